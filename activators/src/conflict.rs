@@ -1,0 +1,101 @@
+//! Deciding between simultaneous influences that claim the same thing.
+
+use rolecall_kernel::{AgentId, Claims, Influences, Rng, World};
+use rustc_hash::FxHashMap;
+use std::{cmp::Reverse, ops::Range};
+
+/// Who wins when simultaneous influences claim the same thing. Losers get
+/// [`World::refused`]'s outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conflict {
+    /// The first in the pass.
+    First,
+    /// One at random.
+    Random,
+    /// The one with the highest [`Claims::priority`], and among equals the first.
+    Priority,
+    /// None of them.
+    Nobody,
+    /// Whichever [`World::combine`] says.
+    Combine,
+}
+
+type Thing = (&'static str, u64);
+
+struct Bid {
+    number: usize,
+    by: AgentId,
+    priority: i64,
+    things: Range<usize>,
+}
+
+impl Conflict {
+    /// Every rule.
+    pub const ALL: &[Self] =
+        &[Self::First, Self::Random, Self::Priority, Self::Nobody, Self::Combine];
+
+    /// The rule's name in scenarios and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::First => "first",
+            Self::Random => "random",
+            Self::Priority => "priority",
+            Self::Nobody => "nobody",
+            Self::Combine => "combine",
+        }
+    }
+
+    /// Whether each influence gets what it claims. `Combine` is judged like `First`.
+    pub(crate) fn judge<W: World>(
+        self,
+        world: &W,
+        influences: &Influences<W>,
+        rng: &mut Rng,
+    ) -> Vec<bool> {
+        let (mut claims, mut things, mut bids) =
+            (Claims::default(), Vec::<Thing>::new(), Vec::new());
+        let mut granted = Vec::with_capacity(influences.iter().len());
+        for (number, (by, influence)) in influences.iter().enumerate() {
+            let (priority, claimed) = claims.of(world, by, influence);
+            granted.push(priority.is_some());
+            if let (Some(priority), [_, ..]) = (priority, claimed) {
+                bids.push(Bid {
+                    number,
+                    by,
+                    priority,
+                    things: things.len()..things.len() + claimed.len(),
+                });
+                things.extend(claimed);
+            }
+        }
+        // An agent is never in conflict with itself. `None` marks a thing that nobody gets.
+        let mut owners = FxHashMap::<Thing, Option<AgentId>>::with_capacity_and_hasher(
+            things.len(),
+            Default::default(),
+        );
+        match self {
+            Self::First | Self::Combine => {}
+            Self::Random => rng.shuffle(&mut bids),
+            Self::Priority => bids.sort_by_key(|bid| Reverse(bid.priority)),
+            Self::Nobody => {
+                for (bid, thing) in bids
+                    .iter()
+                    .flat_map(|bid| things[bid.things.clone()].iter().map(move |t| (bid, t)))
+                {
+                    owners.entry(*thing).or_insert(Some(bid.by)).take_if(|owner| *owner != bid.by);
+                }
+            }
+        }
+        for bid in bids {
+            let things = &things[bid.things];
+            granted[bid.number] = things
+                .iter()
+                .all(|thing| owners.get(thing).is_none_or(|owner| *owner == Some(bid.by)));
+            if granted[bid.number] {
+                owners.extend(things.iter().map(|thing| (*thing, Some(bid.by))));
+            }
+        }
+        granted
+    }
+}

@@ -1,0 +1,235 @@
+//! What happens at one instant.
+
+use super::{Line, Schedule, State};
+use crate::{Commit, Conflict, Pass, entry::Work, free::Tasks, policy::Kind};
+use anyhow::anyhow;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use rolecall_kernel::{Failure, Influences, Rng, RoleId, Stage, Time, Turn, World, shield};
+
+/// What all lines share, nested ones included.
+#[derive(Default)]
+pub(super) struct Tools {
+    pub threads: usize,
+    pub pool: Option<ThreadPool>,
+    pub tasks: Option<Tasks>,
+    pub turns: Vec<Turn>,
+    pub turns_taken: u64,
+    pub conflicts: u64,
+}
+
+impl<W: World> Schedule<W> {
+    /// Passes what has happened in event-driven roles to their agendas.
+    #[inline]
+    pub(super) fn heed(&mut self, stage: &mut Stage<W>) {
+        let now = stage.now();
+        for cue in stage.cues() {
+            for line in &mut self.lines {
+                if let State::Events(agenda) = &mut line.state {
+                    agenda.heed(cue, now);
+                }
+            }
+        }
+    }
+
+    /// The next instant at which anything is due. It looks at the conditions first.
+    #[inline]
+    pub fn next(&mut self, stage: &mut Stage<W>) -> Result<Option<Time>, Failure> {
+        self.heed(stage);
+        let mut next = stage.next_timer();
+        for line in &mut self.lines {
+            if let (Work::Rule(condition, _), State::Rule(held, due)) =
+                (&line.entry.work, &mut line.state)
+            {
+                let holds = shield(|| Ok(condition(stage.world())));
+                let holds = holds.map_err(|error| {
+                    stage.halt(None, &anyhow!("the condition `{}` {error}", line.name))
+                })?;
+                if !std::mem::replace(held, holds) && holds {
+                    due.push_back(stage.now() + line.phase);
+                }
+            }
+            next = next.into_iter().chain(line.next()).min();
+        }
+        Ok(next)
+    }
+
+    /// Runs all that is due at the stage's time: first timers, then the entries in order, and again
+    /// if that has made more due. Returns the next instant.
+    pub fn run_instant(&mut self, stage: &mut Stage<W>) -> Result<Option<Time>, Failure> {
+        let (now, began) = (stage.now(), self.tools.turns_taken);
+        let mut tools = std::mem::take(&mut self.tools);
+        let mut sweeps = || {
+            for _ in 0..stage.limits.depth {
+                if stage.next_timer().is_some_and(|at| at <= now) {
+                    stage.fire_timers()?;
+                }
+                self.sweep(stage, now, &mut tools, began)?;
+                let next = self.next(stage)?;
+                if next.is_none_or(|next| next > now) {
+                    return Ok(next);
+                }
+            }
+            let due = self.lines.iter_mut().find(|line| line.is_due(now));
+            let name = due.as_ref().map_or("a timer".into(), |line| format!("`{}`", line.name));
+            let agent = due.and_then(|line| {
+                if let State::Events(agenda) = &mut line.state {
+                    agenda.begin_turn(now)
+                } else {
+                    None
+                }
+            });
+            Err(stage.halt(
+                agent.map(|(agent, role)| (agent, Some(role))),
+                &anyhow!("{name} becomes due again without end"),
+            ))
+        };
+        let next = sweeps();
+        self.tools = tools;
+        next
+    }
+
+    /// Runs each line that is due at `now`, which inside a nested schedule is the inner time.
+    fn sweep(
+        &mut self,
+        stage: &mut Stage<W>,
+        now: Time,
+        tools: &mut Tools,
+        began: u64,
+    ) -> Result<(), Failure> {
+        for number in 0..self.lines.len() {
+            if matches!(self.lines[number].state, State::Events(_)) {
+                self.run_events(number, stage, tools, began)?;
+            } else if self.lines[number].is_due(now) {
+                self.run_line(number, stage, now, tools)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_line(
+        &mut self,
+        number: usize,
+        stage: &mut Stage<W>,
+        now: Time,
+        tools: &mut Tools,
+    ) -> Result<(), Failure> {
+        // Free roles that stand together in the schedule run together.
+        let mut free_roles = Vec::new();
+        for line in self.lines[number..]
+            .iter_mut()
+            .take_while(|line| line.is_due(now) && line.free_roles().is_some())
+        {
+            free_roles.extend(line.free_roles().into_iter().flatten());
+            line.beat = now.next_beat(line.period, line.phase);
+        }
+        let line = &mut self.lines[number];
+        line.beat = now.next_beat(line.period, line.phase);
+        match (&line.entry.work, &mut line.state) {
+            (Work::Rule(_, event), State::Rule(_, due)) => {
+                due.pop_front();
+                stage.change_world(|world, rx| event(world, rx))
+            }
+            (Work::Nest(steps, _), State::Nested(inner, clock)) => (0..*steps).try_for_each(|_| {
+                *clock = *clock + Time::units(1);
+                while let Some(next) =
+                    inner.lines.iter().filter_map(Line::next).min().filter(|next| next <= clock)
+                {
+                    inner.sweep(stage, next, tools, 0)?;
+                }
+                Ok(())
+            }),
+            (Work::Activate(activator), _) => match &activator.policy.kind {
+                Kind::Pass(order, commit) => {
+                    tools.turns.clear();
+                    activator
+                        .roles
+                        .iter()
+                        .for_each(|role| stage.line_up(role.id(), &mut tools.turns));
+                    let arranged = shield(|| {
+                        let whose = &|turn| stage.whose(turn);
+                        order(&mut Pass {
+                            turns: &mut tools.turns,
+                            rng: &mut line.rng,
+                            now: stage.now(),
+                            world: stage.world(),
+                            whose,
+                        });
+                        Ok(())
+                    });
+                    arranged.map_err(|error| {
+                        stage.halt(None, &anyhow!("the order `{}` {error}", activator.policy))
+                    })?;
+                    tools.pass(stage, *commit, &mut line.rng)
+                }
+                _ => tools.run_free(stage, &free_roles, &mut line.rng),
+            },
+            _ => stage.change_world(W::evolve),
+        }
+    }
+
+    fn run_events(
+        &mut self,
+        number: usize,
+        stage: &mut Stage<W>,
+        tools: &mut Tools,
+        began: u64,
+    ) -> Result<(), Failure> {
+        let (now, mut last) = (stage.now(), None);
+        loop {
+            self.heed(stage);
+            let State::Events(agenda) = &mut self.lines[number].state else { return Ok(()) };
+            if let Some((agent, role)) = last {
+                agenda.end_turn(agent, role, now);
+            }
+            last = agenda.begin_turn(now);
+            let Some((agent, role)) = last else { return Ok(()) };
+            tools.turns_taken += 1;
+            if tools.turns_taken - began
+                > (stage.limits.queued as u64).saturating_add(16 * stage.population() as u64)
+            {
+                return Err(stage.halt(
+                    Some((agent, Some(role))),
+                    &anyhow!("it is woken again and again, and time cannot go on"),
+                ));
+            }
+            stage.step_each(stage.turn_of(agent, role).as_slice())?;
+        }
+    }
+}
+
+impl Tools {
+    fn pass<W: World>(
+        &mut self,
+        stage: &mut Stage<W>,
+        commit: Commit,
+        rng: &mut Rng,
+    ) -> Result<(), Failure> {
+        self.turns_taken += self.turns.len() as u64;
+        let Commit::Together(rule) = commit else { return stage.step_each(&self.turns) };
+        if self.threads > 1 && self.pool.is_none() {
+            let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
+            self.pool = Some(pool.map_err(|error| stage.halt(None, &error.into()))?);
+        }
+        let mut judge = |world: &W, influences: Influences<W>| {
+            let granted = rule.judge(world, &influences, rng);
+            self.conflicts += granted.iter().filter(|granted| !**granted).count() as u64;
+            (rule != Conflict::Combine).then_some(granted)
+        };
+        stage.step_together(&self.turns, self.pool.as_ref(), &mut judge)
+    }
+
+    fn run_free<W: World>(
+        &mut self,
+        stage: &mut Stage<W>,
+        roles: &[RoleId],
+        rng: &mut Rng,
+    ) -> Result<(), Failure> {
+        let tasks = match &mut self.tasks {
+            Some(tasks) => tasks,
+            none => none
+                .insert(Tasks::new(self.threads).map_err(|error| stage.halt(None, &error.into()))?),
+        };
+        self.turns_taken += tasks.run(stage, roles, rng)? as u64;
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! Observers: probes that measure a run, and a tracer that follows its mail. Neither changes the run.
+//!
+//! Users depend on the `rolecall` crate, which re-exports what they need.
+
+mod probe;
+mod tracer;
+
+pub use probe::{Probe, Recorder, Sample};
+pub use tracer::{Filter, TraceLine, TraceReader, Tracer};

@@ -1,0 +1,162 @@
+//! Probes, and the agent that records them.
+
+use rolecall_kernel::{
+    AgentId, AnyRole, AsyncContext, Exit, IntoTime, Kernel, Result, Time, World,
+};
+use rolecall_scheduler::{SchedulerHandle, View};
+use std::{any::Any, pin::Pin, sync::Arc};
+
+type Read<W> = Arc<dyn Fn(&View<W>) -> Option<f64> + Send + Sync>;
+
+/// One number about a run, or none where it has no meaning, as for the mean of an empty role.
+///
+/// Probes on a role go through its players in joining order, so sums repeat exactly. They skip
+/// players of other types than `A`.
+pub struct Probe<W: World = ()>(Read<W>);
+
+impl<W: World> Clone for Probe<W> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<W: World> Probe<W> {
+    /// Any function of the run. A value that is not finite counts as none.
+    pub fn new<V: Into<Option<f64>>>(read: impl Fn(&View<W>) -> V + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |view| read(view).into().filter(|value| value.is_finite())))
+    }
+
+    /// A function of the world.
+    pub fn world<V: Into<Option<f64>>>(read: impl Fn(&W) -> V + Send + Sync + 'static) -> Self {
+        Self::new(move |view| read(view.world()))
+    }
+
+    /// The number of a role's players.
+    pub fn count(role: impl Into<AnyRole>) -> Self {
+        let role = role.into();
+        Self::new(move |view| view.count(role) as f64)
+    }
+
+    fn over<A: Any>(
+        role: impl Into<AnyRole>,
+        value: impl Fn(&A) -> f64 + Send + Sync + 'static,
+        fold: fn(&mut dyn Iterator<Item = f64>) -> Option<f64>,
+    ) -> Self {
+        let role = role.into();
+        Self::new(move |view| fold(&mut view.agents(role).map(&value)))
+    }
+
+    /// The sum of a value over a role.
+    pub fn sum<A: Any>(
+        role: impl Into<AnyRole>,
+        value: impl Fn(&A) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        Self::over(role, value, |values| Some(values.fold(0.0, |sum, value| sum + value)))
+    }
+
+    /// The mean of a value over a role.
+    pub fn mean<A: Any>(
+        role: impl Into<AnyRole>,
+        value: impl Fn(&A) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        Self::over(role, value, |values| {
+            let (sum, count) =
+                values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+            Some(sum / count)
+        })
+    }
+
+    /// The least value in a role.
+    pub fn min<A: Any>(
+        role: impl Into<AnyRole>,
+        value: impl Fn(&A) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        Self::over(role, value, |values| values.reduce(f64::min))
+    }
+
+    /// The greatest value in a role.
+    pub fn max<A: Any>(
+        role: impl Into<AnyRole>,
+        value: impl Fn(&A) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        Self::over(role, value, |values| values.reduce(f64::max))
+    }
+
+    /// The value now.
+    pub fn read(&self, view: &View<W>) -> Option<f64> {
+        self.0(view)
+    }
+}
+
+/// The values of some probes at one time.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// When they were read.
+    pub time: Time,
+    /// One for each probe, in their order.
+    pub values: Vec<Option<f64>>,
+}
+
+/// An agent that is mailed the samples of some probes, and passes them to a sink.
+pub struct Recorder {
+    agent: AgentId,
+    end: Pin<Box<dyn Future<Output = Exit> + Send>>,
+}
+
+impl Recorder {
+    /// Launches it. It samples now, at each multiple of `every`, and when the scheduler stops.
+    pub async fn launch<W: World>(
+        kernel: &Kernel,
+        scheduler: &SchedulerHandle<W>,
+        every: impl IntoTime,
+        probes: Vec<Probe<W>>,
+        mut sink: impl FnMut(Sample) -> Result + Send + 'static,
+    ) -> Result<Self> {
+        let scheduler_ends = kernel.watch(scheduler.address());
+        let record = async move |mut cx: AsyncContext<Sample>| {
+            tokio::pin!(scheduler_ends);
+            loop {
+                tokio::select! {
+                    biased;
+                    sample = tokio::task::unconstrained(cx.recv()) => match sample {
+                        Some((sample, _)) => sink(sample)?,
+                        None => return Ok(()),
+                    },
+                    _ = &mut scheduler_ends => break,
+                }
+            }
+            // The last samples may have come between the two looks above.
+            while let Some(Some((sample, _))) =
+                futures::FutureExt::now_or_never(tokio::task::unconstrained(cx.recv()))
+            {
+                sink(sample)?;
+            }
+            Ok(())
+        };
+        let address = kernel.services().launch_async((), record).await?;
+        let end = Box::pin(kernel.watch(address));
+        let look = move |view: &View<W>| Sample {
+            time: view.now(),
+            values: probes.iter().map(|probe| probe.read(view)).collect(),
+        };
+        if let Err(error) = scheduler.observe(every, address, look).await {
+            _ = kernel.kill(address).await;
+            return Err(error.into());
+        }
+        Ok(Self { agent: address.id(), end })
+    }
+
+    /// The recording agent. Stopping it ends the sampling.
+    pub fn agent(&self) -> AgentId {
+        self.agent
+    }
+
+    /// Waits until the scheduler has stopped and every sample is in the sink, or the sink has failed.
+    pub async fn finish(self) -> Result {
+        match self.end.await {
+            Exit::Failed(cause) => Err(anyhow::anyhow!(cause)),
+            _ => Ok(()),
+        }
+    }
+}

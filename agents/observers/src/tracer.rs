@@ -1,0 +1,239 @@
+//! The message tracer: an agent that owns a hook on mail.
+//!
+//! Lines are written from the hook itself, on the thread that handles the message. So a file gets
+//! them all and in order, and no queue can grow behind a slow disk.
+
+use parking_lot::Mutex;
+use rolecall_kernel::{
+    AgentId, AnyRole, AsyncContext, Envelope, Event, Kernel, MailId, Result, RoleId, Time, Topic,
+};
+use serde::Serialize;
+use serde_json::Value;
+use std::{
+    io::{self, BufWriter, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+use tokio::sync::{mpsc, oneshot};
+
+#[derive(Clone, Debug)]
+enum Test {
+    Group(String),
+    Role(RoleId),
+    FromRole(RoleId),
+    ToRole(RoleId),
+    Agent(AgentId),
+    Conversation(MailId),
+}
+
+/// Which messages to trace. A message must pass every test. The mail of services is never traced.
+#[derive(Clone, Debug, Default)]
+pub struct Filter(Vec<Test>);
+
+impl Filter {
+    /// Every message.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    fn and(mut self, test: Test) -> Self {
+        self.0.push(test);
+        self
+    }
+
+    /// From or to a role of this group.
+    pub fn group(self, group: &str) -> Self {
+        self.and(Test::Group(format!("{group}/")))
+    }
+
+    /// From or to this role.
+    pub fn role(self, role: impl Into<AnyRole>) -> Self {
+        self.and(Test::Role(role.into().id()))
+    }
+
+    /// From this role.
+    pub fn from_role(self, role: impl Into<AnyRole>) -> Self {
+        self.and(Test::FromRole(role.into().id()))
+    }
+
+    /// To this role.
+    pub fn to_role(self, role: impl Into<AnyRole>) -> Self {
+        self.and(Test::ToRole(role.into().id()))
+    }
+
+    /// From or to this agent.
+    pub fn agent(self, agent: impl Into<AgentId>) -> Self {
+        self.and(Test::Agent(agent.into()))
+    }
+
+    /// In this conversation.
+    pub fn conversation(self, conversation: MailId) -> Self {
+        self.and(Test::Conversation(conversation))
+    }
+
+    fn passes(&self, kernel: &Kernel, envelope: &Envelope) -> bool {
+        let roles = [envelope.from_role, envelope.to_role];
+        let passes = |test: &Test| match test {
+            Test::Group(prefix) => {
+                roles.into_iter().flatten().any(|role| kernel.role_name(role).starts_with(prefix))
+            }
+            Test::Role(role) => roles.contains(&Some(*role)),
+            Test::FromRole(role) => envelope.from_role == Some(*role),
+            Test::ToRole(role) => envelope.to_role == Some(*role),
+            Test::Agent(agent) => [envelope.from, envelope.to].contains(agent),
+            Test::Conversation(conversation) => envelope.conversation == *conversation,
+        };
+        self.0.iter().all(passes) && !envelope.from.is_service() && !envelope.to.is_service()
+    }
+}
+
+/// The fate of one message to one receiver.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TraceLine {
+    /// The message.
+    pub id: MailId,
+    /// When it was handled or found undeliverable, by the receiver's clock.
+    pub time: f64,
+    /// The sender.
+    pub from: AgentId,
+    /// The sender's role, as `group/role`.
+    pub from_role: Option<String>,
+    /// The receiver, or the sender if nobody could be chosen.
+    pub to: AgentId,
+    /// The role to which it was sent.
+    pub to_role: Option<String>,
+    /// The first message of the exchange.
+    pub conversation: MailId,
+    /// The message that the sender was handling, if any.
+    pub cause: Option<MailId>,
+    /// `handled` or `dead`.
+    pub outcome: &'static str,
+    /// Why it is a dead letter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The name of the message's type, if that is registered.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<&'static str>,
+    /// The message, if its type is registered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Value>,
+}
+
+impl TraceLine {
+    fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
+        let Event::Mail { envelope, content, dead } = *event else { return None };
+        if !filter.passes(kernel, envelope) {
+            return None;
+        }
+        let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
+        let (kind, body) = kernel.to_data(content).unzip();
+        Some(Self {
+            id: envelope.id,
+            time: time.as_f64(),
+            from: envelope.from,
+            from_role: name(envelope.from_role),
+            to: envelope.to,
+            to_role: name(envelope.to_role),
+            conversation: envelope.conversation,
+            cause: envelope.cause,
+            outcome: if dead.is_some() { "dead" } else { "handled" },
+            reason: dead.map(ToString::to_string),
+            kind,
+            body,
+        })
+    }
+}
+
+/// A running tracer. It ends when it is finished or dropped, or with the kernel.
+pub struct Tracer {
+    stop: oneshot::Sender<()>,
+    result: oneshot::Receiver<io::Result<()>>,
+}
+
+impl Tracer {
+    async fn launch(
+        kernel: &Kernel,
+        filter: Filter,
+        put: impl Fn(TraceLine) + Send + Sync + 'static,
+        close: impl FnOnce() -> io::Result<()> + Send + 'static,
+    ) -> Result<Self> {
+        let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
+            TraceLine::of(kernel, time, event, &filter).into_iter().for_each(&put)
+        });
+        let ((stop, stopped), (report, result)) = (oneshot::channel(), oneshot::channel());
+        let trace = async move |mut cx: AsyncContext<()>| {
+            tokio::select! {
+                _ = stopped => {}
+                _ = cx.recv_if(|()| false) => {}
+            }
+            drop(hook);
+            _ = report.send(close());
+            Ok(())
+        };
+        kernel.services().launch_async((), trace).await?;
+        Ok(Self { stop, result })
+    }
+
+    /// Writes JSON Lines. Nothing is dropped, so a slow writer slows the agents.
+    pub async fn write(
+        kernel: &Kernel,
+        filter: Filter,
+        writer: impl Write + Send + 'static,
+    ) -> Result<Self> {
+        let file = Arc::new(Mutex::new((BufWriter::new(writer), Ok(()))));
+        let same_file = file.clone();
+        let put = move |line| {
+            if let (writer, state @ Ok(())) = &mut *file.lock() {
+                *state = serde_json::to_writer(&mut *writer, &line)
+                    .map_err(io::Error::from)
+                    .and_then(|()| writer.write_all(b"\n"));
+            }
+        };
+        let close = move || {
+            let (writer, state) = &mut *same_file.lock();
+            std::mem::replace(state, Ok(())).and_then(|()| writer.flush())
+        };
+        Self::launch(kernel, filter, put, close).await
+    }
+
+    /// Hands lines to a reader. When `capacity` of them are unread, later ones are dropped and
+    /// counted, and the agents keep their speed.
+    pub async fn follow(
+        kernel: &Kernel,
+        filter: Filter,
+        capacity: usize,
+    ) -> Result<(Self, TraceReader)> {
+        let ((sender, lines), dropped) =
+            (mpsc::channel(capacity.max(1)), Arc::new(AtomicU64::new(0)));
+        let reader = TraceReader { lines, dropped: dropped.clone() };
+        let put = move |line| _ = dropped.fetch_add(sender.try_send(line).is_err().into(), Relaxed);
+        Ok((Self::launch(kernel, filter, put, || Ok(())).await?, reader))
+    }
+
+    /// Stops tracing. It fails if any line could not be written.
+    pub async fn finish(self) -> Result {
+        drop(self.stop);
+        Ok(self.result.await??)
+    }
+}
+
+/// The reading end of [`Tracer::follow`].
+pub struct TraceReader {
+    lines: mpsc::Receiver<TraceLine>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl TraceReader {
+    /// The next line, or `None` when the tracer has ended.
+    pub async fn next(&mut self) -> Option<TraceLine> {
+        self.lines.recv().await
+    }
+
+    /// How many lines this reader has missed by being slow.
+    pub fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+}

@@ -1,0 +1,13 @@
+//! The Scheduler: it owns a clock, a world and a schedule, and steps the agents that it holds.
+//!
+//! Users depend on the `rolecall` crate, which re-exports what they need.
+
+mod agent;
+mod handle;
+mod scheduler;
+mod view;
+
+pub use agent::Command;
+pub use handle::{SchedulerError, SchedulerHandle};
+pub use scheduler::Scheduler;
+pub use view::View;

@@ -1,0 +1,173 @@
+//! The scheduler as a plain value, which can be stepped by hand, by its own agent or by another.
+
+use crate::View;
+use rolecall_activators::{Entry, Schedule, ScheduleError};
+use rolecall_kernel::{
+    Address, Agent, Context, Failure, IntoTime, Kernel, LifeError, Limits, OnFailure, Result,
+    RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
+};
+
+/// Owns a clock, a world and an ordered list of activators, and holds the agents of the groups that
+/// those activators follow.
+///
+/// Step it directly, or [`start`](Self::start) it as an agent that is driven by mail. It is also a
+/// steppable [`Agent`] itself, so one scheduler can step another. Dropping it ends its agents.
+///
+/// While it is stepped directly, it serves the rest of the kernel only within its own methods.
+/// Start it before awaiting anything that concerns its groups or its agents.
+pub struct Scheduler<W: World = ()> {
+    pub(crate) stage: Stage<W>,
+    pub(crate) schedule: Schedule<W>,
+    per_turn: Time,
+}
+
+impl<W: World> Scheduler<W> {
+    /// A scheduler at time 0, with no activators. All the run's randomness comes from `seed`.
+    pub fn new(kernel: &Kernel, world: W, seed: u64) -> Result<Self, LifeError> {
+        Ok(Self {
+            stage: Stage::new(kernel, world, seed)?,
+            schedule: Schedule::default(),
+            per_turn: Time::units(1),
+        })
+    }
+
+    /// A look at the run.
+    pub fn view(&self) -> View<'_, W> {
+        View(self)
+    }
+
+    /// The kernel.
+    pub fn kernel(&self) -> &Kernel {
+        self.stage.kernel()
+    }
+
+    /// The world, to change between steps.
+    pub fn world_mut(&mut self) -> &mut W {
+        self.stage.world_mut()
+    }
+
+    /// A handle for launching free agents into the world. They act between a started scheduler's steps.
+    pub fn shared_world(&self) -> SharedWorld<W> {
+        self.stage.shared_world()
+    }
+
+    /// Sets how many threads a `buffered` pass may use. It changes the speed, and never the result.
+    pub fn set_threads(&mut self, threads: usize) {
+        self.schedule.set_threads(threads);
+    }
+
+    /// Sets what happens when a held agent panics or returns an error.
+    pub fn set_on_failure(&mut self, on_failure: OnFailure) {
+        self.stage.on_failure = on_failure;
+    }
+
+    /// Sets when an exchange within one instant counts as endless.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.stage.limits = limits;
+    }
+
+    /// Sets how far the clock goes each time that another scheduler steps this one. It is 1 otherwise.
+    pub fn set_time_per_turn(&mut self, time: Time) {
+        self.per_turn = time;
+    }
+
+    /// Governs a group that no activator follows, so that its members are held too.
+    pub fn govern(&mut self, group: &str) -> Result<(), RoleError> {
+        self.stage.govern(group)
+    }
+
+    /// Governs every group that a held agent joins, and keeps agents that have no role. Nothing then
+    /// slips out of the run to become a free task.
+    pub fn govern_all(&mut self) {
+        self.stage.governs_all = true;
+    }
+
+    /// Governs a group, and gives it rules that last even while it is empty.
+    pub fn declare_group(&mut self, group: &str, rules: Rules) -> Result<(), RoleError> {
+        self.stage.declare_group(group, rules)
+    }
+
+    /// Launches a held agent, and commits what its `start` asks for.
+    pub fn launch<A: Agent<W>>(
+        &mut self,
+        roles: impl Roles<A::Mail>,
+        agent: A,
+    ) -> Result<Address<A::Mail>> {
+        self.stage.launch(roles, agent)
+    }
+
+    /// The schedule's entries with their names, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry<W>)> {
+        self.schedule.entries()
+    }
+
+    /// Adds an entry at the end of the schedule, and returns its name. The scheduler comes to govern
+    /// the groups of its roles.
+    pub fn add(&mut self, entry: impl Into<Entry<W>>) -> Result<String, ScheduleError> {
+        self.schedule.add(&mut self.stage, entry.into())
+    }
+
+    /// Removes an entry. Its agents stay held.
+    pub fn remove(&mut self, name: &str) -> Result<(), ScheduleError> {
+        self.schedule.remove(&mut self.stage, name)
+    }
+
+    /// Puts an entry in the place of another, under that one's name.
+    pub fn replace(&mut self, name: &str, entry: impl Into<Entry<W>>) -> Result<(), ScheduleError> {
+        self.schedule.replace(&mut self.stage, name, entry.into())
+    }
+
+    /// Moves the named entries to the front of the schedule, in this order.
+    pub fn reorder(&mut self, names: &[impl AsRef<str>]) -> Result<(), ScheduleError> {
+        self.schedule.reorder(names)
+    }
+
+    /// Empties the schedule, gives up the groups, and gives every held agent a task.
+    pub fn let_go(&mut self) -> Result<(), Failure> {
+        self.stage.let_go()?;
+        self.schedule.clear();
+        Ok(())
+    }
+
+    /// Moves the clock to the next instant at which anything is due, and runs all of that.
+    /// Returns the new time, or `None` if nothing will ever be due.
+    pub fn step(&mut self) -> Result<Option<Time>, Failure> {
+        self.stage.sync()?;
+        let Some(next) = self.next()? else { return Ok(None) };
+        self.run_instant(next)?;
+        self.stage.sync().map(|()| Some(next))
+    }
+
+    /// Runs up to a time, and includes what is due then.
+    pub fn run_until(&mut self, until: impl IntoTime) -> Result {
+        let until = until.into_time()?;
+        self.stage.sync()?;
+        let mut next = self.next()?;
+        while let Some(time) = next.filter(|time| *time <= until) {
+            next = self.run_instant(time)?;
+        }
+        self.stage.advance_to(until);
+        Ok(self.stage.sync()?)
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Option<Time>, Failure> {
+        self.stage.health()?;
+        Ok(self.schedule.next(&mut self.stage)?.filter(|next| *next <= Time::MAX))
+    }
+
+    #[inline]
+    pub(crate) fn run_instant(&mut self, time: Time) -> Result<Option<Time>, Failure> {
+        self.stage.advance_to(time);
+        Ok(self.schedule.run_instant(&mut self.stage)?.filter(|next| *next <= Time::MAX))
+    }
+}
+
+/// A scheduler with a world and a clock of its own, inside another's run. Each of its turns runs
+/// it for its [time per turn](Scheduler::set_time_per_turn).
+impl<W: World, Outer: World> Agent<Outer> for Scheduler<W> {
+    type Mail = ();
+
+    fn step(&mut self, _: &mut Context<(), Outer>) -> Result {
+        self.run_until(self.stage.now() + self.per_turn)
+    }
+}

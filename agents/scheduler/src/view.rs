@@ -1,0 +1,75 @@
+//! A look at a run between its steps.
+
+use crate::Scheduler;
+use rolecall_kernel::{AgentId, AnyRole, Digest, Failure, Result, Tally, Time, World};
+use std::any::Any;
+
+/// What probes can read. Nothing that is done with it changes the run.
+pub struct View<'a, W: World = ()>(pub(crate) &'a Scheduler<W>);
+
+impl<'a, W: World> View<'a, W> {
+    /// The clock.
+    pub fn now(&self) -> Time {
+        self.0.stage.now()
+    }
+
+    /// The world.
+    pub fn world(&self) -> &'a W {
+        self.0.stage.world()
+    }
+
+    /// The number of a role's players.
+    pub fn count(&self, role: impl Into<AnyRole>) -> usize {
+        self.0.stage.count(role)
+    }
+
+    /// A role's players, in joining order.
+    pub fn players<R: Into<AnyRole>>(
+        &self,
+        role: R,
+    ) -> impl Iterator<Item = AgentId> + use<'a, W, R> {
+        self.0.stage.players(role.into())
+    }
+
+    /// A held agent, if it is of this type.
+    pub fn agent<A: Any>(&self, agent: impl Into<AgentId>) -> Option<&'a A> {
+        self.0.stage.agent(agent.into())?.1.downcast_ref()
+    }
+
+    /// Those players of a role that are of this type, in joining order.
+    pub fn agents<A: Any>(&self, role: impl Into<AnyRole>) -> impl Iterator<Item = &'a A> {
+        let view = View(self.0);
+        self.0.stage.players(role.into()).filter_map(move |agent| view.agent(agent))
+    }
+
+    /// The number of agents that the scheduler holds.
+    pub fn population(&self) -> usize {
+        self.0.stage.population()
+    }
+
+    /// The counts of the mail to held agents.
+    pub fn tally(&self) -> Tally {
+        self.0.stage.tally()
+    }
+
+    /// The number of turns given so far.
+    pub fn turns(&self) -> u64 {
+        self.0.schedule.turns()
+    }
+
+    /// The number of influences that lost a conflict. Under `combine`, those that would have lost
+    /// under `first`.
+    pub fn conflicts(&self) -> u64 {
+        self.0.schedule.conflicts()
+    }
+
+    /// The latest hundred agents that were removed under `OnFailure::Remove`.
+    pub fn removed(&self) -> impl Iterator<Item = &'a Failure> + use<'a, W> {
+        self.0.stage.removed()
+    }
+
+    /// The run's fingerprint. It fails if a registered type cannot be serialised.
+    pub fn digest(&self) -> Result<Digest> {
+        self.0.stage.digest(&self.0.schedule.pending())
+    }
+}

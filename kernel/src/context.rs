@@ -1,0 +1,308 @@
+//! What a handler can see and ask for.
+
+use crate::{
+    Address, Agent, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Rng, Role,
+    RoleError, Roles, Rules, Ticket, Time, TimeError, To, Wake, World,
+    mail::{Finish, Payload},
+    organisation::Change,
+    outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed},
+    rng::Dice,
+    role::{Cast, Target},
+};
+use std::marker::PhantomData;
+
+/// The circumstances of one call.
+pub(crate) struct Scene<'a, W> {
+    pub world: &'a W,
+    pub kernel: &'a Kernel,
+    pub now: Time,
+    pub origin: Origin,
+    pub occasion: Occasion<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Occasion<'a> {
+    Birth(Option<AgentId>),
+    Turn,
+    Mail(&'a Envelope),
+    Other,
+}
+
+impl<W> Copy for Scene<'_, W> {}
+impl<W> Clone for Scene<'_, W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// A handler's view of its agent, the world and the kernel. `M` is the agent's mail type.
+///
+/// Nothing that it asks for happens before the handler returns. A request that is then turned down
+/// comes back to [`Agent::refused`], and mail that cannot be delivered becomes a dead letter.
+pub struct Context<'a, M = (), W: World = ()> {
+    scene: Scene<'a, W>,
+    rng: Rng,
+    tickets: u32,
+    dice: &'a mut Dice,
+    out: &'a mut Outbox<W>,
+    mail: PhantomData<fn(M)>,
+}
+
+impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
+    #[inline(always)]
+    pub(crate) fn new(scene: Scene<'a, W>, dice: &'a mut Dice, out: &'a mut Outbox<W>) -> Self {
+        Self { scene, rng: dice.next_turn(), tickets: 0, dice, out, mail: PhantomData }
+    }
+
+    /// This agent.
+    #[inline]
+    pub fn id(&self) -> AgentId {
+        self.scene.origin.by
+    }
+
+    /// This agent's address, whatever roles it plays.
+    pub fn address(&self) -> Address<M> {
+        Address::new(self.id(), None)
+    }
+
+    /// In `start`, the agent that launched this one.
+    pub fn parent(&self) -> Option<AgentId> {
+        if let Occasion::Birth(parent) = self.scene.occasion { parent } else { None }
+    }
+
+    /// The scheduler's clock, or for a free agent the seconds since the kernel began.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.scene.now
+    }
+
+    /// The world. The borrow is not of the context, so it can be kept while asking for things.
+    #[inline]
+    pub fn world(&self) -> &'a W {
+        self.scene.world
+    }
+
+    /// The random stream of this agent and this call.
+    #[inline]
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    /// Whether this is the role for which the agent is stepped, or to which the mail was sent.
+    #[inline]
+    pub fn acts_as(&self, role: impl Into<AnyRole>) -> bool {
+        self.scene.origin.role == Some(role.into().id)
+    }
+
+    /// In `receive`, the message's envelope.
+    pub fn envelope(&self) -> Option<&'a Envelope> {
+        if let Occasion::Mail(envelope) = self.scene.occasion { Some(envelope) } else { None }
+    }
+
+    /// A role whose name, `group/role`, is made at run time.
+    pub fn role<T>(&self, path: &str) -> Result<Role<T>, RoleError> {
+        self.scene.kernel.role(path)
+    }
+
+    /// Tries to change the world. The result comes to [`Agent::outcome`].
+    #[inline]
+    pub fn influence(&mut self, influence: W::Influence) {
+        self.out.influences.push(influence);
+    }
+
+    #[inline]
+    fn request(&mut self, request: Request<W>) {
+        self.out.requests.push((self.scene.origin, request));
+    }
+
+    fn organise(&mut self, change: Change) {
+        self.request(Request::Organise(Box::new(change)));
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket {
+            agent: self.id(),
+            serial: u64::from(self.dice.turn()) << 32 | u64::from(self.tickets),
+        }
+    }
+
+    /// The time, or else a refusal.
+    #[inline]
+    fn accept(&mut self, time: Result<Time, TimeError>) -> Option<Time> {
+        time.map_err(|error| self.request(Request::Errand(Errand::Refuse(Box::new(error.into())))))
+            .ok()
+    }
+
+    #[inline]
+    fn draft<T: Send + 'static>(&mut self, target: Target, mail: T) -> &mut Draft {
+        let draw = if let Target::Any(_) = target { self.rng.bits() } else { 0 };
+        let draft = self.out.send(self.scene.origin, target, Payload::new(mail));
+        draft.draw = draw;
+        draft
+    }
+
+    /// Sends a message to an address, or to one other player of a role.
+    #[inline]
+    pub fn send<T: Send + 'static>(&mut self, to: impl Into<To<T>>, mail: T) {
+        self.draft(to.into().target, mail);
+    }
+
+    /// Sends a copy of a message to every other player of a role.
+    pub fn broadcast<T: Clone + Send + 'static>(&mut self, role: Role<T>, mail: T) {
+        self.draft(Target::All(role.any), mail).copy = Some(Payload::copy::<T>);
+    }
+
+    /// Answers the message being handled. Outside `receive` that makes a dead letter.
+    #[inline]
+    pub fn reply<T: Send + 'static>(&mut self, mail: T) {
+        match self.envelope() {
+            Some(envelope) => self.reply_to(envelope, mail),
+            None => _ = self.draft(Target::Reply(AgentId::NOBODY, None), mail),
+        }
+    }
+
+    /// Answers an earlier message, whose envelope the agent has kept.
+    #[inline]
+    pub fn reply_to<T: Send + 'static>(&mut self, envelope: &Envelope, mail: T) {
+        self.out.drafts.push(envelope.reply(self.id(), Payload::new(mail)));
+    }
+
+    /// Asks a question. One [`Answer`] comes back as mail: the reply, or why there is none.
+    pub fn ask<R, T>(&mut self, to: impl Into<To<T>>, question: T, timeout: impl IntoTime) -> Ticket
+    where
+        R: Send + 'static,
+        T: Send + 'static,
+        M: From<Answer<R>>,
+    {
+        self.inquire(to.into().target, question, None, timeout, Answer::<R>::finish::<M>)
+    }
+
+    /// Asks every other player of a role. [`Answers`] come back as one message, when all have
+    /// replied or ended, or when the time is up.
+    pub fn ask_all<R, T>(&mut self, role: Role<T>, question: T, timeout: impl IntoTime) -> Ticket
+    where
+        R: Send + 'static,
+        T: Clone + Send + 'static,
+        M: From<Answers<R>>,
+    {
+        let copy = Some(Payload::copy::<T> as _);
+        self.inquire(Target::All(role.any), question, copy, timeout, Answers::<R>::finish::<M>)
+    }
+
+    fn inquire<T: Send + 'static>(
+        &mut self,
+        target: Target,
+        question: T,
+        copy: Option<fn(&Payload) -> Payload>,
+        timeout: impl IntoTime,
+        finish: Finish,
+    ) -> Ticket {
+        let ticket = self.ticket();
+        if let Some(timeout) = self.accept(timeout.into_time()) {
+            let draft = self.draft(target, question);
+            (draft.copy, draft.purpose) = (copy, Purpose::Ask(ticket, timeout, finish));
+        }
+        ticket
+    }
+
+    /// Sets a timer, which sends this agent `mail` after `delay`.
+    pub fn after(&mut self, delay: impl IntoTime, mail: M) -> Ticket {
+        let ticket = self.ticket();
+        if let Some(delay) = self.accept(delay.into_time()) {
+            self.request(Request::Errand(Errand::Timer(ticket, delay, Payload::new(mail))));
+        }
+        ticket
+    }
+
+    /// Cancels one of this agent's timers or questions, if it is still pending.
+    pub fn cancel(&mut self, ticket: Ticket) {
+        self.request(Request::Errand(Errand::Cancel(ticket)));
+    }
+
+    /// Runs a future, and sends this agent its result. In a stepped run that is mail from outside,
+    /// so the run is no longer repeatable.
+    pub fn spawn(&mut self, work: impl Future<Output = M> + Send + 'static) {
+        self.request(Request::Errand(Errand::Spawn(Box::pin(async { Payload::new(work.await) }))));
+    }
+
+    /// Asks for the next turn after a delay, in place of any earlier wish.
+    ///
+    /// The policy `events` obeys, and so does an agent's own task. Other policies choose the time.
+    #[inline]
+    pub fn wake_in(&mut self, delay: impl IntoTime) {
+        if let Some(delay) = self.accept(delay.into_time()) {
+            self.wake(Wake::At(self.now() + delay, 0));
+        }
+    }
+
+    /// Like [`wake_in`](Self::wake_in), for a given time. Among ties, a higher priority goes first.
+    #[inline]
+    pub fn wake_at(&mut self, time: impl IntoTime, priority: i32) {
+        let now = self.now();
+        let time =
+            time.into_time().and_then(|t| if t < now { Err(TimeError::Past(t)) } else { Ok(t) });
+        if let Some(time) = self.accept(time) {
+            self.wake(Wake::At(time, priority));
+        }
+    }
+
+    /// Cancels the next turn, until the agent asks for one. Mail still reaches it.
+    #[inline]
+    pub fn sleep(&mut self) {
+        self.wake(Wake::Never);
+    }
+
+    #[inline]
+    fn wake(&mut self, wake: Wake) {
+        self.request(Request::Wake(wake, matches!(self.scene.occasion, Occasion::Turn)));
+    }
+
+    /// Launches an agent into some roles, in this agent's world.
+    #[inline]
+    pub fn launch<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A) {
+        let seed = Seed { body: Box::new(agent), cast: Cast::of(roles), dice: self.dice.child() };
+        self.request(Request::Launch(seed));
+    }
+
+    /// Ends this agent.
+    #[inline]
+    pub fn stop(&mut self) {
+        self.request(Request::Stop);
+    }
+
+    /// Kills an agent. It is refused if that agent has ended or is about to.
+    pub fn kill(&mut self, agent: impl Into<AgentId>) {
+        self.request(Request::Kill(agent.into()));
+    }
+
+    /// Asks for a [`Notice`](crate::Notice) when an agent ends.
+    pub fn watch(&mut self, agent: impl Into<AgentId>) {
+        self.request(Request::Errand(Errand::Watch(agent.into())));
+    }
+
+    /// Asks for a [`Notice`](crate::Notice) whenever another agent joins or leaves a role.
+    pub fn watch_role(&mut self, role: impl Into<AnyRole>) {
+        self.organise(Change::Watch(role.into(), Ticket::of(self.id())));
+    }
+
+    /// Joins roles. A group that does not exist is created, without rules.
+    pub fn join(&mut self, roles: impl Roles<M>) {
+        for casting in Cast::of(roles).0 {
+            self.organise(Change::Join(casting));
+        }
+    }
+
+    /// Creates the role's group with these rules, and joins the role as the group's manager.
+    pub fn create_group<T: Send + 'static>(&mut self, role: Role<T>, rules: Rules)
+    where
+        M: From<T>,
+    {
+        self.organise(Change::create::<T, M>(role, rules));
+    }
+
+    /// Leaves a role.
+    pub fn leave(&mut self, role: impl Into<AnyRole>) {
+        self.organise(Change::Leave(role.into()));
+    }
+}

@@ -1,0 +1,172 @@
+//! What all handles on one kernel share, and how an item finds its mailbox.
+
+use crate::{
+    AgentId, DeadLetter, Envelope, Event, Kernel, LifeError, Rng, Time, Topic, Undelivered,
+    data::Types,
+    free::Waiters,
+    hook::Hooks,
+    id::Issuer,
+    mail::{Item, MailKind, Mailbox, Payload},
+    organisation::{Change, Directory},
+};
+use dashmap::DashMap;
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxBuildHasher;
+use std::{
+    any::{Any, TypeId},
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    task::Waker,
+};
+use tokio::{runtime::Handle, time::Instant};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+const DEAD_LETTERS_KEPT: usize = 1000;
+
+type Convert = fn(Payload) -> Payload;
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub agents: AtomicU64,
+    pub services: AtomicU64,
+    pub seeds: AtomicU64,
+    pub stages: AtomicU64,
+    /// Mail that the kernel has numbered, and how much of it went back to an async sender.
+    pub stamped: AtomicU64,
+    pub returned: AtomicU64,
+    pub sent_on_stages: AtomicU64,
+    pub handled: AtomicU64,
+    pub dead: AtomicU64,
+}
+
+pub(crate) struct Core {
+    pub runtime: Handle,
+    pub began: Instant,
+    pub seed: Rng,
+    pub tasks: TaskTracker,
+    pub closing: CancellationToken,
+    pub counters: Counters,
+    /// Of free agents, and of held agents that were free before.
+    pub mailboxes: DashMap<AgentId, Arc<Mailbox>, FxBuildHasher>,
+    /// Mail for an agent without a mailbox goes to the stage that gave birth to it. The lock is held
+    /// from the first look-up to the push, so that a stage can wait for mail that is under way.
+    pub inboxes: RwLock<Vec<(Issuer, Arc<Mailbox>)>>,
+    pub waiters: Waiters,
+    pub directory: Directory,
+    pub hooks: Hooks,
+    pub types: RwLock<Types>,
+    converters: DashMap<(TypeId, TypeId), Convert, FxBuildHasher>,
+    pub dead_letters: Mutex<VecDeque<DeadLetter>>,
+}
+
+impl Core {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            runtime: Handle::current(),
+            began: Instant::now(),
+            seed: Rng::new(seed),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            counters: Counters::default(),
+            mailboxes: DashMap::default(),
+            inboxes: RwLock::default(),
+            waiters: Waiters::default(),
+            directory: Directory::default(),
+            hooks: Hooks::default(),
+            types: RwLock::default(),
+            converters: DashMap::default(),
+            dead_letters: Mutex::default(),
+        }
+    }
+
+    /// Gives a new free agent its identity.
+    pub fn enrol(&self, mailbox: &Arc<Mailbox>, service: bool) -> Result<AgentId, LifeError> {
+        let id = match service {
+            true => Issuer::SERVICES.agent(self.counters.services.fetch_add(1, Relaxed)),
+            false => Issuer::KERNEL.agent(self.counters.agents.fetch_add(1, Relaxed)),
+        };
+        self.mailboxes.insert(id, mailbox.clone());
+        // In this order, a shutdown either finds the mailbox or is found here.
+        if self.closing.is_cancelled() {
+            self.mailboxes.remove(&id);
+            return Err(LifeError::ShuttingDown);
+        }
+        Ok(id)
+    }
+
+    pub fn mailbox(&self, agent: AgentId) -> Option<Arc<Mailbox>> {
+        self.mailboxes.get(&agent).map(|mailbox| mailbox.clone())
+    }
+
+    /// Hands a refused item back. If a mailbox is full, `writer` is woken once there is room.
+    #[allow(clippy::result_large_err)]
+    pub fn post(&self, item: Item, writer: Option<&Waker>) -> Result<(), (Item, Undelivered)> {
+        let to = item.receiver();
+        if to.agent == AgentId::HOST {
+            return self.waiters.post(to.serial, item);
+        }
+        let inboxes = to.agent.issuer().is_stage().then(|| self.inboxes.read());
+        if let Some(mailbox) = self.mailboxes.get(&to.agent) {
+            return mailbox.push(item, writer);
+        }
+        match inboxes
+            .iter()
+            .flat_map(|all| all.iter())
+            .find(|(issuer, _)| *issuer == to.agent.issuer())
+        {
+            Some((_, inbox)) => inbox.push(item, writer),
+            None => Err((item, Undelivered::Ended)),
+        }
+    }
+
+    pub fn dead_letter(
+        &self,
+        kernel: &Kernel,
+        time: Time,
+        envelope: &Envelope,
+        content: &dyn Any,
+        reason: &Undelivered,
+    ) {
+        tracing::debug!("dead letter from {} to {}: {reason}", envelope.from, envelope.to);
+        kernel.announce(Topic::Mail, || {
+            (time, Event::Mail { envelope, content, dead: Some(reason) })
+        });
+        let mut kept = self.dead_letters.lock();
+        if kept.len() == DEAD_LETTERS_KEPT {
+            kept.pop_front();
+        }
+        kept.push_back(DeadLetter { envelope: *envelope, reason: reason.clone(), time });
+    }
+
+    /// Remembers how a role's mail turns into that of the agent which joins it.
+    pub fn learn_mail(&self, change: &Change) {
+        if let Change::Join(casting) | Change::Create(casting, _) = change {
+            self.learn_kind(casting.mail);
+        }
+    }
+
+    #[inline]
+    pub fn learn_kind(&self, mail: &MailKind) {
+        if mail.id != mail.into {
+            self.converters.insert((mail.id, mail.into), mail.convert);
+        }
+    }
+
+    /// What turns a payload into the receiver's `mail`, if it is not that already.
+    #[inline]
+    pub fn converter(
+        &self,
+        payload: &Payload,
+        mail: &MailKind,
+    ) -> Result<Option<Convert>, Undelivered> {
+        let id = payload.as_any().type_id();
+        if id == mail.id {
+            return Ok(None);
+        }
+        let convert = self.converters.get(&(id, mail.id)).map(|convert| Some(*convert));
+        convert.ok_or_else(|| Undelivered::WrongType((mail.name)(), payload.type_name()))
+    }
+}

@@ -1,0 +1,85 @@
+//! Stopping, killing and watching, for the host and for async agents.
+
+use super::waiter::Waiter;
+use crate::{
+    AgentId, AnyRole, Exit, Kernel, LifeError, Notice, Refusal, Ticket,
+    mail::{Item, Office, Signal},
+    organisation::Change,
+};
+use futures::Stream;
+
+struct RoleWatch(Waiter, AnyRole);
+
+impl Drop for RoleWatch {
+    fn drop(&mut self) {
+        self.0.kernel.arrange(AgentId::HOST, Change::Unwatch(self.1, self.0.ticket));
+    }
+}
+
+impl Kernel {
+    /// Asks an agent to stop, and waits until it has ended. The request overtakes the agent's mail,
+    /// which becomes dead letters. An async agent that goes on past its grace period is aborted.
+    pub async fn stop(&self, agent: impl Into<AgentId>) -> Result<Exit, LifeError> {
+        self.await_end(agent.into(), |by| Signal::End(Exit::Stopped, by)).await
+    }
+
+    /// Like [`stop`](Self::stop), but an async agent is aborted at once.
+    pub async fn kill(&self, agent: impl Into<AgentId>) -> Result<Exit, LifeError> {
+        self.await_end(agent.into(), |by| Signal::End(Exit::Killed, by)).await
+    }
+
+    /// Kills an agent, if it lives, without waiting.
+    pub(super) fn dismiss(&self, agent: AgentId) {
+        let end = Signal::End(Exit::Killed, Ticket::of(AgentId::NOBODY));
+        self.desk(|desk| desk.post(end.to_agent(agent)));
+    }
+
+    /// Starts to watch an agent now, and resolves when it has ended.
+    pub fn watch<A: Into<AgentId>>(&self, agent: A) -> impl Future<Output = Exit> + Send + use<A> {
+        let end = self.await_end(agent.into(), Signal::Watch);
+        async { end.await.unwrap_or(Exit::Unknown) }
+    }
+
+    fn await_end(
+        &self,
+        agent: AgentId,
+        signal: fn(Ticket) -> Signal,
+    ) -> impl Future<Output = Result<Exit, LifeError>> + use<> {
+        let mut waiter = Waiter::new(self);
+        waiter.awaited.insert(agent);
+        self.desk(|desk| desk.post(signal(waiter.ticket).to_agent(agent)));
+        async move {
+            let word = waiter.next().await;
+            waiter.awaited.clear();
+            match word {
+                Item::Signal(_, ref signal)
+                    if let Signal::Notice(Notice::Ended(_, exit)) = &**signal =>
+                {
+                    Ok(exit.clone())
+                }
+                Item::Signal(_, ref signal)
+                    if let Signal::Refused(Refusal::Life(error)) = &**signal =>
+                {
+                    Err(error.clone())
+                }
+                _ => Err(LifeError::NoSuchAgent(agent)),
+            }
+        }
+    }
+
+    /// A stream of who joins and leaves a role from now on.
+    pub async fn watch_role<R: Into<AnyRole>>(
+        &self,
+        role: R,
+    ) -> impl Stream<Item = Notice> + Send + Unpin + use<R> {
+        let watch = RoleWatch(Waiter::new(self), role.into());
+        // A watch is never refused.
+        _ = self.change(AgentId::HOST, &Change::Watch(watch.1, watch.0.ticket)).await;
+        Box::pin(futures::stream::unfold(watch, async |mut watch| match watch.0.next().await {
+            Item::Signal(_, ref signal) if let Signal::Notice(notice) = &**signal => {
+                Some((notice.clone(), watch))
+            }
+            _ => None,
+        }))
+    }
+}

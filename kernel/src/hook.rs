@@ -1,0 +1,113 @@
+//! Hooks on life cycle, organisation and mail. While a topic has none, it costs one branch.
+
+use crate::{
+    AgentId, Envelope, Exit, Kernel, RoleId, Time, Undelivered, core::Core, error::shield,
+};
+use parking_lot::RwLock;
+use std::{
+    any::Any,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+/// A kind of [`Event`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topic {
+    /// Launches and ends.
+    LifeCycle,
+    /// Joining and leaving roles.
+    Organisation,
+    /// The fate of each message.
+    Mail,
+}
+
+/// What a hook is told.
+#[derive(Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants describe their fields")]
+pub enum Event<'a> {
+    /// An agent has started.
+    Launched { agent: AgentId },
+    /// An agent has ended.
+    Ended { agent: AgentId, exit: &'a Exit },
+    /// An agent has joined a role.
+    Joined { agent: AgentId, role: RoleId },
+    /// An agent has left a role.
+    Left { agent: AgentId, role: RoleId },
+    /// A message is about to be handled, or else is `dead` for a reason.
+    Mail { envelope: &'a Envelope, content: &'a dyn Any, dead: Option<&'a Undelivered> },
+}
+
+type Listener = Arc<dyn Fn(&Kernel, Time, &Event) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks([(AtomicBool, RwLock<Arc<Vec<Listener>>>); 3]);
+
+/// Keeps a hook in place until it is dropped.
+#[must_use = "the hook is removed when this is dropped"]
+pub struct Hook {
+    core: Weak<Core>,
+    topic: Topic,
+    listener: Listener,
+}
+
+impl Hooks {
+    #[inline]
+    pub fn wants(&self, topic: Topic) -> bool {
+        self.0[topic as usize].0.load(Relaxed)
+    }
+
+    fn change(&self, topic: Topic, change: impl FnOnce(&mut Vec<Listener>)) {
+        let (wanted, listeners) = &self.0[topic as usize];
+        let mut listeners = listeners.write();
+        change(Arc::make_mut(&mut listeners));
+        wanted.store(!listeners.is_empty(), Relaxed);
+    }
+}
+
+impl Kernel {
+    /// Calls `listener` for each event of a topic, with the clock of the agent concerned. It runs on
+    /// that agent's thread, so a slow listener slows the agent.
+    pub fn hook(
+        &self,
+        topic: Topic,
+        listener: impl Fn(&Kernel, Time, &Event) + Send + Sync + 'static,
+    ) -> Hook {
+        let listener: Listener = Arc::new(listener);
+        self.core.hooks.change(topic, |listeners| listeners.push(listener.clone()));
+        Hook { core: Arc::downgrade(&self.core), topic, listener }
+    }
+
+    #[inline]
+    pub(crate) fn announce<'a>(&self, topic: Topic, event: impl FnOnce() -> (Time, Event<'a>)) {
+        if self.core.hooks.wants(topic) {
+            self.call_hooks(topic, event());
+        }
+    }
+
+    #[cold]
+    fn call_hooks(&self, topic: Topic, (time, event): (Time, Event)) {
+        let listeners = self.core.hooks.0[topic as usize].1.read().clone();
+        for listener in listeners.iter() {
+            let call = || {
+                listener(self, time, &event);
+                Ok(())
+            };
+            if let Err(error) = shield(call) {
+                tracing::error!("a hook {error}");
+            }
+        }
+    }
+}
+
+impl Drop for Hook {
+    fn drop(&mut self) {
+        if let Some(core) = self.core.upgrade() {
+            core.hooks
+                .change(self.topic, |all| all.retain(|other| !Arc::ptr_eq(other, &self.listener)));
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The handle on a kernel, and what it can tell.
+
+use crate::{
+    AgentId, AnyRole, DeadLetter, IntoTime, RoleError, Rules, Tally, Time, core::Core, free::Voice,
+    id::Issuer, organisation::Ledger, role::GroupId, stage::Order,
+};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+/// A handle on one community of agents. Clones are cheap, and share the kernel.
+///
+/// Its methods act for the host, or for an async agent when reached through its
+/// [`AsyncContext`](crate::AsyncContext). Agents run until [`shutdown`](Self::shutdown), or until
+/// the runtime ends.
+pub struct Kernel {
+    pub(crate) core: Arc<Core>,
+    pub(crate) voice: Option<Arc<Voice>>,
+    pub(crate) mailbox: usize,
+    pub(crate) grace: Duration,
+    pub(crate) service: bool,
+}
+
+/// A clone acts for the host, whoever the original acts for.
+impl Clone for Kernel {
+    fn clone(&self) -> Self {
+        Self { core: self.core.clone(), voice: None, ..*self }
+    }
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Kernel {
+    pub(crate) const MAILBOX: usize = 65_536;
+
+    /// A kernel on the current tokio runtime, which needs its timers enabled.
+    ///
+    /// # Panics
+    /// Outside a runtime.
+    pub fn new() -> Self {
+        Self::with_seed(0)
+    }
+
+    /// Like [`new`](Self::new), with a seed for the random streams of free agents.
+    pub fn with_seed(seed: u64) -> Self {
+        let (core, grace) = (Arc::new(Core::new(seed)), Duration::from_secs(5));
+        Self { core, voice: None, mailbox: Self::MAILBOX, grace, service: false }
+    }
+
+    /// A handle that launches agents with room for this many messages, instead of 65,536.
+    pub fn with_mailbox(&self, messages: usize) -> Self {
+        Self { mailbox: messages.max(1), ..self.clone() }
+    }
+
+    /// A handle whose async agents are aborted this long after a stop, instead of five seconds.
+    pub fn with_grace(&self, grace: Duration) -> Self {
+        Self { grace, ..self.clone() }
+    }
+
+    /// A handle that launches services, whose identities are set apart and whose mail is not traced.
+    pub fn services(&self) -> Self {
+        Self { service: true, ..self.clone() }
+    }
+
+    /// The seconds since the kernel began, which is the clock of free agents.
+    pub fn now(&self) -> Time {
+        self.core.began.elapsed().into_time().unwrap_or(Time::MAX)
+    }
+
+    /// A role's players, in joining order. A scheduler's groups are as it last published them.
+    pub fn players(&self, role: impl Into<AnyRole>) -> Result<Vec<AgentId>, RoleError> {
+        let list = |ledger: &mut Ledger, roster| Ok(ledger.require(roster)?.players().collect());
+        let mut players: Vec<AgentId> = self.core.directory.with_roster(role.into(), list)?;
+        // A scheduler hears of an async member's end only between its steps.
+        players.retain(|agent| {
+            agent.issuer() < Issuer::KERNEL || self.core.mailboxes.contains_key(agent)
+        });
+        Ok(players)
+    }
+
+    fn read_group<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&mut Ledger, usize) -> Option<T>,
+    ) -> Result<T, RoleError> {
+        let id = GroupId::of(name);
+        let found = self.core.directory.with(id, |entry| {
+            let ledger = entry.ledger();
+            let group = ledger.group(id).filter(|group| ledger.exists(*group))?;
+            read(ledger, group)
+        });
+        found.ok_or_else(|| RoleError::UnknownGroup(name.into()))
+    }
+
+    /// A group's manager: its creator, and after that its longest-standing member.
+    pub fn manager(&self, group: &str) -> Result<AgentId, RoleError> {
+        self.read_group(group, Ledger::manager)
+    }
+
+    /// Whether each of a group's roles has its minimum of players.
+    pub fn is_well_formed(&self, group: &str) -> Result<bool, RoleError> {
+        self.read_group(group, |ledger, group| Some(ledger.is_well_formed(group)))
+    }
+
+    /// Creates a group whose rules last even while it is empty. Its first member will manage it.
+    pub async fn declare_group(&self, name: &str, rules: Rules) -> Result<(), RoleError> {
+        let id = GroupId::of(name);
+        loop {
+            let declared = self.core.directory.with(id, |entry| match entry.governor.clone() {
+                Some(inbox) => Err(inbox),
+                None => Ok(entry.ledger().declare(name, rules.clone())),
+            });
+            let answer = match declared {
+                Ok(result) => Some(result),
+                Err(inbox) => {
+                    Order::ask(&inbox, |reply| Order::Declare(name.into(), rules.clone(), reply))
+                        .await
+                }
+            };
+            if let Some(result) = answer {
+                return result;
+            }
+        }
+    }
+
+    /// The counts of all mail in this kernel.
+    pub fn tally(&self) -> Tally {
+        let (core, counters) = (&self.core, &self.core.counters);
+        let free: usize = core.mailboxes.iter().map(|mailbox| mailbox.waiting()).sum();
+        let held: usize = core.inboxes.read().iter().map(|(_, inbox)| inbox.waiting()).sum();
+        let returned = counters.returned.load(Relaxed);
+        Tally {
+            sent: (counters.stamped.load(Relaxed) + counters.sent_on_stages.load(Relaxed))
+                .saturating_sub(returned),
+            handled: counters.handled.load(Relaxed),
+            waiting: (free + held + core.waiters.waiting()) as u64,
+            dead: counters.dead.load(Relaxed),
+        }
+    }
+
+    /// The latest thousand dead letters, oldest first.
+    pub fn dead_letters(&self) -> Vec<DeadLetter> {
+        self.core.dead_letters.lock().iter().cloned().collect()
+    }
+
+    /// Ends every agent, and returns when no task is left.
+    ///
+    /// Each agent first handles the mail that it has. Later mail becomes dead letters.
+    pub async fn shutdown(&self) {
+        self.core.closing.cancel();
+        self.core.mailboxes.iter().for_each(|mailbox| mailbox.drain());
+        self.core.tasks.close();
+        self.core.tasks.wait().await;
+    }
+}

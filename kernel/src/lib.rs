@@ -1,0 +1,43 @@
+//! Rolecall's micro-kernel. It knows identities, life cycle, groups, roles, mailboxes, custody and
+//! hooks, and nothing else: every service is an agent built on this API.
+//!
+//! Users depend on the `rolecall` crate, which re-exports what they need.
+
+mod agent;
+mod agent_map;
+mod codec;
+mod context;
+mod core;
+mod data;
+mod error;
+mod free;
+mod hook;
+mod id;
+mod kernel;
+mod mail;
+mod organisation;
+mod outbox;
+mod rng;
+mod role;
+mod stage;
+mod time;
+mod world;
+
+pub use agent::{Agent, Notice};
+pub use agent_map::AgentMap;
+pub use context::Context;
+pub use error::{
+    AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, shield,
+};
+pub use free::{AsyncContext, Restarts, SendError};
+pub use hook::{Event, Hook, Topic};
+pub use id::{AgentId, MAX_AGENTS, MailId, Ticket};
+pub use kernel::Kernel;
+pub use mail::{Answer, Answers, DeadLetter, Envelope, Tally};
+pub use organisation::{Candidate, Rules};
+pub use outbox::Wake;
+pub use rng::Rng;
+pub use role::{Address, AnyRole, Role, RoleId, Roles, To, WithPass};
+pub use stage::{Cue, Digest, Influences, Judge, Limits, OnFailure, Parcel, Stage, Turn};
+pub use time::{IntoTime, Time, TimeError};
+pub use world::{Claims, Newcomer, Reaction, SharedWorld, World};

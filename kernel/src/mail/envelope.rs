@@ -1,0 +1,146 @@
+//! What travels through a mailbox: letters, which users send, and the kernel's own signals.
+
+use super::Payload;
+use crate::{
+    AgentId, Exit, LifeError, MailId, Notice, Refusal, RoleId, Ticket, Time, Undelivered,
+    outbox::{Draft, Origin, Purpose},
+    role::Target,
+    stage::Order,
+};
+use serde::{Deserialize, Serialize};
+
+/// What every message says about itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// This message. Each copy of a broadcast has its own.
+    pub id: MailId,
+    /// The sender.
+    pub from: AgentId,
+    /// The role in which the sender wrote, preferably one in the receiver's group.
+    pub from_role: Option<RoleId>,
+    /// The receiver, or the sender if nobody could be chosen.
+    pub to: AgentId,
+    /// The role to which it was sent.
+    pub to_role: Option<RoleId>,
+    /// The first message of the exchange. Whatever is sent while handling a message keeps it.
+    pub conversation: MailId,
+    /// The message that the sender was handling.
+    pub cause: Option<MailId>,
+    pub(crate) question: Option<Ticket>,
+}
+
+impl Envelope {
+    /// Whether the sender waits for a reply.
+    pub fn is_question(&self) -> bool {
+        self.question.is_some()
+    }
+
+    /// The origin of whatever the receiver does about this message.
+    #[inline]
+    pub(crate) fn handling(&self) -> Origin {
+        Origin { by: self.to, role: self.to_role, cause: Some((self.id, self.conversation)) }
+    }
+
+    #[inline]
+    pub(crate) fn reply(&self, by: AgentId, payload: Payload) -> Draft {
+        let origin = Origin { by, ..self.handling() };
+        let purpose = self.question.map_or(Purpose::Tell, Purpose::Answer);
+        Draft { purpose, ..Draft::new(origin, Target::Reply(self.from, self.from_role), payload) }
+    }
+}
+
+/// A message that was sent and never handled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeadLetter {
+    /// Its envelope.
+    pub envelope: Envelope,
+    /// Why it did not arrive.
+    pub reason: Undelivered,
+    /// When that was found.
+    pub time: Time,
+}
+
+/// Counts of mail, one for each receiver. Whenever none is in motion,
+/// `sent = handled + waiting + dead`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Messages sent, timers that fired included.
+    pub sent: u64,
+    /// Messages that reached their receiver's code.
+    pub handled: u64,
+    /// Messages in mailboxes.
+    pub waiting: u64,
+    /// Dead letters.
+    pub dead: u64,
+}
+
+pub(crate) struct Letter {
+    pub envelope: Envelope,
+    pub payload: Payload,
+    /// The question that this answers.
+    pub answers: Option<Ticket>,
+}
+
+/// Signals keep their order with letters, but are neither bounded nor counted.
+pub(crate) enum Signal {
+    Watch(Ticket),
+    Notice(Notice),
+    Refused(Refusal),
+    /// This agent will not answer the ticket's question.
+    Unanswered(AgentId, Undelivered),
+    /// Nobody waits for the answer any more.
+    Forget(Ticket),
+    /// Ends the receiver, and overtakes its mail. The ticket hears of a refusal.
+    End(Exit, Ticket),
+}
+
+pub(crate) enum Item {
+    Letter(Letter),
+    Signal(Ticket, Box<Signal>),
+    /// For a stage.
+    Order(Box<Order>),
+}
+
+impl Signal {
+    pub fn to(self, ticket: Ticket) -> Item {
+        Item::Signal(ticket, Box::new(self))
+    }
+
+    pub fn to_agent(self, agent: AgentId) -> Item {
+        self.to(Ticket::of(agent))
+    }
+
+    /// What the sender is told when `agent` cannot take this signal. `Late` means that the agent
+    /// is ending, and any other reason that it is gone.
+    pub fn bounce(self, agent: AgentId, why: &Undelivered, exit: &Exit) -> Option<Item> {
+        match (self, why) {
+            (Self::Watch(by), _) => Some(Self::Notice(Notice::Ended(agent, exit.clone())).to(by)),
+            (Self::End(_, by), Undelivered::Late) => {
+                Some(Self::Refused(LifeError::AlreadyEnding(agent).into()).to(by))
+            }
+            (Self::End(_, by), _) => {
+                Some(Self::Refused(LifeError::NoSuchAgent(agent).into()).to(by))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Item {
+    #[inline]
+    pub fn receiver(&self) -> Ticket {
+        match self {
+            Self::Letter(letter) => letter.answers.unwrap_or(Ticket::of(letter.envelope.to)),
+            Self::Signal(to, _) => *to,
+            Self::Order(_) => Ticket::of(AgentId::NOBODY),
+        }
+    }
+
+    #[inline]
+    pub fn is_letter(&self) -> bool {
+        matches!(self, Self::Letter(_))
+    }
+}

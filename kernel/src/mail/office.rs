@@ -1,0 +1,287 @@
+//! The rules of mail, questions, timers and watches, written once for free and for held agents.
+//!
+//! All that an agent has to do with others is kept in its own [`Ties`], so a change of custody
+//! moves one record.
+
+use super::{
+    Envelope, Finish, Inquiry, Item, Letter, MailKind, Payload, Signal, Timers, timers::Timer,
+};
+use crate::{
+    AgentId, AskError, Event, Exit, Kernel, MailId, Notice, Refusal, RoleId, Ticket, Time,
+    Undelivered,
+    organisation::Route,
+    outbox::{Draft, Errand, Origin, Purpose},
+    role::Target,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// Whether it has been free, and so has a mailbox, before a stage came to hold it.
+    pub adopted: bool,
+    /// Roles that it plays in the kernel's directory, as opposed to a stage's own ledger.
+    pub roles: Vec<RoleId>,
+    pub watched_roles: Vec<RoleId>,
+    pub watchers: Vec<Ticket>,
+    /// Questions that it has received and not answered.
+    pub owed: BTreeSet<Ticket>,
+    inquiries: BTreeMap<Ticket, (Inquiry, Finish)>,
+}
+
+/// What an item asks of the agent's own code.
+pub(crate) enum Opened {
+    /// Holds the agent's own mail type.
+    Mail(Origin, Option<Envelope>, Payload),
+    Notice(Notice),
+    Refused(Refusal),
+    End(Exit, Ticket),
+}
+
+pub(crate) trait Office {
+    fn kernel(&self) -> &Kernel;
+    fn now(&self) -> Time;
+    fn ties(&mut self, agent: AgentId) -> &mut Ties;
+    fn timers(&mut self) -> &mut Timers;
+    /// Chooses the receivers of a message, and the roles on its envelope.
+    fn route(&mut self, draft: &Draft) -> Route;
+    /// Counts a message as sent.
+    fn stamp(&mut self) -> MailId;
+    /// Counts a message as handled or dead.
+    fn count(&mut self, handled: bool);
+    fn post(&mut self, item: Item);
+
+    #[inline]
+    fn envelope(
+        &mut self,
+        origin: &Origin,
+        route: &Route,
+        to: AgentId,
+        question: Option<Ticket>,
+    ) -> Envelope {
+        let id = self.stamp();
+        Envelope {
+            id,
+            from: origin.by,
+            from_role: route.from_role,
+            to,
+            to_role: route.to_role,
+            conversation: origin.cause.map_or(id, |(_, conversation)| conversation),
+            cause: origin.cause.map(|(cause, _)| cause),
+            question,
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, draft: Draft) {
+        let route = self.route(&draft);
+        let Draft { origin, payload, copy, purpose, .. } = draft;
+        let (mut question, mut answers) = (None, None);
+        match purpose {
+            Purpose::Tell => {}
+            Purpose::Answer(ticket) => {
+                self.ties(origin.by).owed.remove(&ticket);
+                answers = Some(ticket);
+            }
+            Purpose::Ask(ticket, timeout, finish) => {
+                let mut inquiry = Inquiry::new(ticket, &route.receivers);
+                let asks_itself = route.refusal.is_none() && inquiry.awaits(origin.by);
+                if asks_itself {
+                    inquiry.hear(origin.by, Err(AskError::Cycle(vec![origin.by; 2])));
+                }
+                self.ties(origin.by).inquiries.insert(ticket, (inquiry, finish));
+                let at = self.now() + timeout;
+                self.timers().set(at, Timer { ticket, origin, mail: None });
+                if asks_itself {
+                    return self.post(Signal::Unanswered(origin.by, Undelivered::Late).to(ticket));
+                }
+                question = Some(ticket);
+            }
+        }
+        let (last, others) = route.receivers.split_last().expect("a route names somebody");
+        for &to in others {
+            let payload = copy.expect("a broadcast can be copied")(&payload);
+            let envelope = self.envelope(&origin, &route, to, question);
+            self.post(Item::Letter(Letter { envelope, payload, answers }));
+        }
+        let letter =
+            Letter { envelope: self.envelope(&origin, &route, *last, question), payload, answers };
+        match route.refusal {
+            None => self.post(Item::Letter(letter)),
+            Some(why) => self.bounce(Item::Letter(letter), why, &Exit::Unknown),
+        }
+    }
+
+    /// Deals with an item that cannot reach its receiver, which ended with `exit` if it did.
+    fn bounce(&mut self, item: Item, why: Undelivered, exit: &Exit) {
+        let word = match item {
+            Item::Letter(Letter { envelope, payload, .. }) => {
+                self.count(false);
+                self.kernel().core.dead_letter(
+                    self.kernel(),
+                    self.now(),
+                    &envelope,
+                    payload.as_any(),
+                    &why,
+                );
+                envelope.question.map(|ticket| Signal::Unanswered(envelope.to, why).to(ticket))
+            }
+            Item::Signal(to, signal) => signal.bounce(to.agent, &why, exit),
+            Item::Order(_) => None,
+        };
+        word.into_iter().for_each(|item| self.post(item));
+    }
+
+    #[inline]
+    fn handled(&mut self, envelope: &Envelope, payload: &Payload) {
+        self.count(true);
+        let event = || Event::Mail { envelope, content: payload.as_any(), dead: None };
+        self.kernel().announce(crate::Topic::Mail, || (self.now(), event()));
+    }
+
+    /// Notes that the receiver owes an answer, if the message is a question.
+    #[inline]
+    fn owe(&mut self, envelope: &Envelope) {
+        if let Some(ticket) = envelope.question {
+            self.ties(envelope.to).owed.insert(ticket);
+        }
+    }
+
+    /// Opens an item for a steppable agent that takes `mail`.
+    #[inline]
+    fn open(&mut self, item: Item, mail: &MailKind) -> Option<Opened> {
+        let letter = match item {
+            Item::Letter(letter) => letter,
+            Item::Signal(to, signal) => return self.heed(to, *signal),
+            Item::Order(_) => return None,
+        };
+        let envelope = letter.envelope;
+        if let Some(ticket) = letter.answers {
+            return self.take_answer(ticket, letter);
+        }
+        let convert = match self.kernel().core.converter(&letter.payload, mail) {
+            Ok(convert) => convert,
+            Err(why) => {
+                self.bounce(Item::Letter(letter), why, &Exit::Unknown);
+                return None;
+            }
+        };
+        self.handled(&envelope, &letter.payload);
+        self.owe(&envelope);
+        let payload = match convert {
+            Some(convert) => convert(letter.payload),
+            None => letter.payload,
+        };
+        Some(Opened::Mail(envelope.handling(), Some(envelope), payload))
+    }
+
+    fn take_answer(&mut self, ticket: Ticket, letter: Letter) -> Option<Opened> {
+        let envelope = letter.envelope;
+        let inquiry = self.ties(ticket.agent).inquiries.get(&ticket);
+        if !inquiry.is_some_and(|(inquiry, _)| inquiry.awaits(envelope.from)) {
+            self.bounce(Item::Letter(letter), Undelivered::Late, &Exit::Unknown);
+            return None;
+        }
+        self.handled(&envelope, &letter.payload);
+        let answer = self.hear(ticket, envelope.from, Ok(letter.payload))?;
+        Some(Opened::Mail(envelope.handling(), Some(envelope), answer))
+    }
+
+    /// Returns the asker's mail if nobody else is awaited.
+    fn hear(
+        &mut self,
+        ticket: Ticket,
+        from: AgentId,
+        reply: Result<Payload, AskError>,
+    ) -> Option<Payload> {
+        let (inquiry, _) = self.ties(ticket.agent).inquiries.get_mut(&ticket)?;
+        inquiry.hear(from, reply);
+        if !inquiry.awaited.is_empty() {
+            return None;
+        }
+        self.close(ticket).map(|(inquiry, finish)| finish(inquiry))
+    }
+
+    /// Ends a timer or a question.
+    fn close(&mut self, ticket: Ticket) -> Option<(Inquiry, Finish)> {
+        self.timers().cancel(ticket);
+        let closed = self.ties(ticket.agent).inquiries.remove(&ticket)?;
+        closed
+            .0
+            .awaited
+            .iter()
+            .for_each(|asked| self.post(Signal::Forget(ticket).to_agent(*asked)));
+        Some(closed)
+    }
+
+    fn heed(&mut self, to: Ticket, signal: Signal) -> Option<Opened> {
+        match signal {
+            Signal::Watch(by) => {
+                let watchers = &mut self.ties(to.agent).watchers;
+                if !watchers.contains(&by) {
+                    watchers.push(by);
+                }
+            }
+            Signal::Forget(ticket) => {
+                let ties = self.ties(to.agent);
+                if !ties.owed.remove(&ticket) {
+                    ties.watchers.retain(|watcher| *watcher != ticket);
+                }
+            }
+            Signal::Unanswered(by, why) => {
+                let answer = self.hear(to, by, Err(why.into()))?;
+                return Some(Opened::Mail(Origin::new(to.agent, None), None, answer));
+            }
+            Signal::Notice(notice) => return Some(Opened::Notice(notice)),
+            Signal::Refused(refusal) => return Some(Opened::Refused(refusal)),
+            Signal::End(exit, by) => return Some(Opened::End(exit, by)),
+        }
+        None
+    }
+
+    /// Fires a timer. Its mail is returned as a letter, to be opened like any other.
+    fn ring(&mut self, Timer { ticket, origin, mail }: Timer) -> Result<Item, Option<Opened>> {
+        let Some(payload) = mail else {
+            let answer = self.close(ticket).map(|(inquiry, finish)| finish(inquiry));
+            return Err(answer.map(|answer| Opened::Mail(origin, None, answer)));
+        };
+        let route = Route::direct(origin.role, Target::Reply(origin.by, origin.role));
+        let envelope = self.envelope(&origin, &route, origin.by, None);
+        Ok(Item::Letter(Letter { envelope, payload, answers: None }))
+    }
+
+    fn run_errand(&mut self, origin: Origin, errand: Errand) -> Result<(), Refusal> {
+        match errand {
+            Errand::Watch(agent) => self.post(Signal::Watch(Ticket::of(origin.by)).to_agent(agent)),
+            Errand::Timer(ticket, delay, mail) => {
+                // An agent's timers are looked for only if it has ties.
+                self.ties(origin.by);
+                let at = self.now() + delay;
+                self.timers().set(at, Timer { ticket, origin, mail: Some(mail) });
+            }
+            Errand::Cancel(ticket) if ticket.agent == origin.by => drop(self.close(ticket)),
+            Errand::Cancel(_) => {}
+            Errand::Spawn(work) => self.kernel().run_for(origin, work),
+            Errand::Refuse(refusal) => return Err(*refusal),
+        }
+        Ok(())
+    }
+
+    /// Cuts the ties of an agent that has ended. Its watchers hear last, when all else is done.
+    fn farewell(&mut self, agent: AgentId, ties: Ties, exit: &Exit) {
+        for role in ties.roles.into_iter().chain(ties.watched_roles) {
+            self.kernel().vacate(agent, role);
+        }
+        for ticket in ties.owed {
+            self.post(Signal::Unanswered(agent, Undelivered::Ended).to(ticket));
+        }
+        for (ticket, (inquiry, _)) in ties.inquiries {
+            inquiry
+                .awaited
+                .iter()
+                .for_each(|asked| self.post(Signal::Forget(ticket).to_agent(*asked)));
+        }
+        for watcher in ties.watchers {
+            self.post(Signal::Notice(Notice::Ended(agent, exit.clone())).to(watcher));
+        }
+    }
+}

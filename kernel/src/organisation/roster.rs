@@ -1,0 +1,78 @@
+//! The players of one role, in joining order.
+//!
+//! Leaving only blanks a seat, so it takes constant time and moves nobody during a pass.
+
+use crate::{AgentId, Rng, RoleId, Ticket, mail::MailKind};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub(crate) struct Roster {
+    pub role: RoleId,
+    pub path: Arc<str>,
+    pub group: usize,
+    /// The type in use, while anybody plays the role.
+    pub mail: Option<&'static MailKind>,
+    /// `NOBODY` where a player has left.
+    pub seats: Vec<AgentId>,
+    /// For each seat, when its player joined the group.
+    pub since: Vec<u64>,
+    pub count: usize,
+    /// The seat at which rotation goes on.
+    pub cursor: usize,
+    pub watchers: Vec<Ticket>,
+    /// Whether an activator wants to hear who comes and goes.
+    pub followed: bool,
+}
+
+impl Roster {
+    pub fn new(role: RoleId, path: Arc<str>, group: usize) -> Self {
+        let (seats, since, watchers) = Default::default();
+        Self {
+            role,
+            path,
+            group,
+            mail: None,
+            seats,
+            since,
+            count: 0,
+            cursor: 0,
+            watchers,
+            followed: false,
+        }
+    }
+
+    pub fn players(&self) -> impl Iterator<Item = AgentId> {
+        self.seats.iter().copied().filter(|agent| *agent != AgentId::NOBODY)
+    }
+
+    /// A random player other than `sender`.
+    pub fn any(&self, sender: AgentId, draw: u64) -> Option<AgentId> {
+        let mut rng = Rng::new(draw);
+        let fits = |agent: &AgentId| *agent != sender && *agent != AgentId::NOBODY;
+        let lucky =
+            (0..16).find_map(|_| self.seats.get(rng.below(self.seats.len())).copied().filter(fits));
+        lucky.or_else(|| rng.choose(self.seats.iter().copied().filter(fits)))
+    }
+
+    /// The next player in rotation other than `sender`.
+    pub fn next(&mut self, sender: AgentId) -> Option<AgentId> {
+        let mut round = (self.cursor..self.seats.len()).chain(0..self.cursor);
+        let seat = round.find(|seat| ![sender, AgentId::NOBODY].contains(&self.seats[*seat]))?;
+        self.cursor = seat + 1;
+        Some(self.seats[seat])
+    }
+
+    /// Closes the gaps, and tells `moved` each new seat.
+    pub fn compact(&mut self, mut moved: impl FnMut(AgentId, usize)) {
+        self.cursor = self.seats[..self.cursor].iter().filter(|a| **a != AgentId::NOBODY).count();
+        let mut kept = 0;
+        for seat in 0..self.seats.len() {
+            let agent = self.seats[seat];
+            (self.seats[kept], self.since[kept]) = (agent, self.since[seat]);
+            kept += usize::from(agent != AgentId::NOBODY);
+        }
+        self.seats.truncate(kept);
+        self.since.truncate(kept);
+        self.seats.iter().enumerate().for_each(|(seat, agent)| moved(*agent, seat));
+    }
+}

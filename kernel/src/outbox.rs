@@ -1,0 +1,146 @@
+//! What handlers have asked for since the last commit.
+
+use crate::{
+    AgentId, MailId, Refusal, RoleId, Ticket, Time, World,
+    agent::Body,
+    mail::{Finish, Payload},
+    organisation::Change,
+    rng::Dice,
+    role::{Cast, Target},
+};
+use futures::future::BoxFuture;
+use serde::Serialize;
+
+/// Who acts, in which role, and because of which message.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Origin {
+    pub by: AgentId,
+    pub role: Option<RoleId>,
+    /// The message being handled, and its conversation.
+    pub cause: Option<(MailId, MailId)>,
+}
+
+impl Origin {
+    #[inline]
+    pub fn new(by: AgentId, role: Option<RoleId>) -> Self {
+        Self { by, role, cause: None }
+    }
+}
+
+/// An agent that is yet to be born.
+pub(crate) struct Seed<W: World> {
+    pub body: Box<dyn Body<W>>,
+    pub cast: Cast,
+    pub dice: Dice,
+}
+
+/// When an agent wants its next turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Wake {
+    /// At this time. Among ties, the higher priority goes first.
+    At(Time, i32),
+    /// Not until it asks again.
+    Never,
+}
+
+pub(crate) enum Request<W: World> {
+    Launch(Seed<W>),
+    Stop,
+    Kill(AgentId),
+    Organise(Box<Change>),
+    /// With whether it was asked for in `step`, and so concerns the stepped role alone.
+    Wake(Wake, bool),
+    Errand(Errand),
+}
+
+/// A request that is served alike for free and for held agents.
+pub(crate) enum Errand {
+    Watch(AgentId),
+    Timer(Ticket, Time, Payload),
+    Cancel(Ticket),
+    Spawn(BoxFuture<'static, Payload>),
+    Refuse(Box<Refusal>),
+}
+
+/// A message whose receivers are yet to be chosen.
+pub(crate) struct Draft {
+    pub origin: Origin,
+    pub target: Target,
+    pub payload: Payload,
+    /// Decides which player a message to a role goes to.
+    pub draw: u64,
+    pub copy: Option<fn(&Payload) -> Payload>,
+    pub purpose: Purpose,
+}
+
+pub(crate) enum Purpose {
+    Tell,
+    Ask(Ticket, Time, Finish),
+    Answer(Ticket),
+}
+
+impl Draft {
+    #[inline]
+    pub fn new(origin: Origin, target: Target, payload: Payload) -> Self {
+        Self { origin, target, payload, draw: 0, copy: None, purpose: Purpose::Tell }
+    }
+}
+
+pub(crate) struct Outbox<W: World> {
+    pub influences: Vec<W::Influence>,
+    /// One for each influence, once its handler has returned.
+    pub origins: Vec<Origin>,
+    pub requests: Vec<(Origin, Request<W>)>,
+    pub drafts: Vec<Draft>,
+}
+
+impl<W: World> Default for Outbox<W> {
+    fn default() -> Self {
+        Self {
+            influences: Vec::new(),
+            origins: Vec::new(),
+            requests: Vec::new(),
+            drafts: Vec::new(),
+        }
+    }
+}
+
+impl<W: World> Outbox<W> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.influences.len() | self.requests.len() | self.drafts.len() == 0
+    }
+
+    #[inline]
+    pub fn send(&mut self, origin: Origin, target: Target, payload: Payload) -> &mut Draft {
+        self.drafts.push_mut(Draft::new(origin, target, payload))
+    }
+
+    /// Gives the latest influences their origin.
+    #[inline]
+    pub fn sign(&mut self, origin: Origin) {
+        while self.origins.len() < self.influences.len() {
+            self.origins.push(origin);
+        }
+    }
+
+    #[inline]
+    pub fn mark(&self) -> [usize; 2] {
+        [self.requests.len(), self.drafts.len()]
+    }
+
+    /// Drops what was asked for since `mark`.
+    #[cold]
+    pub fn rewind(&mut self, [requests, drafts]: [usize; 2]) {
+        self.influences.truncate(self.origins.len());
+        self.requests.truncate(requests);
+        self.drafts.truncate(drafts);
+    }
+
+    pub fn append(&mut self, later: &mut Self) {
+        self.influences.append(&mut later.influences);
+        self.origins.append(&mut later.origins);
+        self.requests.append(&mut later.requests);
+        self.drafts.append(&mut later.drafts);
+    }
+}

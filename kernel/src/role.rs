@@ -1,0 +1,299 @@
+//! Typed handles on roles and agents.
+//!
+//! A role is known by a hash of its name, so a handle can be a constant, needs no global table,
+//! and means the same in every process.
+
+use crate::{AgentId, mail::MailKind, organisation::Casting};
+use serde::{Deserialize, Serialize};
+use std::{fmt, marker::PhantomData, num::NonZeroU64};
+use xxhash_rust::const_xxh3::xxh3_64;
+
+/// A role without its message type. [`Kernel::role_name`](crate::Kernel::role_name) gives its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RoleId(NonZeroU64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GroupId(u64);
+
+impl RoleId {
+    pub(crate) const fn of(path: &str) -> Self {
+        Self(NonZeroU64::new(xxh3_64(path.as_bytes()) | 1).unwrap())
+    }
+}
+
+impl GroupId {
+    pub fn of(name: &str) -> Self {
+        Self(xxh3_64(name.as_bytes()))
+    }
+}
+
+/// Whether `path` is two names around one slash.
+pub(crate) const fn is_path(path: &str) -> bool {
+    let (bytes, mut slashes, mut at) = (path.as_bytes(), 0, 0);
+    while at < bytes.len() {
+        slashes += (bytes[at] == b'/') as usize;
+        at += 1;
+    }
+    slashes == 1 && bytes[0] != b'/' && bytes[at - 1] != b'/'
+}
+
+/// A role of any message type, as activators, probes and watches take it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct AnyRole {
+    pub(crate) id: RoleId,
+    /// Empty when the name is in the kernel's table only.
+    #[serde(skip)]
+    pub(crate) path: &'static str,
+}
+
+impl AnyRole {
+    /// The role's identity.
+    #[inline]
+    pub fn id(self) -> RoleId {
+        self.id
+    }
+}
+
+impl From<RoleId> for AnyRole {
+    fn from(id: RoleId) -> Self {
+        Self { id, path: "" }
+    }
+}
+
+/// A role in a group, whose players take mail of type `M`.
+///
+/// ```
+/// # use rolecall_kernel::Role;
+/// const SHEEP: Role = Role::new("meadow/sheep");
+/// const LOGGER: Role<String> = Role::new("services/logger");
+/// ```
+///
+/// The wrong message does not compile:
+///
+/// ```compile_fail
+/// # use rolecall_kernel::{Kernel, Role};
+/// # const LOGGER: Role<String> = Role::new("services/logger");
+/// # async fn log(kernel: Kernel) {
+/// kernel.send(LOGGER, 7).await;
+/// # }
+/// ```
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Role<M = ()> {
+    pub(crate) any: AnyRole,
+    mail: PhantomData<fn(M)>,
+}
+
+impl<M> Role<M> {
+    /// The role written `group/role`. For a name made at run time, see
+    /// [`Kernel::role`](crate::Kernel::role).
+    ///
+    /// # Panics
+    /// If the name is not of that form. In a constant, that is a compile error.
+    pub const fn new(path: &'static str) -> Self {
+        assert!(is_path(path), "a role is written `group/role`");
+        Self::typed(AnyRole { id: RoleId::of(path), path })
+    }
+
+    pub(crate) const fn typed(any: AnyRole) -> Self {
+        Self { any, mail: PhantomData }
+    }
+
+    /// The role's identity.
+    #[inline]
+    pub fn id(self) -> RoleId {
+        self.any.id
+    }
+
+    /// The address of one player.
+    pub fn at(self, agent: AgentId) -> Address<M> {
+        Address::new(agent, Some(self.id()))
+    }
+
+    /// The players, taken in turn instead of at random.
+    pub fn in_rotation(self) -> To<M> {
+        To::new(Target::Next(self.any))
+    }
+
+    /// The manager of this role's group, to whom outsiders may write even if the group is guarded.
+    pub fn manager<T>(self) -> To<T> {
+        To::new(Target::Manager(self.any))
+    }
+
+    /// This role, to be joined with a pass for the group's gatekeeper.
+    pub fn with_pass(self, pass: impl Into<String>) -> WithPass<M> {
+        WithPass(self, pass.into())
+    }
+}
+
+impl<M> From<Role<M>> for AnyRole {
+    #[inline]
+    fn from(role: Role<M>) -> Self {
+        role.any
+    }
+}
+
+/// A role and a pass. See [`Role::with_pass`].
+pub struct WithPass<M>(Role<M>, String);
+
+/// One agent, which takes mail of type `M`. It never reaches another agent.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Address<M = ()> {
+    agent: AgentId,
+    role: Option<RoleId>,
+    mail: PhantomData<fn(M)>,
+}
+
+impl<M> Address<M> {
+    pub(crate) fn new(agent: AgentId, role: Option<RoleId>) -> Self {
+        Self { agent, role, mail: PhantomData }
+    }
+
+    /// The agent.
+    pub fn id(self) -> AgentId {
+        self.agent
+    }
+}
+
+impl<M> From<Address<M>> for AgentId {
+    fn from(address: Address<M>) -> Self {
+        address.agent
+    }
+}
+
+/// Where one message goes. An [`Address`] converts into it, and so does a [`Role`], for one player
+/// chosen at random.
+pub struct To<M> {
+    pub(crate) target: Target,
+    mail: PhantomData<fn(M)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    Agent(AgentId, Option<RoleId>),
+    /// Like `Agent`, but past the guard, and whether or not the role is still played.
+    Reply(AgentId, Option<RoleId>),
+    Any(AnyRole),
+    Next(AnyRole),
+    All(AnyRole),
+    Manager(AnyRole),
+}
+
+impl Target {
+    pub fn role(self) -> Option<AnyRole> {
+        match self {
+            Self::Agent(_, role) | Self::Reply(_, role) => role.map(AnyRole::from),
+            Self::Any(role) | Self::Next(role) | Self::All(role) | Self::Manager(role) => {
+                Some(role)
+            }
+        }
+    }
+}
+
+impl<M> To<M> {
+    fn new(target: Target) -> Self {
+        Self { target, mail: PhantomData }
+    }
+}
+
+impl<M> From<Role<M>> for To<M> {
+    fn from(role: Role<M>) -> Self {
+        Self::new(Target::Any(role.any))
+    }
+}
+
+impl<M> From<Address<M>> for To<M> {
+    fn from(address: Address<M>) -> Self {
+        Self::new(Target::Agent(address.agent, address.role))
+    }
+}
+
+// Derives would ask the same traits of `M`.
+macro_rules! handle {
+    ($handle:ident, $this:ident => $key:expr, $shown:expr) => {
+        impl<M> Copy for $handle<M> {}
+        impl<M> Clone for $handle<M> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+        impl<M> Eq for $handle<M> {}
+        impl<M> PartialEq for $handle<M> {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                let key = |$this: &Self| $key;
+                key(self) == key(other)
+            }
+        }
+        impl<M> fmt::Debug for $handle<M> {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                let $this = self;
+                f.debug_tuple(stringify!($handle)).field(&$shown).finish()
+            }
+        }
+    };
+}
+handle!(Role, role => role.any.id, role.any);
+handle!(Address, address => (address.agent, address.role), address.agent);
+
+/// The roles that an agent with mail type `M` is to play: `()` for none, one [`Role`], or a tuple
+/// or vector of them.
+#[diagnostic::on_unimplemented(
+    message = "an agent whose `Mail` is `{M}` cannot play `{Self}`",
+    note = "an agent can play `Role<T>` when its `Mail` is `T` or implements `From<T>`"
+)]
+pub trait Roles<M> {
+    #[doc(hidden)]
+    fn cast(self, cast: &mut Cast);
+}
+
+/// Roles with their message types erased.
+#[derive(Clone, Default)]
+pub struct Cast(pub(crate) smallvec::SmallVec<[Casting; 1]>);
+
+impl Cast {
+    #[inline]
+    pub(crate) fn of<M>(roles: impl Roles<M>) -> Self {
+        let mut cast = Self::default();
+        roles.cast(&mut cast);
+        cast
+    }
+}
+
+impl<M> Roles<M> for () {
+    fn cast(self, _: &mut Cast) {}
+}
+
+impl<T: Send + 'static, M: From<T> + Send + 'static> Roles<M> for Role<T> {
+    #[inline]
+    fn cast(self, cast: &mut Cast) {
+        cast.0.push(Casting { role: self.any, mail: MailKind::of::<T, M>(), pass: None });
+    }
+}
+
+impl<T: Send + 'static, M: From<T> + Send + 'static> Roles<M> for WithPass<T> {
+    fn cast(self, cast: &mut Cast) {
+        let pass = Some(self.1.into());
+        cast.0.push(Casting { role: self.0.any, mail: MailKind::of::<T, M>(), pass });
+    }
+}
+
+impl<M, A: Roles<M>, B: Roles<M>> Roles<M> for (A, B) {
+    fn cast(self, cast: &mut Cast) {
+        self.0.cast(cast);
+        self.1.cast(cast);
+    }
+}
+
+impl<M, A: Roles<M>, B: Roles<M>, C: Roles<M>> Roles<M> for (A, B, C) {
+    fn cast(self, cast: &mut Cast) {
+        ((self.0, self.1), self.2).cast(cast);
+    }
+}
+
+impl<M, R: Roles<M>> Roles<M> for Vec<R> {
+    fn cast(self, cast: &mut Cast) {
+        self.into_iter().for_each(|role| role.cast(cast));
+    }
+}

@@ -1,0 +1,345 @@
+//! Custody. A [`Stage`] holds agents in dense pools, one for each type, and calls them directly.
+//!
+//! It keeps its own ledger, mail queue and counters, so a turn takes no lock and allocates nothing.
+//! It meets the rest of the kernel only in [`Stage::sync`], between steps.
+
+mod border;
+mod commit;
+mod custody;
+mod digest;
+mod life;
+mod pass;
+mod pool;
+mod post;
+
+pub(crate) use border::Order;
+pub use commit::{Influences, Judge};
+pub use digest::Digest;
+pub use pass::{Cue, Turn};
+pub(crate) use pool::{AnyPool, Pool};
+pub use post::Parcel;
+
+use crate::{
+    AgentId, AgentMap, AnyRole, Error, Exit, Failure, Kernel, LifeError, Rng, RoleId, SharedWorld,
+    Tally, Time, Wake, World,
+    id::Issuer,
+    mail::{Item, MailKind, Mailbox, Owner, Ties, Timers},
+    organisation::Ledger,
+    outbox::{Origin, Outbox, Request},
+    world::{Census, Land},
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{
+    any::{Any, TypeId},
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+use tokio::sync::OwnedMutexGuard;
+
+/// What a scheduler does about an agent that panics or returns an error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// The run stops, and reports the agent, its role and the time.
+    #[default]
+    Stop,
+    /// The agent ends and is reported, and the run goes on.
+    Remove,
+}
+
+/// When an exchange within one instant counts as endless or exploding.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The longest chain of causes, such as replies to replies. 100,000 by default.
+    pub depth: u32,
+    /// The most messages or requests that may wait, beside 16 for each agent that is stepped.
+    /// Four million by default.
+    pub queued: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { depth: 100_000, queued: 4_000_000 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Alive,
+    /// Stopped or killed. It takes no more turns, outcomes or mail.
+    Doomed,
+    /// Its `end` has run, and what that asked for is being committed.
+    Ending,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    index: u32,
+    pool: u16,
+    life: Life,
+}
+
+#[derive(Default)]
+struct Slots {
+    of: AgentMap<Slot>,
+    doomed: Vec<(AgentId, Exit)>,
+}
+
+impl Slots {
+    #[inline]
+    fn alive(&self, agent: AgentId) -> Option<Slot> {
+        self.of.get(agent).copied().filter(|slot| slot.life == Life::Alive)
+    }
+
+    #[inline]
+    fn doom(&mut self, agent: AgentId, exit: Exit) -> bool {
+        let Some(slot) = self.of.get_mut(agent).filter(|slot| slot.life == Life::Alive) else {
+            return false;
+        };
+        slot.life = Life::Doomed;
+        self.doomed.push((agent, exit));
+        true
+    }
+}
+
+/// The stage's agents, and for the others the kernel.
+struct Everybody<'a>(&'a mut Slots, &'a Kernel);
+
+impl Census for Everybody<'_> {
+    fn is_alive(&self, agent: AgentId) -> bool {
+        match self.0.of.get(agent) {
+            Some(slot) => slot.life == Life::Alive,
+            None => self.1.core.mailboxes.contains_key(&agent) && self.1.is_alive(agent),
+        }
+    }
+
+    #[inline]
+    fn doom(&mut self, agent: AgentId) -> bool {
+        self.0.doom(agent, Exit::Killed)
+            || (self.0.of.get(agent).is_none() && self.is_alive(agent) && self.1.doom(agent))
+    }
+}
+
+/// All that a pool needs in order to step its agents.
+pub(crate) struct Floor<W: World> {
+    kernel: Kernel,
+    /// `None` only while the world is lent to free agents.
+    land: Option<OwnedMutexGuard<Land<W>>>,
+    now: Time,
+    slots: Slots,
+    ledger: Ledger,
+    out: Outbox<W>,
+}
+
+const LENT: &str = "the world is lent only while the stage waits";
+
+struct Kind<W: World> {
+    pool: Box<dyn AnyPool<W>>,
+    id: TypeId,
+    name: &'static str,
+    mail: &'static MailKind,
+    /// The stream from which those launched at set-up take theirs, and how many have.
+    set_up: (Rng, u64),
+}
+
+/// The agents that one scheduler holds, with their world, their groups and their mail.
+///
+/// This is the kernel's side of custody, on which activators and the scheduler are built.
+pub struct Stage<W: World> {
+    floor: Floor<W>,
+    kinds: Vec<Kind<W>>,
+    shared: SharedWorld<W>,
+    seed: Rng,
+    issuer: Issuer,
+    inbox: Arc<Mailbox>,
+    /// Identities whose index is free again, and how many indexes there are.
+    vacant: Vec<AgentId>,
+    indexes: usize,
+    ties: FxHashMap<AgentId, Ties>,
+    timers: Timers,
+    wishes: AgentMap<Wake>,
+    cues: Vec<Cue>,
+    post: post::Post,
+    /// Agents whose `end` has run.
+    ending: Vec<(AgentId, Exit)>,
+    spare_requests: Vec<(Origin, Request<W>)>,
+    /// Agents that may have left their last governed group.
+    strays: Vec<AgentId>,
+    /// Free agents that were asked to come.
+    expected: FxHashSet<AgentId>,
+    failure: Option<Box<Failure>>,
+    removed: VecDeque<Failure>,
+    /// Whether it governs every group that its agents join, and keeps those without a role.
+    pub governs_all: bool,
+    /// What it does about an agent's error.
+    pub on_failure: OnFailure,
+    /// When it gives up on an exchange.
+    pub limits: Limits,
+}
+
+impl<W: World> Stage<W> {
+    /// An empty stage at time 0. All its randomness comes from `seed`.
+    pub fn new(kernel: &Kernel, world: W, seed: u64) -> Result<Self, LifeError> {
+        let number = u16::try_from(kernel.core.counters.stages.fetch_add(1, Relaxed));
+        let issuer = number.ok().map(Issuer).filter(|issuer| issuer.is_stage());
+        let issuer = issuer
+            .ok_or(LifeError::TooMany(Issuer::KERNEL.0.into(), "schedulers in one kernel"))?;
+        let shared = SharedWorld::new(world, seed);
+        let inbox =
+            Mailbox::new(Owner::Stage(SharedWorld::identity(&shared.home())), kernel.mailbox);
+        kernel.core.inboxes.write().push((issuer, inbox.clone()));
+        let (kernel, land) =
+            (Kernel { service: false, ..kernel.clone() }, shared.0.clone().try_lock_owned().ok());
+        let (slots, ledger, out) = Default::default();
+        Ok(Self {
+            floor: Floor { kernel, land, now: Time::ZERO, slots, ledger, out },
+            kinds: Vec::new(),
+            shared,
+            seed: Rng::new(seed),
+            issuer,
+            inbox,
+            vacant: Vec::new(),
+            indexes: 0,
+            ties: FxHashMap::default(),
+            timers: Timers::default(),
+            wishes: AgentMap::default(),
+            cues: Vec::new(),
+            post: post::Post::default(),
+            ending: Vec::new(),
+            spare_requests: Vec::new(),
+            strays: Vec::new(),
+            expected: FxHashSet::default(),
+            failure: None,
+            removed: VecDeque::new(),
+            governs_all: false,
+            on_failure: OnFailure::default(),
+            limits: Limits::default(),
+        })
+    }
+
+    /// The kernel.
+    pub fn kernel(&self) -> &Kernel {
+        &self.floor.kernel
+    }
+
+    /// The world.
+    pub fn world(&self) -> &W {
+        &self.floor.land.as_ref().expect(LENT).world
+    }
+
+    /// The world, to change between steps.
+    pub fn world_mut(&mut self) -> &mut W {
+        &mut self.floor.land.as_mut().expect(LENT).world
+    }
+
+    /// A handle for launching free agents into the world. They act while the stage waits.
+    pub fn shared_world(&self) -> SharedWorld<W> {
+        self.shared.clone()
+    }
+
+    /// The stream of the seed, from which activators derive theirs.
+    pub fn seed(&self) -> &Rng {
+        &self.seed
+    }
+
+    /// The clock.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.floor.now
+    }
+
+    /// Moves the clock on. It never falls.
+    #[inline]
+    pub fn advance_to(&mut self, time: Time) {
+        self.floor.now = self.floor.now.max(time);
+    }
+
+    /// The number of held agents.
+    pub fn population(&self) -> usize {
+        self.floor.slots.of.len()
+    }
+
+    /// The number of players of a role in a governed group.
+    pub fn count(&self, role: impl Into<AnyRole>) -> usize {
+        self.floor
+            .ledger
+            .roster(role.into().id)
+            .map_or(0, |roster| self.floor.ledger.rosters[roster].count)
+    }
+
+    /// The players of a role in a governed group, in joining order.
+    pub fn players(&self, role: impl Into<AnyRole>) -> impl Iterator<Item = AgentId> {
+        let ledger = &self.floor.ledger;
+        ledger
+            .roster(role.into().id)
+            .into_iter()
+            .flat_map(|roster| ledger.rosters[roster].players())
+    }
+
+    /// A held agent's state, with the name of its type.
+    pub fn agent(&self, agent: AgentId) -> Option<(&'static str, &dyn Any)> {
+        let slot = self.floor.slots.of.get(agent)?;
+        let kind = &self.kinds[usize::from(slot.pool)];
+        Some((kind.name, kind.pool.get(slot.index).0))
+    }
+
+    /// The counts of the mail that held agents were sent.
+    pub fn tally(&self) -> Tally {
+        self.post.tally()
+    }
+
+    /// The latest hundred agents that were removed under [`OnFailure::Remove`].
+    pub fn removed(&self) -> impl Iterator<Item = &Failure> {
+        self.removed.iter()
+    }
+
+    /// Fails if the run has.
+    #[inline]
+    pub fn health(&self) -> Result<(), Failure> {
+        self.failure.as_ref().map_or(Ok(()), |failure| Err((**failure).clone()))
+    }
+
+    /// Stops the run for good, and blames an agent in a role if one is given.
+    #[cold]
+    pub fn halt(&mut self, culprit: Option<(AgentId, Option<RoleId>)>, cause: &Error) -> Failure {
+        let failure = self.describe(culprit, cause);
+        (**self.failure.get_or_insert(Box::new(failure))).clone()
+    }
+
+    fn describe(&self, culprit: Option<(AgentId, Option<RoleId>)>, cause: &Error) -> Failure {
+        let role =
+            culprit.and_then(|(agent, role)| role.or(self.floor.ledger.role_in(agent, None, None)));
+        Failure {
+            agent: culprit.and_then(|(agent, _)| Some((agent, self.agent(agent)?.0.into()))),
+            role: role.map(|role| self.kernel().role_name(role).to_string()),
+            time: self.now(),
+            cause: format!("{cause:#}"),
+        }
+    }
+
+    /// An agent's own code has failed.
+    #[cold]
+    fn fail(&mut self, origin: Origin, cause: Error) {
+        if self.on_failure == OnFailure::Stop {
+            return drop(self.halt(Some((origin.by, origin.role)), &cause));
+        }
+        let failure = self.describe(Some((origin.by, origin.role)), &cause);
+        tracing::warn!("removed {failure}");
+        self.floor.slots.doom(origin.by, Exit::Failed(failure.cause.clone()));
+        if self.removed.len() == 100 {
+            self.removed.pop_front();
+        }
+        self.removed.push_back(failure);
+    }
+
+    /// The world's code has failed, which leaves no state to go on from.
+    #[cold]
+    fn world_failed(&mut self, origin: Origin, cause: Error) {
+        self.halt(Some((origin.by, origin.role)), &anyhow::anyhow!("the world {cause:#}"));
+    }
+
+    fn send(&mut self, item: Item) {
+        crate::mail::Office::post(self, item);
+    }
+}

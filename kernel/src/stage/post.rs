@@ -1,0 +1,308 @@
+//! A stage's mail: one queue, first in and first out, which drains within the commit.
+
+use super::Stage;
+use crate::{
+    AgentId, Exit, Failure, Kernel, MailId, Tally, Time, Undelivered, World,
+    agent::Call,
+    context::Occasion,
+    error::list,
+    mail::{Item, Office, Opened, Signal, Ties, Timers},
+    organisation::Route,
+    outbox::{Draft, Origin, Purpose},
+};
+use anyhow::anyhow;
+use std::{collections::VecDeque, mem::take};
+
+/// How many of the last receivers in an endless exchange are named.
+const SUSPECTS: u32 = 8;
+
+/// A message that was [set aside](Stage::set_mail_aside) for its receiver's own task.
+pub struct Parcel(u32, Item);
+
+impl Parcel {
+    /// The receiver.
+    pub fn to(&self) -> AgentId {
+        self.1.receiver().agent
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Post {
+    /// Each item with the length of its chain of causes.
+    queue: VecDeque<Parcel>,
+    depth: u32,
+    /// Room in the queue beyond the limit.
+    pub allowance: usize,
+    aside: Option<Vec<Parcel>>,
+    /// For agents that the stage does not hold. It goes out at the next `sync`.
+    pub outgoing: Vec<Item>,
+    suspects: Vec<AgentId>,
+    pub stamped: u64,
+    pub imported: u64,
+    pub exported: u64,
+    pub handled: u64,
+    pub dead: u64,
+    /// How much of `stamped`, `handled` and `dead` the kernel has been told of.
+    pub reported: [u64; 3],
+}
+
+impl Post {
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    pub fn tally(&self) -> Tally {
+        let waiting = self.queue.iter().filter(|parcel| parcel.1.is_letter()).count() as u64;
+        Tally {
+            sent: self.stamped + self.imported - self.exported,
+            handled: self.handled,
+            waiting,
+            dead: self.dead,
+        }
+    }
+}
+
+impl<W: World> Office for Stage<W> {
+    #[inline]
+    fn kernel(&self) -> &Kernel {
+        &self.floor.kernel
+    }
+
+    fn now(&self) -> Time {
+        self.floor.now
+    }
+
+    fn ties(&mut self, agent: AgentId) -> &mut Ties {
+        self.ties.entry(agent).or_default()
+    }
+
+    fn timers(&mut self) -> &mut Timers {
+        &mut self.timers
+    }
+
+    fn route(&mut self, draft: &Draft) -> Route {
+        let ledger = &mut self.floor.ledger;
+        let mut route = match draft.role().map(|role| (role, ledger.roster(role.id))) {
+            None => Route::direct(draft.origin.role, draft.target),
+            Some((_, Some(roster))) => ledger.route(draft, roster),
+            Some((role, None)) => match self.governed_roster(role) {
+                Some(roster) => self.floor.ledger.route(draft, roster),
+                None => self.floor.kernel.core.directory.route(draft),
+            },
+        };
+        route.from_role =
+            route.from_role.or_else(|| self.floor.ledger.role_in(draft.origin.by, None, None));
+        route
+    }
+
+    #[inline]
+    fn stamp(&mut self) -> MailId {
+        self.post.stamped += 1;
+        self.issuer.mail(self.post.stamped)
+    }
+
+    #[inline]
+    fn count(&mut self, handled: bool) {
+        *if handled { &mut self.post.handled } else { &mut self.post.dead } += 1;
+    }
+
+    #[inline]
+    fn post(&mut self, item: Item) {
+        self.post.queue.push_back(Parcel(self.post.depth, item));
+    }
+}
+
+impl<W: World> Stage<W> {
+    #[inline]
+    pub(super) fn queue_limit(&self) -> usize {
+        self.limits.queued.saturating_add(self.post.allowance)
+    }
+
+    pub(super) fn dispatch_all(&mut self) {
+        let mut drafts = take(&mut self.floor.out.drafts);
+        for mut draft in drafts.drain(..) {
+            let Origin { by, role, .. } = draft.origin;
+            // An agent that has ended since keeps no record of its questions.
+            let gone =
+                !matches!(draft.purpose, Purpose::Tell) && self.floor.slots.of.get(by).is_none();
+            if gone && let Purpose::Ask(..) = draft.purpose {
+                draft.purpose = Purpose::Tell;
+            }
+            if self.post.queue.len() > self.queue_limit() {
+                let cause = anyhow!(
+                    "mail explodes: over {} messages wait within one instant",
+                    self.queue_limit()
+                );
+                self.halt(Some((by, role)), &cause);
+                break;
+            }
+            self.dispatch(draft);
+            if gone {
+                self.ties.remove(&by);
+            }
+        }
+        self.floor.out.drafts = drafts;
+        if !self.floor.ledger.departed.is_empty() {
+            self.floor.ledger.departed.clear();
+        }
+    }
+
+    pub(super) fn deliver_all(&mut self) {
+        while self.failure.is_none()
+            && let Some(parcel) = self.post.queue.pop_front()
+        {
+            match &mut self.post.aside {
+                Some(aside) => aside.push(parcel),
+                None => self.deliver(parcel),
+            }
+        }
+        self.post.depth = 0;
+        self.post.suspects.clear();
+    }
+
+    #[inline]
+    fn deliver(&mut self, Parcel(depth, item): Parcel) {
+        let to = item.receiver().agent;
+        let Some(slot) = self.floor.slots.alive(to) else { return self.pass_on(item) };
+        if depth.saturating_add(SUSPECTS) > self.limits.depth && self.is_endless(to, depth) {
+            return self.post.queue.push_front(Parcel(depth, item));
+        }
+        self.post.depth = depth + 1;
+        let opened = self.open(item, self.kinds[usize::from(slot.pool)].mail);
+        self.obey(to, opened);
+    }
+
+    #[cold]
+    fn is_endless(&mut self, to: AgentId, depth: u32) -> bool {
+        if !self.post.suspects.contains(&to) && self.post.suspects.len() < SUSPECTS as usize {
+            self.post.suspects.push(to);
+        }
+        if depth >= self.limits.depth {
+            let suspects = list(&self.post.suspects, ", ");
+            let cause = anyhow!(
+                "an exchange goes on without end within one instant, {depth} messages deep, among the agents {suspects}"
+            );
+            self.halt(Some((to, None)), &cause);
+        }
+        self.failure.is_some()
+    }
+
+    /// Deals with an item for an agent that is not held, or no longer alive.
+    fn pass_on(&mut self, item: Item) {
+        let to = item.receiver().agent;
+        let elsewhere = match self.floor.slots.of.get(to) {
+            Some(_) => false,
+            None if to.issuer() == self.issuer => self.kernel().core.mailboxes.contains_key(&to),
+            None => to != AgentId::NOBODY && to != AgentId::WORLD,
+        };
+        if elsewhere {
+            self.post.exported += u64::from(item.is_letter());
+            self.post.outgoing.push(item);
+        } else {
+            self.bounce(item, Undelivered::Ended, &Exit::Unknown);
+        }
+    }
+
+    #[inline]
+    fn obey(&mut self, agent: AgentId, opened: Option<Opened>) {
+        let origin = Origin::new(agent, None);
+        match opened {
+            Some(Opened::Mail(origin, envelope, mail)) => {
+                self.call(
+                    origin,
+                    envelope.as_ref().map_or(Occasion::Other, Occasion::Mail),
+                    Call::Receive(mail),
+                );
+            }
+            Some(Opened::Notice(notice)) => {
+                self.call(origin, Occasion::Other, Call::Notice(Box::new(notice)))
+            }
+            Some(Opened::Refused(refusal)) => self.refuse(origin, Box::new(refusal)),
+            Some(Opened::End(exit, by)) => self.order_end(agent, exit, by),
+            None => {}
+        }
+        self.settle(None);
+    }
+
+    /// Ends a held agent on somebody's signal.
+    pub(super) fn order_end(&mut self, agent: AgentId, exit: Exit, by: crate::Ticket) {
+        if let Exit::Failed(cause) = exit {
+            self.fail(Origin::new(agent, None), anyhow!(cause));
+        } else if !self.floor.slots.doom(agent, exit.clone()) {
+            self.bounce(Signal::End(exit, by).to_agent(agent), Undelivered::Late, &Exit::Unknown);
+        } else if by.agent == AgentId::HOST {
+            self.ties(agent).watchers.push(by);
+        }
+    }
+
+    /// When the next timer or time-out is due.
+    #[inline]
+    pub fn next_timer(&self) -> Option<Time> {
+        self.timers.next()
+    }
+
+    /// Fires the timers that are due, in order of setting, with a commit after each.
+    pub fn fire_timers(&mut self) -> Result<(), Failure> {
+        // Timers that handlers set for the present wait until those due before have all fired.
+        for _ in 0..self.limits.depth {
+            let due = self.timers.iter().take_while(|(at, _)| *at <= self.floor.now).count();
+            if due == 0 {
+                return self.health();
+            }
+            if due > self.queue_limit().saturating_add(16 * self.population()) {
+                break;
+            }
+            for _ in 0..due {
+                self.health()?;
+                let Some(timer) = self.timers.pop(self.floor.now) else { break };
+                let agent = timer.origin.by;
+                match self.ring(timer) {
+                    Ok(letter) => self.post(letter),
+                    Err(opened) => self.obey(agent, opened),
+                }
+                self.quieten();
+            }
+        }
+        let culprit =
+            self.timers.iter().next().map(|(_, timer)| (timer.origin.by, timer.origin.role));
+        Err(self.halt(culprit, &anyhow!("it sets timers for the present without end")))
+    }
+
+    /// From now on a commit does not deliver mail, but keeps it for [`parcels`](Self::parcels).
+    pub fn set_mail_aside(&mut self) {
+        self.post.aside = Some(Vec::new());
+    }
+
+    /// Takes the mail that was set aside.
+    pub fn parcels(&mut self) -> Vec<Parcel> {
+        self.post.aside.as_mut().map(take).unwrap_or_default()
+    }
+
+    /// Delivers one message that was set aside, and commits.
+    pub fn hand(&mut self, parcel: Parcel) -> Result<(), Failure> {
+        match self.failure {
+            None => self.deliver(parcel),
+            Some(_) => self.post.queue.push_back(parcel),
+        }
+        self.commit()
+    }
+
+    /// Delivers these messages, and from now on all mail within the commit again.
+    pub fn resume_mail(
+        &mut self,
+        parcels: impl IntoIterator<Item = Parcel>,
+    ) -> Result<(), Failure> {
+        self.post
+            .queue
+            .extend(parcels.into_iter().chain(self.post.aside.take().into_iter().flatten()));
+        self.commit()
+    }
+
+    /// Turns the waiting mail of held agents into dead letters, and sends the rest out.
+    pub(super) fn abandon_mail(&mut self) {
+        while let Some(Parcel(_, item)) = self.post.queue.pop_front() {
+            self.pass_on(item);
+        }
+    }
+}
