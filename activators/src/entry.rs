@@ -33,11 +33,6 @@ impl Activator {
         &self.policy
     }
 
-    /// Gives it another policy.
-    pub fn set_policy(&mut self, policy: Policy) {
-        self.policy = policy;
-    }
-
     /// An entry that runs it with this period.
     pub fn every<W: World>(self, period: impl IntoTime) -> Entry<W> {
         Entry::from(self).every(period)
@@ -133,17 +128,9 @@ impl<W: World> Entry<W> {
         matches!(self.work, Work::Evolve)
     }
 
-    /// Calls `visit` on this entry and on all that are nested in it.
-    pub fn visit(&mut self, visit: &mut dyn FnMut(&mut Self)) {
-        visit(self);
-        if let Work::Nest(_, inner) = &mut self.work {
-            inner.iter_mut().for_each(|entry| entry.visit(visit));
-        }
-    }
-
-    /// The activator, to change, if that is what it is.
-    pub fn activator_mut(&mut self) -> Option<&mut Activator> {
-        if let Work::Activate(activator) = &mut self.work { Some(activator) } else { None }
+    /// The name that it was given.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 }
 

@@ -3,8 +3,8 @@
 use crate::View;
 use rolecall_activators::{Entry, Schedule, ScheduleError};
 use rolecall_kernel::{
-    Address, Agent, Context, Failure, IntoTime, Kernel, LifeError, Limits, OnFailure, Result,
-    RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
+    Address, Agent, Context, Failure, IntoTime, Kernel, LifeError, Limits, Newcomer, OnFailure,
+    Result, RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
 };
 
 /// Owns a clock, a world and an ordered list of activators, and holds the agents of the groups that
@@ -94,6 +94,16 @@ impl<W: World> Scheduler<W> {
         agent: A,
     ) -> Result<Address<A::Mail>> {
         self.stage.launch(roles, agent)
+    }
+
+    /// Like [`launch`](Self::launch), with `place` instead of [`World::place`].
+    pub fn launch_at<A: Agent<W>>(
+        &mut self,
+        roles: impl Roles<A::Mail>,
+        agent: A,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
+    ) -> Result<Address<A::Mail>> {
+        self.stage.launch_at(roles, agent, place)
     }
 
     /// The schedule's entries with their names, in order.

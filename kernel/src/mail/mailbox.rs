@@ -203,10 +203,6 @@ impl Mailbox {
         self.state.lock().letters
     }
 
-    pub fn is_held(&self) -> bool {
-        self.state.lock().held
-    }
-
     /// Whether the stage with this inbox may have the owner. With `ask`, the owner is told to go.
     pub fn claim(&self, inbox: &Arc<Mailbox>, ask: bool) -> Claim {
         let mut state = self.state.lock();

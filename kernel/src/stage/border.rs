@@ -116,8 +116,8 @@ impl<W: World> Stage<W> {
                 let seeds: Vec<Seed<W>> = *seeds.downcast().expect("a launch checks the world");
                 let launch = |seed: Seed<W>| match parent {
                     _ if self.failure.is_some() => Err(LifeError::ShuttingDown),
-                    Some(_) => self.give_birth(seed, parent).map_err(|error| *error),
-                    None => self.set_up(seed.body, seed.cast).map_err(|error| *error),
+                    Some(_) => self.give_birth(seed, parent, W::place).map_err(|error| *error),
+                    None => self.set_up(seed.body, seed.cast, W::place).map_err(|error| *error),
                 };
                 let launched: Vec<_> = seeds.into_iter().map(launch).collect();
                 if let (Some(parent), [Err(error)]) = (parent, &launched[..]) {

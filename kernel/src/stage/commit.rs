@@ -216,7 +216,8 @@ impl<W: World> Stage<W> {
         match request {
             Request::Launch(seed) => {
                 let parent = Some(origin.by).filter(|by| *by != AgentId::WORLD);
-                self.give_birth(seed, parent).map_err(|error| Box::new(Refusal::Life(*error)))?;
+                self.give_birth(seed, parent, W::place)
+                    .map_err(|error| Box::new(Refusal::Life(*error)))?;
             }
             Request::Stop => _ = self.floor.slots.doom(origin.by, Exit::Stopped),
             Request::Kill(agent) if self.floor.slots.doom(agent, Exit::Killed) => {}

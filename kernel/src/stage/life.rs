@@ -29,7 +29,17 @@ impl<W: World> Stage<W> {
         roles: impl Roles<A::Mail>,
         agent: A,
     ) -> Result<Address<A::Mail>> {
-        let id = self.set_up(Box::new(agent), Cast::of(roles)).map_err(|error| *error)?;
+        self.launch_at(roles, agent, W::place)
+    }
+
+    /// Like [`launch`](Self::launch), with `place` instead of [`World::place`].
+    pub fn launch_at<A: Agent<W>>(
+        &mut self,
+        roles: impl Roles<A::Mail>,
+        agent: A,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
+    ) -> Result<Address<A::Mail>> {
+        let id = self.set_up(Box::new(agent), Cast::of(roles), place).map_err(|error| *error)?;
         self.commit()?;
         Ok(Address::new(id, None))
     }
@@ -38,12 +48,13 @@ impl<W: World> Stage<W> {
         &mut self,
         body: Box<dyn Body<W>>,
         cast: Cast,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result<AgentId, Box<LifeError>> {
         let kind = self.kind_of(&*body);
         let (stream, launched) = &mut self.kinds[kind].set_up;
         *launched += 1;
         let dice = Dice::new(stream.numbered(*launched));
-        self.give_birth(Seed { body, cast, dice }, None)
+        self.give_birth(Seed { body, cast, dice }, None, place)
     }
 
     #[inline]
@@ -84,6 +95,7 @@ impl<W: World> Stage<W> {
         &mut self,
         seed: Seed<W>,
         parent: Option<AgentId>,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result<AgentId, Box<LifeError>> {
         let Seed { body, cast, mut dice } = seed;
         let id = match self.vacant.pop() {
@@ -98,7 +110,7 @@ impl<W: World> Stage<W> {
         };
         let rng = dice.next_turn();
         let slot = self.house(id, body, dice);
-        let started = self.introduce(slot, &mut Newcomer { id, parent, cast: &cast, rng });
+        let started = self.introduce(slot, &mut Newcomer { id, parent, cast: &cast, rng }, place);
         match started {
             Ok(()) => self
                 .kernel()
@@ -114,7 +126,12 @@ impl<W: World> Stage<W> {
 
     /// Gives a newcomer its roles and its place, and starts it.
     #[inline]
-    fn introduce(&mut self, slot: Slot, newcomer: &mut Newcomer) -> Result<(), Box<LifeError>> {
+    fn introduce(
+        &mut self,
+        slot: Slot,
+        newcomer: &mut Newcomer,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
+    ) -> Result<(), Box<LifeError>> {
         let (id, cast) = (newcomer.id, newcomer.cast);
         for casting in &cast.0 {
             self.floor.kernel.core.learn_kind(casting.mail);
@@ -125,7 +142,7 @@ impl<W: World> Stage<W> {
             joined.map_err(LifeError::Role)?;
         }
         let land = self.floor.land.as_mut().expect(LENT);
-        shield(|| land.world.place(newcomer)).map_err(start_failed)?;
+        shield(|| place(&mut land.world, newcomer)).map_err(start_failed)?;
         let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
         self.try_call(slot, origin, Occasion::Birth(newcomer.parent), Call::Start).map_err(
             |error| {

@@ -1,0 +1,166 @@
+//! One value as a user wrote it, and the ways to read it.
+
+use crate::{InputError, Result, find, quote, unknown};
+use rolecall_kernel::{IntoTime, Time};
+use std::{
+    fmt::Display,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+};
+
+/// A value with the place where it was written.
+#[derive(Clone, Debug)]
+pub struct Given {
+    /// The value.
+    pub text: String,
+    /// The file and line, unless it is from a flag.
+    pub(crate) line: Option<(Arc<Path>, usize)>,
+    /// The flag or the key.
+    pub(crate) key: String,
+}
+
+/// A type that a numeric parameter can have.
+pub trait Number: Copy + PartialOrd + Display + FromStr {
+    #[doc(hidden)]
+    const KIND: &str = "a whole number";
+}
+
+impl Number for u32 {}
+impl Number for u64 {}
+impl Number for usize {}
+impl Number for i32 {}
+impl Number for i64 {}
+impl Number for f64 {
+    const KIND: &str = "a number";
+}
+
+impl Given {
+    /// A value that came with a flag, or from a program.
+    pub fn new(flag: &str, text: impl Display) -> Self {
+        Self { text: text.to_string(), line: None, key: flag.into() }
+    }
+
+    /// A value on a line of a file.
+    pub fn in_file(file: &Path, line: usize, key: &str, text: &str) -> Self {
+        Self { text: text.into(), line: Some((file.into(), line)), key: key.into() }
+    }
+
+    /// Another text from the same place, such as a part of this one.
+    pub fn with(&self, text: &str) -> Self {
+        Self { text: text.trim().into(), line: self.line.clone(), key: self.key.clone() }
+    }
+
+    /// The two sides of the first `separator`.
+    pub fn split(&self, separator: char) -> Option<(Self, Self)> {
+        self.text.split_once(separator).map(|(left, right)| (self.with(left), self.with(right)))
+    }
+
+    /// An error at this place.
+    pub fn error(&self, message: impl Display) -> InputError {
+        let line = self.line.iter().map(|(file, line)| format!("{}:{line}: ", file.display()));
+        let key = Some(&self.key).filter(|key| !key.is_empty()).map(|key| format!("{key}: "));
+        InputError::new(format!("{}{message}", line.chain(key).collect::<String>()))
+    }
+
+    /// An error that says what the value must be.
+    pub fn must_be(&self, allowed: impl Display) -> InputError {
+        self.error(format!("must be {allowed}, not {}", quote(&self.text)))
+    }
+
+    /// A number in a range. A whole number may be written `1e6`, `1_000_000` or `40.0`.
+    pub fn number<T: Number>(&self, range: RangeInclusive<T>) -> Result<T> {
+        let text = self.text.trim().replace('_', "");
+        let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
+        let exact = real.filter(|real| real.abs() < 2f64.powi(53));
+        let number = real.and(text.parse().ok()).or_else(|| exact?.to_string().parse().ok());
+        let allowed = || format!("{} from {} to {}", T::KIND, range.start(), range.end());
+        number.filter(|number| range.contains(number)).ok_or_else(|| self.must_be(allowed()))
+    }
+
+    /// True or false.
+    pub fn flag(&self) -> Result<bool> {
+        let at = find(&self.text, &["false", "true", "no", "yes", "off", "on", "0", "1"]);
+        at.map(|at| at % 2 == 1).ok_or_else(|| self.must_be("true or false"))
+    }
+
+    /// A time. Where the unit is the second, it may also be written like `90s`, `15m` or `1h 30m`.
+    pub fn time(&self, seconds: bool) -> Result<Time> {
+        let text = self.text.trim().to_lowercase();
+        let time = match text.replace('_', "").parse::<f64>() {
+            Ok(units) => Time::new(units).ok(),
+            Err(_) if seconds => {
+                humantime::parse_duration(&text).ok().and_then(|span| span.into_time().ok())
+            }
+            Err(_) => None,
+        };
+        time.ok_or_else(|| match seconds {
+            true => self.must_be(format!("0 to {} seconds, or like 90s, 15m or 2h", Time::MAX)),
+            false => self.must_be(format!("a number of steps from 0 to {}", Time::MAX)),
+        })
+    }
+
+    /// Like [`time`](Self::time), but not zero.
+    pub fn period(&self, seconds: bool) -> Result<Time> {
+        let period = Some(self.time(seconds)?).filter(|period| *period > Time::ZERO);
+        period.ok_or_else(|| self.must_be(format!("at least {}", Time::TICK)))
+    }
+
+    /// Which of `names` it is.
+    pub fn one_of(&self, what: &str, names: &[impl AsRef<str>]) -> Result<usize> {
+        find(&self.text, names).ok_or_else(|| self.error(unknown(what, &self.text, names)))
+    }
+
+    /// A path. In a file it is relative to that file, and may have Windows's separators.
+    pub fn path(&self) -> PathBuf {
+        match &self.line {
+            Some((file, _)) => file.with_file_name("").join(self.text.replace('\\', "/")),
+            None => self.text.clone().into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(text: &str) -> Given {
+        Given::new("--set x", text)
+    }
+
+    #[test]
+    fn whole_numbers_are_read_exactly_in_any_spelling() {
+        for text in ["1000", " 1_000 ", "1e3", "1000.0", "+1000"] {
+            assert_eq!(given(text).number(0..=u64::MAX), Ok(1000));
+        }
+        assert_eq!(given("18446744073709551615").number(0..=u64::MAX), Ok(u64::MAX));
+        for text in ["1.5", "-1", "nan", "inf", "", "1e19", "18446744073709551616", "1,000"] {
+            assert!(given(text).number(0..=u64::MAX).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_that_are_not_finite_are_refused_whatever_the_range() {
+        for text in ["nan", "inf", "-inf", "1e999"] {
+            assert!(given(text).number(f64::NEG_INFINITY..=f64::INFINITY).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn units_are_for_models_that_run_in_seconds() {
+        for text in ["5400", "90m", "90M", "1h 30m", "1.5h", "90 min"] {
+            assert_eq!(given(text).time(true), Ok(Time::units(5400)), "{text}");
+        }
+        let error = given("2h").time(false).unwrap_err().to_string();
+        assert_eq!(error, "--set x: must be a number of steps from 0 to 9000000000, not `2h`");
+    }
+
+    #[test]
+    fn a_typo_gets_the_nearest_name_and_control_characters_are_escaped() {
+        let names = ["meadow/sheep", "meadow/wolf"];
+        assert_eq!(given("Meadow/Wolf").one_of("role", &names), Ok(1));
+        let error = given("wolves\x1b").one_of("role", &names).unwrap_err().to_string();
+        assert!(error.contains("`wolves\\u{1b}`; did you mean `meadow/wolf`?"), "{error}");
+    }
+}

@@ -1,0 +1,25 @@
+//! Spaces: grids, continuous space and networks, all with the verbs of [`Space`]; and on top of
+//! them patches, fields and turtles.
+//!
+//! Each space is a `World` by itself. A richer world keeps a space as a field and delegates to it.
+
+mod continuous;
+mod field;
+mod grid;
+mod lattice;
+mod network;
+mod sites;
+mod space;
+mod topology;
+mod turtles;
+
+pub use continuous::{Continuous, Point};
+pub use field::{Field, Patches};
+pub use glam::{DVec2, DVec3};
+pub use grid::Grid;
+pub use lattice::{Cell, Lattice, MAX_CELLS};
+pub use network::Network;
+pub use petgraph;
+pub use space::{Act, Neighbour, Space, SpaceError};
+pub use topology::Topology;
+pub use turtles::{Deed, Done, Turtle, Turtles};

@@ -1,0 +1,103 @@
+//! Agents on the nodes of a graph.
+
+use crate::{Neighbour, Space, SpaceError, Topology, sites::Sites, space::space_as_world};
+use rolecall_kernel::{AgentId, Claims, Reaction, Result, Rng, World};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A network on whose nodes agents show marks of type `T`. A radius counts edges.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Network<T = ()> {
+    topology: Topology,
+    sites: Sites<usize, T>,
+}
+
+impl<T> Network<T> {
+    /// A network with room for one agent on each node.
+    pub fn new(topology: Topology) -> Self {
+        Self { sites: Sites::new(topology.size(), false), topology }
+    }
+
+    /// A network with room for any number on each node.
+    pub fn shared(topology: Topology) -> Self {
+        Self { sites: Sites::new(topology.size(), true), topology }
+    }
+
+    /// Its nodes and edges.
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// The agents on a node, in order of arrival.
+    pub fn on(&self, node: usize) -> impl Iterator<Item = Neighbour<'_, usize, T>> + Clone {
+        let occupants = self.site(node).into_iter().flat_map(|site| self.sites.on(site));
+        occupants.map(move |(agent, mark)| Neighbour { agent, place: node, mark })
+    }
+
+    /// Whether a node is in the network, and nobody is on it.
+    pub fn is_vacant(&self, node: usize) -> bool {
+        self.site(node).is_some_and(|site| self.sites.is_vacant(site))
+    }
+
+    fn site(&self, node: usize) -> Option<usize> {
+        (node < self.topology.size()).then_some(node)
+    }
+}
+
+impl<T> Space for Network<T> {
+    type Place = usize;
+    type Mark = T;
+    type Distance = u32;
+
+    fn find(&self, agent: AgentId) -> Option<Neighbour<'_, usize, T>> {
+        self.sites.find(agent).map(|(place, mark)| Neighbour { agent, place, mark })
+    }
+
+    fn mark_mut(&mut self, agent: AgentId) -> Option<&mut T> {
+        self.sites.mark_mut(agent)
+    }
+
+    fn put(&mut self, agent: AgentId, node: usize, mark: T) -> Result<(), SpaceError> {
+        self.sites.put(agent, node, self.site(node).ok_or(SpaceError::Outside)?, mark)
+    }
+
+    fn move_to(&mut self, agent: AgentId, node: usize) -> Result<(), SpaceError> {
+        self.sites.shift(agent, node, self.site(node).ok_or(SpaceError::Outside)?)
+    }
+
+    fn take(&mut self, agent: AgentId) -> Option<T> {
+        self.sites.take(agent)
+    }
+
+    fn all(&self) -> impl Iterator<Item = Neighbour<'_, usize, T>> {
+        self.sites.all().map(|(agent, place, mark)| Neighbour { agent, place, mark })
+    }
+
+    fn around(
+        &self,
+        node: usize,
+        hops: u32,
+    ) -> impl Iterator<Item = Neighbour<'_, usize, T>> + Clone {
+        self.topology.within(node, hops).into_iter().flat_map(|node| self.on(node))
+    }
+
+    fn random_place(&self, rng: &mut Rng) -> usize {
+        rng.below(self.topology.size())
+    }
+
+    fn random_vacancy(&self, rng: &mut Rng) -> Option<usize> {
+        self.sites.random_vacancy(rng)
+    }
+
+    fn claim_place(&self, agent: AgentId, node: usize, claims: &mut Claims) {
+        self.sites.claim(agent, self.site(node), claims);
+    }
+
+    fn is_shared(&self) -> bool {
+        self.sites.is_shared()
+    }
+}
+
+impl<T: Default + Serialize + Send + Sync + 'static> World for Network<T> {
+    space_as_world!(usize);
+}

@@ -1,0 +1,233 @@
+//! The verbs that all spaces share. A space supplies a few, and inherits the rest.
+
+use anyhow::{Context, bail};
+use rolecall_kernel::{AgentId, Claims, Newcomer, Result, Rng};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+/// Why a space refused something.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpaceError {
+    /// The place is beyond the edge, or is not a finite point.
+    #[error("the place is not in the space")]
+    Outside,
+    /// The place has room for one, and another agent is there.
+    #[error("the place is taken")]
+    Taken,
+    /// No place is vacant.
+    #[error("the space is full")]
+    Full,
+    /// The agent has no place in the space.
+    #[error("the agent is not in the space")]
+    Absent,
+    /// The space cannot be built, for this reason.
+    #[error("{0}")]
+    Shape(String),
+}
+
+/// An agent that a query has found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Neighbour<'a, P, T> {
+    /// Who it is.
+    pub agent: AgentId,
+    /// Where it is.
+    pub place: P,
+    /// What others can see of it.
+    pub mark: &'a T,
+}
+
+/// An influence on a space. Its outcome is whether it was carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Act<P, T> {
+    /// Moves to a place.
+    Move(P),
+    /// Shows another mark.
+    Show(T),
+    /// Does both, or neither.
+    MoveAndShow(P, T),
+}
+
+/// Where agents are, and what they show to others.
+///
+/// Queries are exact, list nobody twice, and have an order that depends on the run alone.
+pub trait Space {
+    /// A cell, a point or a node.
+    type Place: Copy;
+    /// What others can see of an agent, such as a colour or a velocity.
+    type Mark;
+    /// A radius: whole steps on grids and networks, and a real number in continuous space.
+    type Distance: Copy;
+
+    /// An agent's place and mark.
+    fn find(&self, agent: AgentId) -> Option<Neighbour<'_, Self::Place, Self::Mark>>;
+
+    /// An agent's mark, to change.
+    fn mark_mut(&mut self, agent: AgentId) -> Option<&mut Self::Mark>;
+
+    /// Puts an agent at a place with a mark, wherever it was before.
+    fn put(
+        &mut self,
+        agent: AgentId,
+        place: Self::Place,
+        mark: Self::Mark,
+    ) -> Result<(), SpaceError>;
+
+    /// Moves an agent. A wrapped space brings the place within its extent.
+    fn move_to(&mut self, agent: AgentId, place: Self::Place) -> Result<(), SpaceError>;
+
+    /// Takes an agent out, and returns its mark.
+    fn take(&mut self, agent: AgentId) -> Option<Self::Mark>;
+
+    /// Every agent in the space.
+    fn all(&self) -> impl Iterator<Item = Neighbour<'_, Self::Place, Self::Mark>>;
+
+    /// The agents within `radius` of a place, those on it included.
+    fn around(
+        &self,
+        place: Self::Place,
+        radius: Self::Distance,
+    ) -> impl Iterator<Item = Neighbour<'_, Self::Place, Self::Mark>> + Clone;
+
+    /// A uniformly random place.
+    fn random_place(&self, rng: &mut Rng) -> Self::Place;
+
+    /// A uniformly random place that nobody is on, in constant time.
+    fn random_vacancy(&self, rng: &mut Rng) -> Option<Self::Place>;
+
+    /// Claims a place for an agent, if it has room for one only. A place that another agent is on
+    /// is denied, even if that agent is leaving it.
+    fn claim_place(&self, agent: AgentId, place: Self::Place, claims: &mut Claims);
+
+    /// Whether a place has room for any number of agents.
+    fn is_shared(&self) -> bool;
+
+    /// An agent's place.
+    #[inline]
+    fn position(&self, agent: AgentId) -> Option<Self::Place> {
+        self.find(agent).map(|found| found.place)
+    }
+
+    /// An agent's mark.
+    #[inline]
+    fn mark(&self, agent: AgentId) -> Option<&Self::Mark> {
+        self.find(agent).map(|found| found.mark)
+    }
+
+    /// The other agents within `radius` of an agent.
+    #[inline]
+    fn neighbours(
+        &self,
+        agent: AgentId,
+        radius: Self::Distance,
+    ) -> impl Iterator<Item = Neighbour<'_, Self::Place, Self::Mark>> + Clone {
+        match self.position(agent) {
+            Some(place) => {
+                either::Left(self.around(place, radius).filter(move |n| n.agent != agent))
+            }
+            None => either::Right(std::iter::empty()),
+        }
+    }
+
+    /// How many of an agent's neighbours show a mark that `counts`. On a grid of one to a cell, this
+    /// is several times as fast as filtering [`neighbours`](Self::neighbours).
+    #[inline]
+    fn count(
+        &self,
+        agent: AgentId,
+        radius: Self::Distance,
+        counts: impl Fn(&Self::Mark) -> bool,
+    ) -> usize {
+        self.neighbours(agent, radius).filter(|other| counts(other.mark)).count()
+    }
+
+    /// Places a newcomer, for `World::place`: with its parent if there is room, or else at random.
+    #[inline]
+    fn welcome(&mut self, newcomer: &mut Newcomer, mark: Self::Mark) -> Result {
+        let place = match newcomer.parent().and_then(|parent| self.position(parent)) {
+            _ if !self.is_shared() => {
+                self.random_vacancy(newcomer.rng()).ok_or(SpaceError::Full)?
+            }
+            Some(place) => place,
+            None => self.random_place(newcomer.rng()),
+        };
+        Ok(self.put(newcomer.id(), place, mark)?)
+    }
+
+    /// Carries out an influence, for `World::react`.
+    #[inline]
+    fn act(&mut self, by: AgentId, act: Act<Self::Place, Self::Mark>) -> bool {
+        let (place, mark) = match act {
+            Act::Move(place) => return self.move_to(by, place).is_ok(),
+            Act::Show(mark) => (None, mark),
+            Act::MoveAndShow(place, mark) => (Some(place), mark),
+        };
+        place.is_none_or(|place| self.move_to(by, place).is_ok())
+            && self.mark_mut(by).map(|shown| *shown = mark).is_some()
+    }
+
+    /// Answers `World::query`: `position`, `mark`, `random_place` and `vacancy`; and with a radius as
+    /// the argument, `neighbours` and `count`.
+    fn answer(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value>
+    where
+        Self::Place: Serialize,
+        Self::Mark: Serialize,
+        Self::Distance: DeserializeOwned,
+    {
+        let radius = || {
+            Self::Distance::deserialize(argument)
+                .with_context(|| format!("`{name}` takes a radius"))
+        };
+        Ok(match name {
+            "position" => json!(self.position(by)),
+            "mark" => json!(self.mark(by)),
+            "random_place" => json!(self.random_place(rng)),
+            "vacancy" => json!(self.random_vacancy(rng)),
+            "count" => json!(self.neighbours(by, radius()?).count()),
+            "neighbours" => self
+                .neighbours(by, radius()?)
+                .map(|n| json!({"agent": n.agent, "place": n.place, "mark": n.mark}))
+                .collect(),
+            _ => {
+                let names = ["position", "mark", "random_place", "vacancy", "count", "neighbours"];
+                bail!(rolecall_input::unknown("query", name, &names))
+            }
+        })
+    }
+}
+
+/// The body of `impl World` for a space with the mark `T`. A newcomer shows the default mark.
+macro_rules! space_as_world {
+    ($place:ty) => {
+        type Influence = $crate::Act<$place, T>;
+        type Outcome = bool;
+
+        #[inline]
+        fn react(&mut self, by: AgentId, act: Self::Influence, _: &mut Reaction<Self>) -> bool {
+            self.act(by, act)
+        }
+
+        #[inline]
+        fn claims(&self, by: AgentId, act: &Self::Influence, claims: &mut Claims) {
+            if let $crate::Act::Move(place) | $crate::Act::MoveAndShow(place, _) = act {
+                self.claim_place(by, *place, claims);
+            }
+        }
+
+        fn place(&mut self, newcomer: &mut rolecall_kernel::Newcomer) -> Result {
+            self.welcome(newcomer, T::default())
+        }
+
+        fn remove(&mut self, agent: AgentId) {
+            self.take(agent);
+        }
+
+        fn query(&self, by: AgentId, name: &str, with: &Value, rng: &mut Rng) -> Result<Value> {
+            self.answer(by, name, with, rng)
+        }
+    };
+}
+pub(crate) use space_as_world;

@@ -1,0 +1,230 @@
+//! The nodes and edges of a network, without anything on them.
+//!
+//! The generators draw from Rolecall's own pinned streams, so a seed gives one network for good.
+
+use crate::{MAX_CELLS, SpaceError};
+use petgraph::{
+    algo::astar,
+    graph::{NodeIndex, UnGraph},
+};
+use rolecall_input::{Given, InputError, find, quote};
+use rolecall_kernel::Rng;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+/// An undirected graph. Its nodes are numbered from 0, and its edges have lengths.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Topology(UnGraph<(), f64>);
+
+fn require(holds: bool, rule: &str) -> Result<(), SpaceError> {
+    holds.then_some(()).ok_or_else(|| SpaceError::Shape(rule.into()))
+}
+
+fn check_size(nodes: usize, edges: f64) -> Result<(), SpaceError> {
+    let fits = (1..=MAX_CELLS).contains(&nodes) && edges <= MAX_CELLS as f64;
+    require(fits, &format!("a network has 1 to {MAX_CELLS} nodes, and at most as many edges"))
+}
+
+fn ring_edges(nodes: usize, reach: usize) -> Result<Vec<(usize, usize)>, SpaceError> {
+    check_size(nodes, nodes as f64 * reach as f64)?;
+    require(2 * reach < nodes, "a ring needs more nodes than twice its reach")?;
+    Ok((1..=reach).flat_map(|step| (0..nodes).map(move |a| (a, (a + step) % nodes))).collect())
+}
+
+impl Topology {
+    /// These edges, each of length 1.
+    pub fn from_edges(
+        nodes: usize,
+        edges: impl IntoIterator<Item = (usize, usize)>,
+    ) -> Result<Self, SpaceError> {
+        Self::with_lengths(nodes, edges.into_iter().map(|(a, b)| (a, b, 1.0)))
+    }
+
+    /// These edges with their lengths.
+    pub fn with_lengths(
+        nodes: usize,
+        edges: impl IntoIterator<Item = (usize, usize, f64)>,
+    ) -> Result<Self, SpaceError> {
+        check_size(nodes, 0.0)?;
+        let mut graph = UnGraph::with_capacity(nodes, 0);
+        (0..nodes).for_each(|_| _ = graph.add_node(()));
+        for (a, b, length) in edges {
+            require(a.max(b) < nodes, "an edge names a node that the network lacks")?;
+            require(
+                length >= 0.0 && length.is_finite(),
+                "a length must be finite and not negative",
+            )?;
+            require(graph.edge_count() < MAX_CELLS, "the network has too many edges")?;
+            graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), length);
+        }
+        Ok(Self(graph))
+    }
+
+    /// Reads an edge list, and returns the nodes' names too, in order of appearance.
+    ///
+    /// A line has two names and perhaps a length, between commas, semicolons, tabs or spaces. Empty
+    /// lines, comments after `#` or `%`, and all up to a header such as `source,target` are skipped.
+    /// `file` is for error messages.
+    pub fn parse(file: &Path, text: &str) -> Result<(Self, Vec<String>), InputError> {
+        let rows = text.lines().enumerate().filter_map(|(number, line)| {
+            let line = line.trim();
+            let fields: Vec<_> =
+                match ['\t', ';', ','].into_iter().find(|mark| line.contains(*mark)) {
+                    Some(mark) => {
+                        line.split(mark).map(|field| field.trim().trim_matches('"')).collect()
+                    }
+                    None => line.split_whitespace().collect(),
+                };
+            let is_empty = fields.iter().all(|field| field.is_empty());
+            (!is_empty && !line.starts_with(['#', '%'])).then_some((number + 1, line, fields))
+        });
+        let is_header = |fields: &[&str]| {
+            let (from, to) = (["source", "from", "node1", "src"], ["target", "to", "node2", "dst"]);
+            matches!(fields, [a, b, ..] if find(a, &from).and(find(b, &to)).is_some())
+        };
+        let header = rows.clone().take(10).position(|(.., fields)| is_header(&fields));
+        let (mut numbers, mut names, mut edges) = (FxHashMap::default(), Vec::new(), Vec::new());
+        for (number, line, fields) in rows.skip(header.map_or(0, |at| at + 1)) {
+            let at = Given::in_file(file, number, "", line);
+            let (a, b, length) = match fields[..] {
+                [a, b] | [a, b, ""] if !a.is_empty() && !b.is_empty() => (a, b, 1.0),
+                [a, b, length] if !a.is_empty() && !b.is_empty() => {
+                    (a, b, at.with(&length.replace(',', ".")).number(0.0..=1e18)?)
+                }
+                _ => return Err(at.error(format!("{} is not two nodes and a length", quote(line)))),
+            };
+            let [a, b] = [a, b].map(|name| {
+                *numbers.entry(name).or_insert_with(|| {
+                    names.push(name.to_string());
+                    names.len() - 1
+                })
+            });
+            edges.push((a, b, length));
+        }
+        let built = Self::with_lengths(names.len(), edges);
+        Ok((built.map_err(|error| InputError::new(format!("{}: {error}", file.display())))?, names))
+    }
+
+    /// Every node linked to every other.
+    pub fn complete(nodes: usize) -> Result<Self, SpaceError> {
+        check_size(nodes, nodes as f64 * nodes as f64 / 2.0)?;
+        Self::from_edges(nodes, (0..nodes).flat_map(|a| (0..a).map(move |b| (b, a))))
+    }
+
+    /// Node 0 linked to every other.
+    pub fn star(nodes: usize) -> Result<Self, SpaceError> {
+        Self::from_edges(nodes, (1..nodes).map(|leaf| (0, leaf)))
+    }
+
+    /// A ring, with each node linked to the `reach` nearest on each side.
+    pub fn ring(nodes: usize, reach: usize) -> Result<Self, SpaceError> {
+        Self::from_edges(nodes, ring_edges(nodes, reach)?)
+    }
+
+    /// Each pair linked with a probability (Erdős–Rényi), in time proportional to the edges.
+    pub fn random(nodes: usize, probability: f64, rng: &mut Rng) -> Result<Self, SpaceError> {
+        require((0.0..=1.0).contains(&probability), "a probability is from 0 to 1")?;
+        check_size(nodes, nodes as f64 * nodes as f64 / 2.0 * probability)?;
+        let (rate, mut edges, mut a, mut b) = (-libm::log1p(-probability), Vec::new(), 1, 0usize);
+        while a < nodes && probability > 0.0 {
+            b = b.saturating_add(rng.exponential(rate) as usize);
+            while b >= a && a < nodes {
+                (b, a) = (b - a, a + 1);
+            }
+            edges.extend((a < nodes).then_some((b, a)));
+            b = b.saturating_add(1);
+        }
+        Self::from_edges(nodes, edges)
+    }
+
+    /// A [`ring`](Self::ring) in which each edge gets a random far end with a probability
+    /// (Watts–Strogatz).
+    pub fn small_world(
+        nodes: usize,
+        reach: usize,
+        probability: f64,
+        rng: &mut Rng,
+    ) -> Result<Self, SpaceError> {
+        require((0.0..=1.0).contains(&probability), "a probability is from 0 to 1")?;
+        let mut edges = ring_edges(nodes, reach)?;
+        let pair = |a: usize, b: usize| (a.min(b), a.max(b));
+        let mut linked: FxHashSet<_> = edges.iter().map(|(a, b)| pair(*a, *b)).collect();
+        let mut degrees = vec![2 * reach; nodes];
+        for (a, b) in &mut edges {
+            if rng.chance(probability) && degrees[*a] < nodes - 1 {
+                let mut far = *a;
+                while far == *a || !linked.insert(pair(*a, far)) {
+                    far = rng.below(nodes);
+                }
+                linked.remove(&pair(*a, *b));
+                degrees[std::mem::replace(b, far)] -= 1;
+                degrees[far] += 1;
+            }
+        }
+        Self::from_edges(nodes, edges)
+    }
+
+    /// Each new node linked to `links` earlier ones, chosen by their degree (Barabási–Albert).
+    pub fn scale_free(nodes: usize, links: usize, rng: &mut Rng) -> Result<Self, SpaceError> {
+        check_size(nodes, nodes as f64 * links as f64)?;
+        require(
+            (1..nodes).contains(&links),
+            "a new node needs at least 1 link, and fewer than there are nodes",
+        )?;
+        let mut edges: Vec<_> = (0..links).map(|earlier| (earlier, links)).collect();
+        let mut last_chosen_by = vec![0; nodes];
+        for node in links + 1..nodes {
+            let before = edges.len();
+            while edges.len() < before + links {
+                let (a, b) = edges[rng.below(before)];
+                let end = if rng.chance(0.5) { a } else { b };
+                if std::mem::replace(&mut last_chosen_by[end], node) != node {
+                    edges.push((end, node));
+                }
+            }
+        }
+        Self::from_edges(nodes, edges)
+    }
+
+    /// The graph, for petgraph's other algorithms.
+    pub fn graph(&self) -> &UnGraph<(), f64> {
+        &self.0
+    }
+
+    /// The number of nodes.
+    pub fn size(&self) -> usize {
+        self.0.node_count()
+    }
+
+    /// The nodes at most `hops` edges from a node, itself included, the nearer first.
+    pub fn within(&self, node: usize, hops: u32) -> Vec<usize> {
+        let mut found = Vec::from_iter((node < self.size()).then_some(node));
+        let (mut seen, mut done) = (FxHashSet::from_iter([node]), 0);
+        for _ in 0..hops {
+            let ring = done..found.len();
+            if ring.is_empty() {
+                break;
+            }
+            done = ring.end;
+            for at in ring {
+                let next = self.0.neighbors(NodeIndex::new(found[at])).map(NodeIndex::index);
+                found.extend(next.filter(|next| seen.insert(*next)));
+            }
+        }
+        found
+    }
+
+    /// A node's neighbours.
+    pub fn adjacent(&self, node: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        self.within(node, 1).into_iter().skip(1)
+    }
+
+    /// A shortest path by the edges' lengths: its length, and its nodes from end to end.
+    pub fn shortest_path(&self, from: usize, to: usize) -> Option<(f64, Vec<usize>)> {
+        let start = (from < self.size()).then(|| NodeIndex::new(from))?;
+        let (length, path) =
+            astar(&self.0, start, |at| at.index() == to, |e| *e.weight(), |_| 0.0)?;
+        Some((length, path.into_iter().map(NodeIndex::index).collect()))
+    }
+}
