@@ -1,1 +1,92 @@
-//! x
+//! The command line, for any catalogue of models.
+//!
+//! Users depend on the `rolecall` crate, which re-exports [`main`].
+
+mod compare;
+mod models;
+mod run;
+mod target;
+mod terminal;
+
+use clap::{Parser, Subcommand};
+use rolecall_input::{InputError, printable};
+use rolecall_lab::Catalogue;
+use serde_json::{Value, json};
+use std::{
+    io::{ErrorKind, Write},
+    process::ExitCode,
+};
+
+/// Runs multi-agent simulations, under any schedule.
+#[derive(Parser)]
+#[command(name = "rolecall", version, arg_required_else_help = true)]
+#[command(
+    after_help = "Example:\n  rolecall run schelling --set side=100 --set agents=8000 --out results"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object instead of text
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Models(models::Arguments),
+    Run(run::Arguments),
+    Compare(compare::Arguments),
+}
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
+/// What a command has to say, in both forms.
+struct Answer {
+    text: String,
+    json: Value,
+    exit: Exit,
+}
+
+impl Answer {
+    fn new(text: String, json: Value) -> Self {
+        Self { text, json, exit: Exit::Done }
+    }
+}
+
+/// The whole command line, for the models of a catalogue.
+pub fn main(catalogue: Catalogue) -> ExitCode {
+    let Arguments { command, json } = Arguments::parse();
+    _ = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_target(false)
+        .try_init();
+    let answer = match command {
+        Command::Models(arguments) => arguments.answer(&catalogue),
+        Command::Run(arguments) => arguments.answer(&catalogue),
+        Command::Compare(arguments) => arguments.answer(&catalogue),
+    };
+    let answer = answer.unwrap_or_else(|error| {
+        let exit = if error.is::<InputError>() { Exit::BadInput } else { Exit::Failed };
+        let error = format!("{error:#}");
+        terminal::say("error", &error);
+        Answer { text: String::new(), json: json!({"status": "failed", "error": error}), exit }
+    });
+    let text = match json {
+        true => format!("{}\n", answer.json),
+        false => answer.text.lines().map(|line| printable(line) + "\n").collect(),
+    };
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            terminal::say("error", &format!("cannot write the output: {error}"));
+            ExitCode::from(Exit::Failed as u8)
+        }
+        _ => ExitCode::from(answer.exit as u8),
+    }
+}

@@ -111,6 +111,22 @@ impl Node {
         }
     }
 
+    /// Refuses a file whose `version` is later than `newest`. One without a version has the first.
+    pub fn check_version(&self, newest: u32) -> Result<()> {
+        match self.get("version").map(Self::value).transpose()? {
+            Some(given) if given.number(1..=u32::MAX)? > newest => Err(given.error(format!(
+                "this program reads the format up to version {newest}; the file needs a newer one"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// What is under a key, if it is a table that has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let is_key = |name: &Given| crate::find(&name.text, &[key]).is_some();
+        self.entries().ok()?.iter().find(|(name, _)| is_key(name)).map(|(_, node)| node)
+    }
+
     /// The table that it must be, with no keys but these.
     pub fn fields<'a>(&'a self, keys: &[&'static str]) -> Result<Fields<'a>> {
         let mut found: Vec<(&str, &Self)> = Vec::new();
@@ -155,15 +171,5 @@ impl<'a> Fields<'a> {
     /// The entries of the table under a key, if any.
     pub fn entries(&self, key: &str) -> Result<&'a [(Given, Node)]> {
         self.get(key).map_or(Ok(&[]), Node::entries)
-    }
-
-    /// Refuses a file whose `version` is later than `newest`. One without a version has the first.
-    pub fn check_version(&self, newest: u32) -> Result<()> {
-        match self.value("version")? {
-            Some(given) if given.number(1..=u32::MAX)? > newest => Err(given.error(format!(
-                "this program reads the format up to version {newest}; the file needs a newer one"
-            ))),
-            _ => Ok(()),
-        }
     }
 }

@@ -3,7 +3,7 @@
 //! A role is known by a hash of its name, so a handle can be a constant, needs no global table,
 //! and means the same in every process.
 
-use crate::{AgentId, mail::MailKind, organisation::Casting};
+use crate::{AgentId, RoleError, mail::MailKind, organisation::Casting};
 use serde::{Deserialize, Serialize};
 use std::{fmt, marker::PhantomData, num::NonZeroU64};
 use xxhash_rust::const_xxh3::xxh3_64;
@@ -52,6 +52,12 @@ impl AnyRole {
     pub fn id(self) -> RoleId {
         self.id
     }
+
+    /// The name of a role that was written as a constant.
+    #[doc(hidden)]
+    pub fn constant_name(self) -> Option<&'static str> {
+        Some(self.path).filter(|path| !path.is_empty())
+    }
 }
 
 impl From<RoleId> for AnyRole {
@@ -93,6 +99,13 @@ impl<M> Role<M> {
     pub const fn new(path: &'static str) -> Self {
         assert!(is_path(path), "a role is written `group/role`");
         Self::typed(AnyRole { id: RoleId::of(path), path })
+    }
+
+    /// A role whose name no kernel has been told yet.
+    #[doc(hidden)]
+    pub fn unannounced(path: &str) -> Result<Self, RoleError> {
+        let role = is_path(path).then(|| Self::typed(RoleId::of(path).into()));
+        role.ok_or_else(|| RoleError::BadName(path.into()))
     }
 
     pub(crate) const fn typed(any: AnyRole) -> Self {

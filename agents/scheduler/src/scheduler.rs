@@ -150,14 +150,30 @@ impl<W: World> Scheduler<W> {
 
     /// Runs up to a time, and includes what is due then.
     pub fn run_until(&mut self, until: impl IntoTime) -> Result {
-        let until = until.into_time()?;
+        Ok(self.run_while(until.into_time()?, |_| true)?)
+    }
+
+    /// Like [`run_until`](Self::run_until), but before each instant `goes_on` is given the time,
+    /// and can end the run early.
+    pub fn run_while(
+        &mut self,
+        until: Time,
+        mut goes_on: impl FnMut(Time) -> bool,
+    ) -> Result<(), Failure> {
         self.stage.sync()?;
         let mut next = self.next()?;
         while let Some(time) = next.filter(|time| *time <= until) {
+            if !goes_on(self.stage.now()) {
+                return self.stage.sync();
+            }
             next = self.run_instant(time)?;
+            if self.stage.has_traffic() {
+                self.stage.sync()?;
+                next = self.next()?;
+            }
         }
         self.stage.advance_to(until);
-        Ok(self.stage.sync()?)
+        self.stage.sync()
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Time>, Failure> {

@@ -199,6 +199,10 @@ impl Mailbox {
         state.take_all()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().queue.is_empty()
+    }
+
     pub fn waiting(&self) -> usize {
         self.state.lock().letters
     }

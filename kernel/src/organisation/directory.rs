@@ -8,7 +8,7 @@ use crate::{
     AgentId, AnyRole, Event, Kernel, Notice, Role, RoleError, RoleId, Time, Topic,
     mail::{Item, Mailbox, Signal},
     outbox::Draft,
-    role::{GroupId, is_path},
+    role::GroupId,
     stage::Order,
 };
 use dashmap::DashMap;
@@ -118,12 +118,7 @@ impl Ledger {
 impl Kernel {
     /// A role whose name, `group/role`, is made at run time. The kernel keeps the name for good.
     pub fn role<M>(&self, path: &str) -> Result<Role<M>, RoleError> {
-        if !is_path(path) {
-            return Err(RoleError::BadName(path.into()));
-        }
-        let id = RoleId::of(path);
-        self.core.directory.learn(id, path);
-        Ok(Role::typed(id.into()))
+        Role::unannounced(path).inspect(|role| _ = self.core.directory.learn(role.id(), path))
     }
 
     /// A role's name, as `group/role`.

@@ -80,6 +80,11 @@ impl<W: World> Stage<W> {
         woken
     }
 
+    /// Whether anything waits to come in or to go out.
+    pub fn has_traffic(&self) -> bool {
+        !self.post.outgoing.is_empty() || !self.inbox.is_empty()
+    }
+
     /// Whether free agents that it has asked for are still on their way.
     pub fn expects_arrivals(&self) -> bool {
         !self.expected.is_empty()

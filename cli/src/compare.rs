@@ -1,0 +1,75 @@
+//! `rolecall compare`
+
+use crate::{
+    Answer, Exit,
+    target::Target,
+    terminal::{attend, say, table},
+};
+use anyhow::Result;
+use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding, short};
+
+/// Run the same seeds under several policies, and say whether the result depends on the schedule
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rolecall compare dilemma --activators buffered,sampled --seeds 10 --until 200"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: Target,
+    /// The policies, each as for --activator; the others are compared with the first
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', required = true)]
+    activators: Vec<String>,
+    /// How many seeds each policy runs
+    #[arg(long, value_name = "N", default_value_t = 20, allow_negative_numbers = true)]
+    seeds: usize,
+}
+
+impl Arguments {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        let Self { target, activators, seeds } = self;
+        let compare = Compare::new(catalogue, &target.scenario(catalogue)?, &activators, seeds)?;
+        let mut compare = target.out.iter().fold(compare.threads(target.threads()?), Compare::out);
+        if target.force {
+            compare = compare.force();
+        }
+        compare.notes().for_each(|note| say("note", note));
+        let comparison = attend(|progress| compare.progress(progress).execute())?;
+        let mut text = summary(&comparison);
+        if let Some(out) = &target.out {
+            text += &format!(
+                "Wrote the findings, the runs and a figure of each metric to {}\n",
+                out.display()
+            );
+        }
+        let exit = if comparison.interrupted { Exit::Interrupted } else { Exit::Done };
+        Ok(Answer { text, json: comparison.to_json(), exit })
+    }
+}
+
+fn cells(estimate: Option<Estimate>) -> [String; 2] {
+    let interval =
+        estimate.and_then(|it| Some(format!("{} to {}", short(it.low?), short(it.high?))));
+    [estimate.and_then(|it| it.mean).map(short), interval].map(Option::unwrap_or_default)
+}
+
+fn row(finding: &Finding) -> Vec<String> {
+    let p = finding.p_text().unwrap_or_default().replace("= ", "");
+    [&[finding.policy.clone()][..], &cells(Some(finding.value)), &cells(finding.difference), &[p]]
+        .concat()
+}
+
+fn summary(comparison: &Comparison) -> String {
+    let (model, time, seeds) = (&comparison.model, comparison.time, comparison.seeds.len());
+    let cut = if comparison.interrupted { ", as it was interrupted" } else { "" };
+    let mut text = format!("{model} at time {time}, over {seeds} seeds{cut}\n\n");
+    for findings in comparison.by_metric() {
+        let header = [&findings[0].metric, "mean", "95% CI", "difference", "95% CI", "p"];
+        let rows =
+            std::iter::once(header.map(String::from).to_vec()).chain(findings.iter().map(row));
+        text += &format!("{}\n{}\n\n", table(rows), comparison.verdict(findings));
+    }
+    if !comparison.repeatable {
+        text += "Runs under `free` are not repeatable: the same seeds will give other numbers.\n";
+    }
+    text + &comparison.method() + "\n"
+}

@@ -1,0 +1,82 @@
+//! `rolecall run`
+
+use crate::{
+    Answer, Exit,
+    target::Target,
+    terminal::{attend, say, table},
+};
+use anyhow::Result;
+use rolecall_lab::{Catalogue, Report, Run, Status, short};
+use std::path::PathBuf;
+
+/// Run a model once
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rolecall run wolf-sheep --set wolves=20 --activator buffered --out results"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: Target,
+    /// Write every message to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        let Self { target, trace } = self;
+        let mut run = Run::new(catalogue, &target.scenario(catalogue)?)?.threads(target.threads()?);
+        run = trace.iter().fold(target.out.iter().fold(run, Run::out), Run::trace);
+        if target.force {
+            run = run.force();
+        }
+        run.notes().iter().for_each(|note| say("note", note));
+        let schedule = run.description().schedule.join(", ");
+        let report = attend(|progress| run.progress(progress).execute())?;
+        let mut text = summary(&report, schedule);
+        let exit = match &report.status {
+            Status::Failed(error) => {
+                say("error", &format!("the run failed: {error}"));
+                text.clear();
+                Exit::Failed
+            }
+            Status::Interrupted => Exit::Interrupted,
+            _ => Exit::Done,
+        };
+        let results =
+            target.out.iter().flat_map(|out| [out.join("run.json"), out.join("metrics.csv")]);
+        let written: Vec<_> = results.chain(trace).map(|path| path.display().to_string()).collect();
+        if !written.is_empty() {
+            text += &format!("\nWrote {}\n", written.join(", "));
+        }
+        Ok(Answer { text, json: report.to_json(), exit })
+    }
+}
+
+fn summary(report: &Report, schedule: String) -> String {
+    let Report { model, seed, time, mail, .. } = report;
+    let ended = if report.status == Status::Done { "ran to" } else { "was interrupted at" };
+    let metrics =
+        report.metrics.iter().map(|(name, it)| [name.clone(), it.map_or("none".into(), short)]);
+    let mail_text = format!(
+        "{} sent: {} handled, {} waiting, {} dead",
+        mail.sent, mail.handled, mail.waiting, mail.dead
+    );
+    let facts = [
+        ("schedule", true, schedule),
+        ("turns", true, report.turns.to_string()),
+        ("conflicts", report.conflicts > 0, report.conflicts.to_string()),
+        ("mail", mail.sent > 0, mail_text),
+        ("digest", true, report.digest.clone().unwrap_or_default()),
+        ("left out of it", !report.omitted.is_empty(), report.omitted.join(", ")),
+        ("not repeatable", !report.repeatable, "the same seed will give another result".into()),
+    ];
+    let facts =
+        facts.into_iter().filter(|(_, shown, _)| *shown).map(|(name, _, it)| [name.into(), it]);
+    let ms = short(report.elapsed.as_secs_f64() * 1e3);
+    format!(
+        "{model} with seed {seed} {ended} time {time}, in {ms} ms\n\n{}\n{}",
+        table(metrics),
+        table(facts)
+    )
+}

@@ -1,0 +1,57 @@
+//! Messages, tables, the progress bar and Ctrl-C.
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rolecall_input::printable;
+use rolecall_lab::Progress;
+use std::{
+    io::Write,
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
+};
+
+/// Writes a line to standard error, which may be closed.
+pub fn say(kind: &str, message: &str) {
+    _ = writeln!(std::io::stderr(), "{kind}: {}", printable(message));
+}
+
+/// Rows in aligned columns, indented.
+pub fn table<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> String {
+    let rows: Vec<Vec<_>> =
+        rows.into_iter().map(|row| row.into_iter().map(|it| printable(&it)).collect()).collect();
+    let width = |at: usize| rows.iter().filter_map(|row| Some(row.get(at)?.chars().count())).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells =
+            row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:0$}", width.min(&200)));
+        cells.collect::<String>().trim_end().to_string() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Does long work, with a bar if standard error is a terminal. The first Ctrl-C interrupts the
+/// work, and a second ends the process.
+pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
+    let progress = Progress::default();
+    let signalled = progress.clone();
+    // A program that has a handler of its own keeps it.
+    _ = ctrlc::set_handler(move || match signalled.is_interrupted() {
+        true => std::process::exit(crate::Exit::Interrupted as i32),
+        false => signalled.interrupt(),
+    });
+    let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {elapsed} gone, {eta} to go");
+    let bar = ProgressBar::new(1000).with_style(style.expect("the template is valid"));
+    if bar.is_hidden() {
+        return work(progress);
+    }
+    let ((working, done), watched) = (mpsc::channel::<()>(), progress.clone());
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                bar.set_position((watched.share() * 1000.0) as u64);
+            }
+            bar.finish_and_clear();
+        });
+        let _working = working;
+        work(progress)
+    })
+}

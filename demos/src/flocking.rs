@@ -1,0 +1,84 @@
+//! Flocking, after Reynolds (1987).
+
+use rolecall::{
+    prelude::*,
+    space::{Continuous, DVec2},
+};
+use serde::{Deserialize, Serialize};
+
+const BIRD: Role = Role::new("sky/bird");
+
+/// Each bird shows its velocity.
+type Sky = Continuous<DVec2, DVec2>;
+
+#[derive(Serialize, Deserialize)]
+struct Bird {
+    sight: f64,
+}
+
+impl Agent<Sky> for Bird {
+    type Mail = ();
+
+    fn start(&mut self, cx: &mut Context<(), Sky>) -> Result {
+        let velocity = DVec2::new(cx.rng().uniform(-1.0..1.0), cx.rng().uniform(-1.0..1.0));
+        cx.influence(Act::Show(velocity));
+        Ok(())
+    }
+
+    fn step(&mut self, cx: &mut Context<(), Sky>) -> Result {
+        let sky = cx.world();
+        let Some(me) = sky.find(cx.id()) else { return Ok(()) };
+        let [mut cohere, mut separate, mut align] = [DVec2::ZERO; 3];
+        let mut seen = 0u32;
+        sky.neighbours(cx.id(), self.sight).for_each(|other| {
+            let heading = sky.offset(me.place, other.place);
+            cohere += heading;
+            if heading.length_squared() < 1.0 {
+                separate += heading;
+            }
+            align += *other.mark;
+            seen += 1;
+        });
+        let steer = (0.03 * cohere - 0.015 * separate + 0.05 * align) / f64::from(seen.max(1));
+        let velocity = (*me.mark + steer).normalize_or_zero();
+        cx.influence(Act::MoveAndShow(me.place + velocity, velocity));
+        Ok(())
+    }
+}
+
+pub struct Flocking {
+    side: f64,
+    birds: usize,
+    sight: f64,
+}
+
+impl Model for Flocking {
+    type World = Sky;
+    const NAME: &str = "flocking";
+    const ABOUT: &str = "Birds steer by their neighbours, on a torus";
+
+    fn new(p: &mut Params) -> Result<Self> {
+        Ok(Self {
+            side: p.number("side", 100.0, 1.0..=1e6, "", "The sky's width and height"),
+            birds: p.number("birds", 200, 0..=crate::MOST, "", "The number of birds"),
+            sight: p.number("sight", 5.0, 0.0..=1e6, "", "How far a bird sees"),
+        })
+    }
+
+    fn declare(&self, plan: &mut Plan<Sky>) {
+        let sight = self.sight;
+        plan.data::<Sky>("sky");
+        plan.agents("bird", BIRD, self.birds, move |_, _| Bird { sight });
+        plan.schedule(Activator::new(BIRD, Policy::shuffled()));
+        let alignment = |sky: &Sky| {
+            sky.all().map(|bird| *bird.mark).sum::<DVec2>().length() / sky.all().count() as f64
+        };
+        plan.metric("alignment", "The length of the mean velocity", Probe::world(alignment));
+    }
+
+    fn world(&self, _: &mut Rng) -> Result<Sky> {
+        // More buckets than birds would only cost memory.
+        let reach = self.sight.max(self.side / (4.0 * self.birds as f64).sqrt());
+        Ok(Continuous::wrapped(DVec2::splat(self.side), reach)?)
+    }
+}

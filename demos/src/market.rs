@@ -1,0 +1,194 @@
+//! A market that is all mail: clients ask brokers, and brokers run auctions among providers.
+
+use rolecall::{Ticket, mail::Answers, prelude::*};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Those who want something.
+pub const CLIENT: Role<Delivery> = Role::new("market/client");
+/// Those who find the best offer.
+pub const BROKER: Role<Request> = Role::new("market/broker");
+/// Those who bid and deliver.
+pub const PROVIDER: Role<Offer> = Role::new("market/provider");
+
+/// From a client to a broker.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    client: AgentId,
+}
+
+/// From a broker to a provider.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Offer {
+    /// Asks for a bid.
+    Call,
+    /// Accepts one.
+    Award {
+        /// To whom to deliver.
+        client: AgentId,
+        /// At which price.
+        price: f64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct Bid {
+    price: f64,
+}
+
+/// From a provider to a client.
+#[derive(Serialize, Deserialize)]
+pub struct Delivery {
+    price: f64,
+}
+
+/// Sends a request in each turn.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Client {
+    /// How long after a delivery it wants its next turn.
+    pub pause: Time,
+    /// The requests that it has sent.
+    pub requests: u64,
+    /// The deliveries that it has had.
+    pub deals: u64,
+}
+
+impl Agent for Client {
+    type Mail = Delivery;
+
+    fn step(&mut self, cx: &mut Context<Delivery>) -> Result {
+        self.requests += 1;
+        cx.send(BROKER, Request { client: cx.id() });
+        cx.sleep();
+        Ok(())
+    }
+
+    fn receive(&mut self, _: Delivery, cx: &mut Context<Delivery>) -> Result {
+        self.deals += 1;
+        cx.wake_in(self.pause);
+        Ok(())
+    }
+}
+
+/// Awards each request to the lowest bidder.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Broker {
+    auctions: BTreeMap<Ticket, AgentId>,
+}
+
+/// What a broker receives.
+pub enum Business {
+    /// A new request.
+    Request(Request),
+    /// The bids of one auction.
+    Bids(Answers<Bid>),
+}
+
+impl From<Request> for Business {
+    fn from(request: Request) -> Self {
+        Self::Request(request)
+    }
+}
+
+impl From<Answers<Bid>> for Business {
+    fn from(bids: Answers<Bid>) -> Self {
+        Self::Bids(bids)
+    }
+}
+
+impl Agent for Broker {
+    type Mail = Business;
+
+    fn receive(&mut self, mail: Business, cx: &mut Context<Business>) -> Result {
+        match mail {
+            Business::Request(Request { client }) => {
+                self.auctions.insert(cx.ask_all(PROVIDER, Offer::Call, 60), client);
+            }
+            Business::Bids(Answers { ticket, replies, .. }) => {
+                let lowest = replies.into_iter().min_by(|a, b| a.1.price.total_cmp(&b.1.price));
+                if let (Some(client), Some((winner, Bid { price }))) =
+                    (self.auctions.remove(&ticket), lowest)
+                {
+                    cx.send(PROVIDER.at(winner), Offer::Award { client, price });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Bids a random price, and delivers if it wins.
+#[derive(Serialize, Deserialize)]
+pub struct Provider;
+
+impl Agent for Provider {
+    type Mail = Offer;
+
+    fn receive(&mut self, offer: Offer, cx: &mut Context<Offer>) -> Result {
+        match offer {
+            Offer::Call => {
+                let price = cx.rng().uniform(10.0..20.0);
+                cx.reply(Bid { price });
+            }
+            Offer::Award { client, price } => cx.send(CLIENT.at(client), Delivery { price }),
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Market {
+    clients: usize,
+    brokers: usize,
+    providers: usize,
+}
+
+impl Model for Market {
+    type World = ();
+    const NAME: &str = "market";
+    const ABOUT: &str = "Clients, brokers and providers close deals by mail";
+
+    fn new(p: &mut Params) -> Result<Self> {
+        Ok(Self {
+            clients: p.number(
+                "clients",
+                100,
+                0..=1_000_000,
+                "",
+                "Each sends one request in a step",
+            ),
+            brokers: p.number("brokers", 2, 1..=1_000_000, "", "Each request goes to one of them"),
+            providers: p.number(
+                "providers",
+                10,
+                1..=100_000,
+                "",
+                "All of them bid for each request",
+            ),
+        })
+    }
+
+    fn declare(&self, plan: &mut Plan<()>) {
+        plan.agents("client", CLIENT, self.clients, |_, _| Client {
+            pause: Time::units(1),
+            ..Client::default()
+        });
+        plan.agents("broker", BROKER, self.brokers, |_, _| Broker::default());
+        plan.agents("provider", PROVIDER, self.providers, |_, _| Provider);
+        plan.data::<Request>("request");
+        plan.data::<Offer>("offer");
+        plan.data::<Bid>("bid");
+        plan.data::<Delivery>("delivery");
+        plan.schedule(Activator::new(CLIENT, Policy::shuffled()));
+        plan.metric(
+            "deals",
+            "Deliveries so far",
+            Probe::sum(CLIENT, |client: &Client| client.deals as f64),
+        );
+    }
+
+    fn world(&self, _: &mut Rng) -> Result {
+        Ok(())
+    }
+}

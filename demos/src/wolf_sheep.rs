@@ -1,0 +1,218 @@
+//! Wolves, sheep and grass, after Wilensky's model (1997).
+
+use rolecall::{prelude::*, space::Patches, world::Value};
+use serde::{Deserialize, Serialize};
+
+const SHEEP: Role = Role::new("meadow/sheep");
+const WOLF: Role = Role::new("meadow/wolf");
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Species {
+    Sheep,
+    Wolf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Meadow {
+    animals: Grid<Species>,
+    /// The steps until each cell's grass is grown.
+    grass: Patches<u32>,
+    regrow: u32,
+    sheep_breed: f64,
+    wolf_breed: f64,
+}
+
+/// A move to a cell, and a try at eating there. The outcome is whether the animal ate.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Forage {
+    Graze(Cell),
+    Hunt(Cell, Option<AgentId>),
+}
+
+impl World for Meadow {
+    type Influence = Forage;
+    type Outcome = bool;
+
+    fn react(&mut self, by: AgentId, forage: Forage, rx: &mut Reaction<Self>) -> bool {
+        match forage {
+            Forage::Graze(cell) => {
+                let ate = self.animals.move_to(by, cell).is_ok() && self.grass[cell] == 0;
+                if ate {
+                    self.grass[cell] = self.regrow + 1;
+                }
+                ate
+            }
+            Forage::Hunt(cell, prey) => {
+                self.animals.move_to(by, cell).is_ok() && prey.is_some_and(|prey| rx.kill(prey))
+            }
+        }
+    }
+
+    fn claims(&self, _: AgentId, forage: &Forage, claims: &mut Claims) {
+        match *forage {
+            Forage::Graze(cell)
+                if let Some(at) = self.grass.lattice().index(cell)
+                    && self.grass[cell] == 0 =>
+            {
+                claims.claim("grass", at as u64);
+            }
+            Forage::Hunt(_, Some(prey)) => claims.claim("prey", prey),
+            _ => {}
+        }
+    }
+
+    /// The loser of a meal has still moved.
+    fn refused(&mut self, by: AgentId, forage: Forage, _: &mut Reaction<Self>) -> bool {
+        let (Forage::Graze(cell) | Forage::Hunt(cell, _)) = forage;
+        _ = self.animals.move_to(by, cell);
+        false
+    }
+
+    fn evolve(&mut self, _: &mut Reaction<Self>) {
+        self.grass.values_mut().iter_mut().for_each(|wait| *wait = wait.saturating_sub(1));
+    }
+
+    fn place(&mut self, newcomer: &mut Newcomer) -> Result {
+        let species = if newcomer.plays(WOLF) { Species::Wolf } else { Species::Sheep };
+        self.animals.welcome(newcomer, species)
+    }
+
+    fn remove(&mut self, animal: AgentId) {
+        self.animals.take(animal);
+    }
+
+    fn query(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value> {
+        self.animals.answer(by, name, argument, rng)
+    }
+}
+
+/// A random neighbouring cell, or the animal's own if there is no other.
+fn wander(cx: &mut Context<(), Meadow>) -> Cell {
+    let animals = &cx.world().animals;
+    let here = animals.position(cx.id()).unwrap_or_default();
+    animals.lattice().random_step(here, cx.rng()).unwrap_or(here)
+}
+
+/// Pays for a step. Returns the energy of a young one, if one is born.
+fn live(energy: &mut f64, meal: f64, breed: f64, cx: &mut Context<(), Meadow>) -> Option<f64> {
+    *energy += meal - 1.0;
+    if *energy < 0.0 {
+        cx.stop();
+    } else if cx.rng().chance(breed) {
+        *energy /= 2.0;
+        return Some(*energy);
+    }
+    None
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sheep {
+    energy: f64,
+}
+
+impl Agent<Meadow> for Sheep {
+    type Mail = ();
+
+    fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
+        let cell = wander(cx);
+        cx.influence(Forage::Graze(cell));
+        Ok(())
+    }
+
+    fn outcome(&mut self, ate: bool, cx: &mut Context<(), Meadow>) -> Result {
+        let meal = if ate { 5.0 } else { 0.0 };
+        if let Some(energy) = live(&mut self.energy, meal, cx.world().sheep_breed, cx) {
+            cx.launch(SHEEP, Sheep { energy });
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Wolf {
+    energy: f64,
+}
+
+impl Agent<Meadow> for Wolf {
+    type Mail = ();
+
+    fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
+        let cell = wander(cx);
+        let sheep = cx.world().animals.on(cell).filter(|animal| *animal.mark == Species::Sheep);
+        let prey = cx.rng().choose(sheep).map(|sheep| sheep.agent);
+        cx.influence(Forage::Hunt(cell, prey));
+        Ok(())
+    }
+
+    fn outcome(&mut self, ate: bool, cx: &mut Context<(), Meadow>) -> Result {
+        let meal = if ate { 13.0 } else { 0.0 };
+        if let Some(energy) = live(&mut self.energy, meal, cx.world().wolf_breed, cx) {
+            cx.launch(WOLF, Wolf { energy });
+        }
+        Ok(())
+    }
+}
+
+pub struct WolfSheep {
+    side: u32,
+    sheep: usize,
+    wolves: usize,
+    regrow: u32,
+    sheep_breed: f64,
+    wolf_breed: f64,
+}
+
+impl Model for WolfSheep {
+    type World = Meadow;
+    const NAME: &str = "wolf-sheep";
+    const ABOUT: &str = "Sheep eat grass, wolves eat sheep, and both breed and starve";
+
+    fn new(p: &mut Params) -> Result<Self> {
+        Ok(Self {
+            side: p.number("side", 25, 1..=10_000, "cells", "The meadow's width and height"),
+            sheep: p.number("sheep", 60, 0..=crate::MOST, "", "Sheep at the start"),
+            wolves: p.number("wolves", 40, 0..=crate::MOST, "", "Wolves at the start"),
+            regrow: p.number("regrow", 20, 1..=1_000_000, "steps", "The countdown of eaten grass"),
+            sheep_breed: p.number(
+                "sheep_breed",
+                0.2,
+                0.0..=1.0,
+                "",
+                "A sheep's chance to breed in a step",
+            ),
+            wolf_breed: p.number(
+                "wolf_breed",
+                0.1,
+                0.0..=1.0,
+                "",
+                "A wolf's chance to breed in a step",
+            ),
+        })
+    }
+
+    fn declare(&self, plan: &mut Plan<Meadow>) {
+        plan.data::<Meadow>("meadow");
+        plan.agents("sheep", SHEEP, self.sheep, |_, rng| Sheep { energy: rng.below(10) as f64 });
+        plan.agents("wolf", WOLF, self.wolves, |_, rng| Wolf { energy: rng.below(26) as f64 });
+        plan.schedule(Activator::new(SHEEP, Policy::shuffled()));
+        plan.schedule(Activator::new(WOLF, Policy::shuffled()));
+        plan.schedule(Entry::evolve());
+        plan.metric("sheep", "Living sheep", Probe::count(SHEEP));
+        plan.metric("wolves", "Living wolves", Probe::count(WOLF));
+        let grown = |meadow: &Meadow| {
+            meadow.grass.values().iter().filter(|wait| **wait == 0).count() as f64
+        };
+        plan.metric("grass", "Cells with grown grass", Probe::world(grown));
+    }
+
+    fn world(&self, rng: &mut Rng) -> Result<Meadow> {
+        let Self { side, regrow, sheep_breed, wolf_breed, .. } = *self;
+        let lattice = Lattice::bounded(side, side)?;
+        // A countdown of 0 still takes a step.
+        let wait = |_| if rng.chance(0.5) { 0 } else { rng.below(regrow as usize) as u32 + 1 };
+        let (animals, grass) = (Grid::shared(lattice), Patches::new(lattice, wait));
+        Ok(Meadow { animals, grass, regrow, sheep_breed, wolf_breed })
+    }
+}

@@ -1,0 +1,85 @@
+//! The models and policies that a program knows by name.
+
+use crate::{
+    Description, Model, Run, Scenario,
+    policies::Policies,
+    simulation::{Prepared, prepare},
+};
+use rolecall_activators::Policy;
+use rolecall_input::{Given, InputError, Result, find};
+use std::path::Path;
+
+struct Listing {
+    name: &'static str,
+    about: &'static str,
+    prepare: fn(&[(Given, Given)]) -> Result<Prepared>,
+}
+
+/// The models and policies that a program knows by name.
+pub struct Catalogue {
+    models: Vec<Listing>,
+    pub(crate) policies: Policies,
+}
+
+impl Default for Catalogue {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Catalogue {
+    /// No models, and the built-in policies.
+    pub fn new() -> Self {
+        Self { models: Vec::new(), policies: Policies(Policy::built_in()) }
+    }
+
+    /// Adds a model, in the place of any of that name.
+    pub fn model<M: Model>(mut self) -> Self {
+        self.models.retain(|model| model.name != M::NAME);
+        self.models.push(Listing { name: M::NAME, about: M::ABOUT, prepare: prepare::<M> });
+        self
+    }
+
+    /// Adds a policy, in the place of any of that name.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policies.0.retain(|other| other.name() != policy.name());
+        self.policies.0.push(policy);
+        self
+    }
+
+    /// Each model's name, and what it is about.
+    pub fn models(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.models.iter().map(|model| (model.name, model.about))
+    }
+
+    /// The policies.
+    pub fn policies(&self) -> &[Policy] {
+        &self.policies.0
+    }
+
+    /// What a model, or the model of a scenario file, declares.
+    pub fn describe(&self, target: &str) -> Result<Description> {
+        Ok(Run::new(self, &self.scenario(target)?)?.description())
+    }
+
+    /// The scenario that a user means by a model's name or a file's path.
+    pub fn scenario(&self, target: impl AsRef<Path>) -> Result<Scenario> {
+        let (path, name) = (target.as_ref(), target.as_ref().to_string_lossy());
+        let is_model = find(&name, &self.names()).is_some();
+        if !is_model && path.is_dir() {
+            return Err(InputError::new(format!("{name} is a folder; name a scenario file in it")));
+        }
+        match is_model || !(path.exists() || name.contains(['.', '/', '\\'])) {
+            true => Ok(Scenario::new(&name)),
+            false => Scenario::open(path),
+        }
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.models.iter().map(|model| model.name).collect()
+    }
+
+    pub(crate) fn prepare(&self, scenario: &Scenario) -> Result<Prepared> {
+        (self.models[scenario.model.one_of("model", &self.names())?].prepare)(&scenario.params)
+    }
+}

@@ -1,0 +1,154 @@
+//! A model's parameters. Reading one declares it, so its name, default and range stand in one place.
+
+use rolecall_input::{Given, InputError, Number, find, read_text, unknown};
+use rolecall_kernel::Time;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use std::{ops::RangeInclusive, path::PathBuf};
+
+/// One declared parameter.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name.
+    pub name: String,
+    /// Its value unless another is given.
+    pub default: Value,
+    /// The values that it can have, in words.
+    pub allowed: String,
+    /// Its unit, if it has one.
+    pub unit: String,
+    /// What it does.
+    pub help: String,
+    #[serde(skip)]
+    pub(crate) value: Value,
+}
+
+/// A file that a parameter names. Its text is recorded with the run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TextFile {
+    /// Where it was read, for error messages.
+    pub path: PathBuf,
+    /// What it holds.
+    pub text: String,
+}
+
+/// The values that a user gave, for [`Model::new`](crate::Model::new) to read.
+///
+/// A bad value reads as the default, and is reported when `new` returns.
+pub struct Params<'a> {
+    given: &'a [(Given, Given)],
+    declared: Vec<Param>,
+    files: Map<String, Value>,
+    error: Option<InputError>,
+}
+
+/// The parameters of a model that took them all.
+pub(crate) struct Setting {
+    pub params: Vec<Param>,
+    /// The text of each file, by its parameter's name.
+    pub files: Map<String, Value>,
+}
+
+impl<'a> Params<'a> {
+    pub(crate) fn new(given: &'a [(Given, Given)]) -> Self {
+        Self { given, declared: Vec::new(), files: Map::new(), error: None }
+    }
+
+    fn given(&self, name: &str) -> Option<&'a Given> {
+        let latest = self.given.iter().rfind(|(key, _)| find(&key.text, &[name]).is_some());
+        latest.map(|(_, value)| value)
+    }
+
+    fn read<T: Serialize>(
+        &mut self,
+        [name, allowed, unit, help]: [&str; 4],
+        default: T,
+        read: impl FnOnce(&Given) -> Result<T, InputError>,
+    ) -> T {
+        let json = |value: &T| crate::output::tidy(serde_json::json!(value));
+        let read = self.given(name).map(read).transpose().unwrap_or_else(|error| {
+            self.error.get_or_insert(error);
+            None
+        });
+        let [name, allowed, unit, help] = [name, allowed, unit, help].map(String::from);
+        let value = json(read.as_ref().unwrap_or(&default));
+        self.declared.push(Param { name, default: json(&default), allowed, unit, help, value });
+        read.unwrap_or(default)
+    }
+
+    /// A whole or a real number.
+    pub fn number<T: Number + Serialize>(
+        &mut self,
+        name: &str,
+        default: T,
+        range: RangeInclusive<T>,
+        unit: &str,
+        help: &str,
+    ) -> T {
+        let allowed = format!("{} to {}", range.start(), range.end());
+        self.read([name, &allowed, unit, help], default, |given| given.number(range))
+    }
+
+    /// True or false.
+    pub fn flag(&mut self, name: &str, default: bool, help: &str) -> bool {
+        self.read([name, "true, false", "", help], default, Given::flag)
+    }
+
+    /// One of some words.
+    pub fn choice<'w>(
+        &mut self,
+        name: &str,
+        default: &'w str,
+        words: &[&'w str],
+        help: &str,
+    ) -> &'w str {
+        let read = |given: &Given| given.one_of("value", words).map(|at| words[at]);
+        self.read([name, &words.join(", "), "", help], default, read)
+    }
+
+    /// A time in seconds, which users may also write like `15m` or `2h`.
+    pub fn seconds(&mut self, name: &str, default: Time, help: &str) -> Time {
+        let read = |given: &Given| given.time(true).map(Time::as_f64);
+        let seconds = self.read([name, "like 90s, 15m or 2h", "s", help], default.as_f64(), read);
+        Time::new(seconds).unwrap_or(default)
+    }
+
+    /// A text file of up to 16 MiB, or none.
+    pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
+        let mut file = None;
+        self.read([name, "a file", "", help], String::new(), |given| {
+            if !given.text.is_empty() {
+                let path = given.path();
+                let text = read_text(&path).map_err(|error| given.error(error))?;
+                file = Some(TextFile { path, text });
+            }
+            Ok(given.text.clone())
+        });
+        file.inspect(|file| _ = self.files.insert(name.into(), file.text.clone().into()))
+    }
+
+    /// Refuses a parameter's value unless `holds`. The error reads "must be" and then `allowed`.
+    pub fn require(&mut self, name: &str, holds: bool, allowed: impl std::fmt::Display) {
+        if !holds {
+            let value = self.declared.iter().find(|param| param.name == name);
+            let default = Given::new(name, value.map_or(&Value::Null, |param| &param.value));
+            let error = self.given(name).unwrap_or(&default).must_be(allowed);
+            self.error.get_or_insert(error);
+        }
+    }
+
+    /// Reports the mistake that is likeliest to be the cause of the others.
+    pub(crate) fn finish<M>(self, model: anyhow::Result<M>) -> Result<(M, Setting), InputError> {
+        let names: Vec<_> = self.declared.iter().map(|param| &param.name).collect();
+        // A model that gave up early has not declared all its parameters.
+        let stray = self.given.iter().find(|(key, _)| find(&key.text, &names).is_none());
+        if let Some((key, _)) = stray.filter(|_| model.is_ok()) {
+            return Err(key.error(unknown("parameter", &key.text, &names)));
+        }
+        self.error.map_or(Ok(()), Err)?;
+        let model = model.map_err(|error| InputError::new(format!("{error:#}")))?;
+        Ok((model, Setting { params: self.declared, files: self.files }))
+    }
+}

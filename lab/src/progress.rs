@@ -1,0 +1,31 @@
+//! What another thread can see of long work, and how it stops that work.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
+
+/// Shows how far a run or a comparison has come, and can end it early. Clones share their state.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<(AtomicU64, AtomicBool)>);
+
+impl Progress {
+    /// The share that is done, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        f64::from_bits(self.0.0.load(Relaxed))
+    }
+
+    /// Ends the work after the present instant. What was recorded is kept.
+    pub fn interrupt(&self) {
+        self.0.1.store(true, Relaxed);
+    }
+
+    /// Whether it was interrupted.
+    pub fn is_interrupted(&self) -> bool {
+        self.0.1.load(Relaxed)
+    }
+
+    pub(crate) fn set_share(&self, share: f64) {
+        self.0.0.store(share.to_bits(), Relaxed);
+    }
+}

@@ -1,0 +1,88 @@
+//! What came of one run.
+
+use crate::output::{number, tidy};
+use rolecall_kernel::{Tally, Time};
+use serde_json::{Map, Value, json};
+use std::time::Duration;
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It reached its end.
+    Done,
+    /// It was [interrupted](crate::Progress::interrupt).
+    Interrupted,
+    /// An agent, the world or the output failed, for this reason.
+    Failed(String),
+}
+
+impl Status {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Done => "ok",
+            Self::Interrupted => "interrupted",
+            Self::Failed(_) => "failed",
+        }
+    }
+}
+
+/// What came of one run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The model's name.
+    pub model: String,
+    /// The seed.
+    pub seed: u64,
+    /// How it ended.
+    pub status: Status,
+    /// The time that it reached.
+    pub time: Time,
+    /// The fingerprint of its last state, unless it failed.
+    pub digest: Option<String>,
+    /// The types whose state the digest leaves out, because they are not registered.
+    pub omitted: Vec<&'static str>,
+    /// Whether the same seed gives the same result.
+    pub repeatable: bool,
+    /// How long its set-up and its steps took.
+    pub elapsed: Duration,
+    /// The metrics at the end.
+    pub metrics: Vec<(String, Option<f64>)>,
+    /// The counts of its agents' mail.
+    pub mail: Tally,
+    /// The number of turns.
+    pub turns: u64,
+    /// The number of influences that lost a conflict.
+    pub conflicts: u64,
+}
+
+impl Report {
+    /// A metric at the end, if the model has it and it has a value.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        self.metrics.iter().find(|(other, _)| other == name)?.1
+    }
+
+    /// As `run --json` prints it.
+    pub fn to_json(&self) -> Value {
+        let metrics = self.metrics.iter().map(|(name, value)| (name.clone(), tidy(json!(value))));
+        let mut report = json!({
+            "model": self.model,
+            "seed": self.seed,
+            "status": self.status.name(),
+            "time": number(self.time.as_f64()),
+            "digest": self.digest,
+            "digest_omits": self.omitted,
+            "repeatable": self.repeatable,
+            "elapsed_ms": self.elapsed.as_micros() as f64 / 1e3,
+            "metrics": metrics.collect::<Map<_, _>>(),
+            "mail": self.mail,
+            "turns": self.turns,
+            "conflicts": self.conflicts,
+        });
+        if let Status::Failed(error) = &self.status {
+            report["error"] = json!(error);
+        }
+        report
+    }
+}

@@ -1,0 +1,106 @@
+//! Means with intervals, and paired tests.
+
+use serde::Serialize;
+use statrs::{
+    distribution::{ContinuousCDF, StudentsT},
+    statistics::Statistics,
+};
+
+/// The error rate of intervals, and of all the tests of one comparison together.
+pub(crate) const ALPHA: f64 = 0.05;
+
+/// A mean, with its 95% confidence interval by Student's t.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The number of values.
+    pub n: usize,
+    /// Their mean, if there are any.
+    pub mean: Option<f64>,
+    /// Their standard deviation, if there are two.
+    pub sd: Option<f64>,
+    /// The interval's lower end, likewise.
+    pub low: Option<f64>,
+    /// Its upper end.
+    pub high: Option<f64>,
+}
+
+fn student(n: usize) -> Option<StudentsT> {
+    StudentsT::new(0.0, 1.0, n as f64 - 1.0).ok()
+}
+
+impl Estimate {
+    pub(crate) fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
+        let values: Vec<_> = values.into_iter().flatten().collect();
+        let (n, finite) = (values.len(), |value: f64| value.is_finite().then_some(value));
+        let alike = n > 1 && values.iter().all(|value| *value == values[0]);
+        let mean = finite(if alike { values[0] } else { values.iter().mean() });
+        let sd = finite(if alike { 0.0 } else { values.iter().std_dev() });
+        let margin = sd
+            .zip(student(n))
+            .map(|(sd, t)| t.inverse_cdf(1.0 - ALPHA / 2.0) * sd / (n as f64).sqrt());
+        let end = |side: f64| Some(mean? + side * margin?);
+        Self { n, mean, sd, low: end(-1.0), high: end(1.0) }
+    }
+
+    /// The two-sided p-value against a true mean of zero.
+    pub(crate) fn p_value(&self) -> Option<f64> {
+        let (mean, sd, t) = (self.mean?, self.sd?, student(self.n)?);
+        Some(match (mean == 0.0, sd == 0.0) {
+            (true, _) => 1.0,
+            // With no spread there is no t. Two results that are alike in distribution differ by
+            // one given amount with a chance of at most 1/4 for each seed, and of either sign.
+            (false, true) => 2.0 * 0.25f64.powi(self.n.min(500) as i32),
+            (false, false) => 2.0 * t.sf(mean.abs() / sd * (self.n as f64).sqrt()),
+        })
+    }
+}
+
+/// Holm's adjustment of p-values for their number.
+pub(crate) fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
+    let mut tests: Vec<_> =
+        p_values.iter().enumerate().filter_map(|(at, p)| Some((at, (*p)?))).collect();
+    tests.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let (mut adjusted, mut floor) = (vec![None; p_values.len()], 0f64);
+    for (rank, (at, p)) in tests.iter().enumerate() {
+        floor = floor.max(p * (tests.len() - rank) as f64).min(1.0);
+        adjusted[*at] = Some(floor);
+    }
+    adjusted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rolecall_kernel::Rng;
+
+    #[test]
+    fn students_sleep_data_give_the_published_interval_and_p_value() {
+        let gains = Estimate::of([1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4].map(Some));
+        assert!((gains.low.unwrap() - 0.700_114).abs() < 1e-5, "{gains:?}");
+        assert!((gains.high.unwrap() - 2.459_886).abs() < 1e-5);
+        assert!((gains.p_value().unwrap() - 0.002_833).abs() < 1e-6);
+    }
+
+    #[test]
+    fn too_few_values_give_no_interval_and_no_test() {
+        assert_eq!(Estimate::of([None]).mean, None);
+        let one = Estimate::of([Some(3.0), None]);
+        assert_eq!((one.mean, one.low, one.p_value()), (Some(3.0), None, None));
+    }
+
+    #[test]
+    fn holm_steps_down_and_never_falls() {
+        let adjusted = holm(&[Some(0.04), None, Some(0.01), Some(0.03)]);
+        assert_eq!(adjusted, [Some(0.06), None, Some(0.03), Some(0.06)]);
+    }
+
+    #[test]
+    fn families_of_noise_raise_an_alarm_about_once_in_twenty() {
+        let rng = &mut Rng::new(1);
+        let mut noise = || Estimate::of((0..8).map(|_| Some(rng.normal(0.0, 1.0)))).p_value();
+        let mut alarm = || holm(&[(); 6].map(|()| noise())).iter().any(|p| p.unwrap() < ALPHA);
+        let alarms = (0..1000).filter(|_| alarm()).count();
+        assert!((30..70).contains(&alarms), "{alarms}");
+    }
+}
