@@ -167,8 +167,8 @@ impl Model for Queue {
         });
         plan.schedule(Activator::new(CUSTOMER, Policy::events()));
         plan.schedule(Activator::new(SERVER, Policy::events()));
-        plan.until(100_000);
-        plan.sample_every(100);
+        plan.until(1_000_000);
+        plan.sample_every(1000);
         let mean_stay = Probe::world(|bank: &Bank| bank.total_stay / bank.served as f64);
         plan.metric("mean_stay", "The mean time from arrival to the end of service", mean_stay);
         plan.metric(

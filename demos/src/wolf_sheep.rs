@@ -6,16 +6,10 @@ use serde::{Deserialize, Serialize};
 const SHEEP: Role = Role::new("meadow/sheep");
 const WOLF: Role = Role::new("meadow/wolf");
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Species {
-    Sheep,
-    Wolf,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Meadow {
-    animals: Grid<Species>,
+    sheep: Grid,
+    wolves: Grid,
     /// The steps until each cell's grass is grown.
     grass: Patches<u32>,
     regrow: u32,
@@ -38,14 +32,14 @@ impl World for Meadow {
     fn react(&mut self, by: AgentId, forage: Forage, rx: &mut Reaction<Self>) -> bool {
         match forage {
             Forage::Graze(cell) => {
-                let ate = self.animals.move_to(by, cell).is_ok() && self.grass[cell] == 0;
+                let ate = self.sheep.move_to(by, cell).is_ok() && self.grass[cell] == 0;
                 if ate {
                     self.grass[cell] = self.regrow + 1;
                 }
                 ate
             }
             Forage::Hunt(cell, prey) => {
-                self.animals.move_to(by, cell).is_ok() && prey.is_some_and(|prey| rx.kill(prey))
+                self.wolves.move_to(by, cell).is_ok() && prey.is_some_and(|prey| rx.kill(prey))
             }
         }
     }
@@ -65,8 +59,10 @@ impl World for Meadow {
 
     /// The loser of a meal has still moved.
     fn refused(&mut self, by: AgentId, forage: Forage, _: &mut Reaction<Self>) -> bool {
-        let (Forage::Graze(cell) | Forage::Hunt(cell, _)) = forage;
-        _ = self.animals.move_to(by, cell);
+        _ = match forage {
+            Forage::Graze(cell) => self.sheep.move_to(by, cell),
+            Forage::Hunt(cell, _) => self.wolves.move_to(by, cell),
+        };
         false
     }
 
@@ -75,27 +71,29 @@ impl World for Meadow {
     }
 
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
-        let species = if newcomer.plays(WOLF) { Species::Wolf } else { Species::Sheep };
-        self.animals.welcome(newcomer, species)
+        let herd = if newcomer.plays(WOLF) { &mut self.wolves } else { &mut self.sheep };
+        herd.welcome(newcomer, ())
     }
 
     fn remove(&mut self, animal: AgentId) {
-        self.animals.take(animal);
+        self.sheep.take(animal).or_else(|| self.wolves.take(animal));
     }
 
     fn query(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value> {
-        self.animals.answer(by, name, argument, rng)
+        let herd = if self.sheep.find(by).is_some() { &self.sheep } else { &self.wolves };
+        herd.answer(by, name, argument, rng)
     }
 }
 
 /// A random neighbouring cell, or the animal's own if there is no other.
-fn wander(cx: &mut Context<(), Meadow>) -> Cell {
-    let animals = &cx.world().animals;
-    let here = animals.position(cx.id()).unwrap_or_default();
-    animals.lattice().random_step(here, cx.rng()).unwrap_or(here)
+#[inline]
+fn wander(herd: &Grid, cx: &mut Context<(), Meadow>) -> Cell {
+    let here = herd.position(cx.id()).unwrap_or_default();
+    herd.lattice().random_step(here, cx.rng()).unwrap_or(here)
 }
 
 /// Pays for a step. Returns the energy of a young one, if one is born.
+#[inline]
 fn live(energy: &mut f64, meal: f64, breed: f64, cx: &mut Context<(), Meadow>) -> Option<f64> {
     *energy += meal - 1.0;
     if *energy < 0.0 {
@@ -116,7 +114,7 @@ impl Agent<Meadow> for Sheep {
     type Mail = ();
 
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
-        let cell = wander(cx);
+        let cell = wander(&cx.world().sheep, cx);
         cx.influence(Forage::Graze(cell));
         Ok(())
     }
@@ -139,9 +137,9 @@ impl Agent<Meadow> for Wolf {
     type Mail = ();
 
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
-        let cell = wander(cx);
-        let sheep = cx.world().animals.on(cell).filter(|animal| *animal.mark == Species::Sheep);
-        let prey = cx.rng().choose(sheep).map(|sheep| sheep.agent);
+        let meadow = cx.world();
+        let cell = wander(&meadow.wolves, cx);
+        let prey = cx.rng().choose(meadow.sheep.on(cell)).map(|sheep| sheep.agent);
         cx.influence(Forage::Hunt(cell, prey));
         Ok(())
     }
@@ -212,7 +210,8 @@ impl Model for WolfSheep {
         let lattice = Lattice::bounded(side, side)?;
         // A countdown of 0 still takes a step.
         let wait = |_| if rng.chance(0.5) { 0 } else { rng.below(regrow as usize) as u32 + 1 };
-        let (animals, grass) = (Grid::shared(lattice), Patches::new(lattice, wait));
-        Ok(Meadow { animals, grass, regrow, sheep_breed, wolf_breed })
+        let (sheep, wolves, grass) =
+            (Grid::shared(lattice), Grid::shared(lattice), Patches::new(lattice, wait));
+        Ok(Meadow { sheep, wolves, grass, regrow, sheep_breed, wolf_breed })
     }
 }

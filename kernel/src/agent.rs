@@ -1,15 +1,15 @@
 //! The trait that users implement, and its type-erased form.
 
 use crate::{
-    AgentId, Context, Exit, Refusal, Result, RoleId, World,
+    AgentId, Context, Exit, LifeError, Refusal, Result, RoleId, Stage, World,
     context::Scene,
     error::shield,
     mail::{MailKind, Payload},
     outbox::Outbox,
     rng::Dice,
-    stage::{AnyPool, Pool},
+    role::Cast,
 };
-use std::any::{Any, TypeId};
+use std::any::Any;
 
 /// An agent whose handlers can be stepped. It lives in a world of type `W`.
 ///
@@ -83,32 +83,32 @@ pub(crate) enum Call<W: World> {
     End,
 }
 
-/// Calls a handler. If it fails, whatever it asked for is dropped. The caller signs its influences.
+/// Calls a handler, and returns its last influence. If it fails, whatever it asked for is dropped.
 #[inline(always)]
-pub(crate) fn invoke<A: Agent<W>, W: World>(
-    agent: &mut A,
+pub(crate) fn attempt<M: Send + 'static, W: World>(
     dice: &mut Dice,
-    call: Call<W>,
-    scene: &Scene<W>,
+    (world, scene): (&W, &Scene),
     out: &mut Outbox<W>,
-) -> Result {
+    handler: impl FnOnce(&mut Context<M, W>) -> Result,
+) -> Result<Option<W::Influence>> {
     let mark = out.mark();
-    let result = shield(|| {
-        let cx = &mut Context::new(*scene, dice, out);
-        match call {
-            Call::Start => agent.start(cx),
-            Call::Step => agent.step(cx),
-            Call::Outcome(outcome) => agent.outcome(outcome, cx),
-            Call::Receive(mail) => agent.receive(mail.open().expect("the type was checked"), cx),
-            Call::Notice(notice) => agent.notice(*notice, cx),
-            Call::Refused(refusal) => agent.refused(*refusal, cx),
-            Call::End => agent.end(cx),
-        }
-    });
+    let mut cx = Context::new(world, scene, dice, out);
+    let (result, influence) = (shield(|| handler(&mut cx)), cx.influence);
     if result.is_err() {
         out.rewind(mark);
     }
-    result
+    result.map(|()| influence)
+}
+
+/// Calls a handler, and leaves all that it asked for in the outbox.
+#[inline(always)]
+pub(crate) fn invoke<M: Send + 'static, W: World>(
+    dice: &mut Dice,
+    view: (&W, &Scene),
+    out: &mut Outbox<W>,
+    handler: impl FnOnce(&mut Context<M, W>) -> Result,
+) -> Result {
+    attempt(dice, view, out, handler).map(|last| out.sign(last, &view.1.origin))
 }
 
 /// An agent of any type, outside a pool.
@@ -117,39 +117,57 @@ pub(crate) trait Body<W: World>: Any + Send {
         &mut self,
         dice: &mut Dice,
         call: Call<W>,
-        scene: &Scene<W>,
+        view: (&W, &Scene),
         out: &mut Outbox<W>,
     ) -> Result;
-    fn kind(&self) -> TypeId;
-    fn type_name(&self) -> &'static str;
     fn mail(&self) -> &'static MailKind;
-    fn new_pool(&self) -> Box<dyn AnyPool<W>>;
+    /// Launches it on a stage. Without dice, it is one of those that set a run up.
+    fn be_born(
+        self: Box<Self>,
+        stage: &mut Stage<W>,
+        cast: &Cast,
+        dice: Option<Dice>,
+        parent: Option<AgentId>,
+    ) -> Result<AgentId, Box<LifeError>>;
+    fn move_in(self: Box<Self>, stage: &mut Stage<W>, id: AgentId, dice: Dice);
 }
 
 impl<A: Agent<W>, W: World> Body<W> for A {
+    #[inline]
     fn call(
         &mut self,
         dice: &mut Dice,
         call: Call<W>,
-        scene: &Scene<W>,
+        view: (&W, &Scene),
         out: &mut Outbox<W>,
     ) -> Result {
-        invoke(self, dice, call, scene, out).map(|()| out.sign(scene.origin))
-    }
-
-    fn kind(&self) -> TypeId {
-        TypeId::of::<A>()
-    }
-
-    fn type_name(&self) -> &'static str {
-        std::any::type_name::<A>()
+        invoke(dice, view, out, |cx| match call {
+            Call::Start => self.start(cx),
+            Call::Step => self.step(cx),
+            Call::Outcome(outcome) => self.outcome(outcome, cx),
+            Call::Receive(mail) => self.receive(mail.open().expect("the type was checked"), cx),
+            Call::Notice(notice) => self.notice(*notice, cx),
+            Call::Refused(refusal) => self.refused(*refusal, cx),
+            Call::End => self.end(cx),
+        })
     }
 
     fn mail(&self) -> &'static MailKind {
         MailKind::of::<A::Mail, A::Mail>()
     }
 
-    fn new_pool(&self) -> Box<dyn AnyPool<W>> {
-        Box::new(Pool::<A>::default())
+    fn be_born(
+        self: Box<Self>,
+        stage: &mut Stage<W>,
+        cast: &Cast,
+        dice: Option<Dice>,
+        parent: Option<AgentId>,
+    ) -> Result<AgentId, Box<LifeError>> {
+        stage.give_birth(*self, cast, dice, parent, W::place)
+    }
+
+    fn move_in(self: Box<Self>, stage: &mut Stage<W>, id: AgentId, dice: Dice) {
+        let kind = stage.kind_of::<A>();
+        stage.house(kind, id, *self, dice);
     }
 }

@@ -18,9 +18,15 @@ pub struct AgentMap<T> {
     len: usize,
 }
 
-#[inline]
+#[inline(always)]
 fn mark(agent: AgentId) -> NonZeroU32 {
-    NonZeroU32::MIN | agent.tag() << 1
+    NonZeroU32::new(agent.tag() | 1 << 31).expect("a bit is set")
+}
+
+/// Written so that one comparison does for both the option and the mark.
+#[inline(always)]
+fn is_of<T>(entry: &Option<(NonZeroU32, T)>, agent: AgentId) -> bool {
+    entry.as_ref().map_or(0, |(found, _)| found.get()) == mark(agent).get()
 }
 
 impl<T> Default for AgentMap<T> {
@@ -46,28 +52,31 @@ impl<T> AgentMap<T> {
     }
 
     /// An agent's value.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, agent: AgentId) -> Option<&T> {
         match self.dense.get(agent.index()) {
-            Some(Some((found, value))) if *found == mark(agent) => Some(value),
+            Some(entry) if is_of(entry, agent) => entry.as_ref().map(|(_, value)| value),
             _ if self.others.is_empty() => None,
             _ => other(&self.others, agent),
         }
     }
 
     /// An agent's value, to change.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, agent: AgentId) -> Option<&mut T> {
         match self.dense.get_mut(agent.index()) {
-            Some(Some((found, value))) if *found == mark(agent) => Some(value),
+            Some(entry) if is_of(entry, agent) => entry.as_mut().map(|(_, value)| value),
             _ if self.others.is_empty() => None,
             _ => other_mut(&mut self.others, agent),
         }
     }
 
     /// Sets an agent's value, and returns the one that it had.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, agent: AgentId, value: T) -> Option<T> {
+        if agent.index() == self.dense.len() && self.home == Some(agent.issuer()) {
+            self.dense.push(None);
+        }
         match self.dense.get_mut(agent.index()) {
             Some(free @ None) if self.home == Some(agent.issuer()) && self.others.is_empty() => {
                 *free = Some((mark(agent), value));
@@ -78,6 +87,7 @@ impl<T> AgentMap<T> {
         }
     }
 
+    #[inline(never)]
     fn insert_anywhere(&mut self, agent: AgentId, value: T) -> Option<T> {
         if let Some(present) = self.get_mut(agent) {
             return Some(std::mem::replace(present, value));
@@ -98,13 +108,13 @@ impl<T> AgentMap<T> {
     }
 
     /// Takes an agent out of the map.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, agent: AgentId) -> Option<T> {
         let entry = self.dense.get_mut(agent.index());
         let value = match entry.and_then(|entry| entry.take_if(|found| found.0 == mark(agent))) {
             Some((_, value)) => value,
             None if self.others.is_empty() => return None,
-            None => self.others.remove(&agent)?,
+            None => remove_other(&mut self.others, agent)?,
         };
         self.len -= 1;
         Some(value)
@@ -114,7 +124,7 @@ impl<T> AgentMap<T> {
     pub fn iter(&self) -> impl Iterator<Item = (AgentId, &T)> {
         let dense = self.dense.iter().enumerate().filter_map(|(index, entry)| {
             let (mark, value) = entry.as_ref()?;
-            Some((AgentId::from_parts(mark.get() >> 1, index), value))
+            Some((AgentId::from_parts(mark.get() ^ 1 << 31, index), value))
         });
         let mut all: Vec<_> = dense.chain(self.others.iter().map(|(id, v)| (*id, v))).collect();
         if !self.others.is_empty() {
@@ -132,6 +142,11 @@ fn other<T>(others: &FxHashMap<AgentId, T>, agent: AgentId) -> Option<&T> {
 #[cold]
 fn other_mut<T>(others: &mut FxHashMap<AgentId, T>, agent: AgentId) -> Option<&mut T> {
     others.get_mut(&agent)
+}
+
+#[cold]
+fn remove_other<T>(others: &mut FxHashMap<AgentId, T>, agent: AgentId) -> Option<T> {
+    others.remove(&agent)
 }
 
 impl<T> FromIterator<(AgentId, T)> for AgentMap<T> {

@@ -12,8 +12,7 @@ use crate::{
 use std::marker::PhantomData;
 
 /// The circumstances of one call.
-pub(crate) struct Scene<'a, W> {
-    pub world: &'a W,
+pub(crate) struct Scene<'a> {
     pub kernel: &'a Kernel,
     pub now: Time,
     pub origin: Origin,
@@ -23,16 +22,10 @@ pub(crate) struct Scene<'a, W> {
 #[derive(Clone, Copy)]
 pub(crate) enum Occasion<'a> {
     Birth(Option<AgentId>),
+    /// A step, or an outcome.
     Turn,
     Mail(&'a Envelope),
     Other,
-}
-
-impl<W> Copy for Scene<'_, W> {}
-impl<W> Clone for Scene<'_, W> {
-    fn clone(&self) -> Self {
-        *self
-    }
 }
 
 /// A handler's view of its agent, the world and the kernel. `M` is the agent's mail type.
@@ -40,7 +33,10 @@ impl<W> Clone for Scene<'_, W> {
 /// Nothing that it asks for happens before the handler returns. A request that is then turned down
 /// comes back to [`Agent::refused`], and mail that cannot be delivered becomes a dead letter.
 pub struct Context<'a, M = (), W: World = ()> {
-    scene: Scene<'a, W>,
+    world: &'a W,
+    scene: &'a Scene<'a>,
+    /// The latest influence. Most handlers emit one, which then never enters a queue.
+    pub(crate) influence: Option<W::Influence>,
     rng: Rng,
     tickets: u32,
     dice: &'a mut Dice,
@@ -50,8 +46,14 @@ pub struct Context<'a, M = (), W: World = ()> {
 
 impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     #[inline(always)]
-    pub(crate) fn new(scene: Scene<'a, W>, dice: &'a mut Dice, out: &'a mut Outbox<W>) -> Self {
-        Self { scene, rng: dice.next_turn(), tickets: 0, dice, out, mail: PhantomData }
+    pub(crate) fn new(
+        world: &'a W,
+        scene: &'a Scene,
+        dice: &'a mut Dice,
+        out: &'a mut Outbox<W>,
+    ) -> Self {
+        let rng = dice.next_turn();
+        Self { world, scene, influence: None, rng, tickets: 0, dice, out, mail: PhantomData }
     }
 
     /// This agent.
@@ -79,7 +81,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// The world. The borrow is not of the context, so it can be kept while asking for things.
     #[inline]
     pub fn world(&self) -> &'a W {
-        self.scene.world
+        self.world
     }
 
     /// The random stream of this agent and this call.
@@ -107,10 +109,12 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// Tries to change the world. The result comes to [`Agent::outcome`].
     #[inline]
     pub fn influence(&mut self, influence: W::Influence) {
-        self.out.influences.push(influence);
+        if let Some(earlier) = self.influence.replace(influence) {
+            self.out.influences.push(earlier);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn request(&mut self, request: Request<W>) {
         self.out.requests.push((self.scene.origin, request));
     }

@@ -182,7 +182,7 @@ impl fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 /// Runs a user's code, and turns its panic into an error.
-#[inline]
+#[inline(always)]
 pub fn shield<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(panic)))
 }

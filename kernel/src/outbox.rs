@@ -48,7 +48,7 @@ pub(crate) enum Request<W: World> {
     Stop,
     Kill(AgentId),
     Organise(Box<Change>),
-    /// With whether it was asked for in `step`, and so concerns the stepped role alone.
+    /// With whether it was asked for in a turn, and so concerns the stepped role alone.
     Wake(Wake, bool),
     Errand(Errand),
 }
@@ -116,11 +116,12 @@ impl<W: World> Outbox<W> {
         self.drafts.push_mut(Draft::new(origin, target, payload))
     }
 
-    /// Gives the latest influences their origin.
-    #[inline]
-    pub fn sign(&mut self, origin: Origin) {
-        while self.origins.len() < self.influences.len() {
-            self.origins.push(origin);
+    /// Adds a handler's last influence, and gives all of that handler's their origin.
+    #[inline(always)]
+    pub fn sign(&mut self, last: Option<W::Influence>, origin: &Origin) {
+        if let Some(last) = last {
+            self.influences.push(last);
+            self.origins.resize(self.influences.len(), *origin);
         }
     }
 

@@ -87,21 +87,35 @@ impl Rng {
         mean + deviation * radius * libm::cos(std::f64::consts::TAU * self.unit())
     }
 
-    /// One of the items, each as likely as the others. It walks the iterator twice.
-    #[inline]
-    pub fn choose<I: IntoIterator<IntoIter: Clone>>(&mut self, items: I) -> Option<I::Item> {
+    /// One of the items, each as likely as the others.
+    #[inline(always)]
+    pub fn choose<I: IntoIterator>(&mut self, items: I) -> Option<I::Item> {
         let mut items = items.into_iter();
-        match items.clone().count() {
-            0 => None,
-            count => items.nth(self.below(count)),
+        if let (count, Some(most)) = items.size_hint()
+            && count == most
+        {
+            return items.nth(self.below(count));
         }
+        let mut chosen = items.next()?;
+        for (item, count) in items.zip(2..) {
+            if self.below(count) == 0 {
+                chosen = item;
+            }
+        }
+        Some(chosen)
     }
 
     /// Puts the items in a uniformly random order.
     #[inline]
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        for last in (1..items.len()).rev() {
-            items.swap(last, self.below(last + 1));
+        // One draw is enough for two swaps, with a bias below the length squared in 2⁶⁴.
+        let mut left = items.len();
+        while left > 1 {
+            let first = u128::from(self.bits()) * left as u128;
+            let second = u128::from(first as u64) * (left - 1) as u128;
+            items.swap(left - 1, (first >> 64) as usize);
+            items.swap(left - 2, (second >> 64) as usize);
+            left -= 2;
         }
     }
 }
@@ -140,6 +154,7 @@ impl Dice {
     pub fn next_turn(&mut self) -> Rng {
         self.turns = self.turns.wrapping_add(1);
         if self.turns == 0 {
+            std::hint::cold_path();
             self.key = mix(self.key);
         }
         Rng(self.key.wrapping_add(u64::from(self.turns).wrapping_mul(TURN_STRIDE)))

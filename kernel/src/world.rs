@@ -163,7 +163,7 @@ pub(crate) trait Census {
 /// What a world can do beside changing itself.
 pub struct Reaction<'a, W: World> {
     pub(crate) now: Time,
-    pub(crate) origin: Origin,
+    pub(crate) origin: &'a Origin,
     pub(crate) chance: &'a mut Chance,
     pub(crate) census: &'a mut dyn Census,
     pub(crate) out: &'a mut Outbox<W>,
@@ -213,12 +213,12 @@ impl<W: World> Reaction<'_, W> {
     /// Sends a message in the name of the influencing agent, or else of [`AgentId::WORLD`].
     pub fn send<T: Send + 'static>(&mut self, to: impl Into<To<T>>, mail: T) {
         let draw = self.rng().bits();
-        self.out.send(self.origin, to.into().target, Payload::new(mail)).draw = draw;
+        self.out.send(*self.origin, to.into().target, Payload::new(mail)).draw = draw;
     }
 
     /// Sends a copy of a message to every player of a role but the influencing agent.
     pub fn broadcast<T: Clone + Send + 'static>(&mut self, role: Role<T>, mail: T) {
-        self.out.send(self.origin, Target::All(role.any), Payload::new(mail)).copy =
+        self.out.send(*self.origin, Target::All(role.any), Payload::new(mail)).copy =
             Some(Payload::copy::<T>);
     }
 
@@ -226,7 +226,7 @@ impl<W: World> Reaction<'_, W> {
     pub fn launch<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A) {
         let seed =
             Seed { body: Box::new(agent), cast: Cast::of(roles), dice: self.chance.births.child() };
-        self.out.requests.push((self.origin, Request::Launch(seed)));
+        self.out.requests.push((*self.origin, Request::Launch(seed)));
     }
 }
 

@@ -1,10 +1,15 @@
 //! Agents on the cells of a lattice.
 
-use crate::{Cell, Lattice, Neighbour, Space, SpaceError, sites::Sites, space::space_as_world};
+use crate::{
+    Cell, Lattice, Neighbour, Space, SpaceError,
+    sites::{Sites, WINDOW},
+    space::space_as_world,
+};
 use either::{Left, Right};
 use rolecall_kernel::{AgentId, Claims, Reaction, Result, Rng, World};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::ops::Range;
 
 /// A square or hexagonal grid, on which each agent shows a mark of type `T`.
 ///
@@ -24,7 +29,7 @@ pub struct Grid<T = ()> {
     sites: Sites<Cell, T>,
 }
 
-impl<T> Grid<T> {
+impl<T: Default> Grid<T> {
     /// A grid with room for one agent on each cell.
     pub fn new(lattice: Lattice) -> Self {
         Self { lattice, sites: Sites::new(lattice.size(), false) }
@@ -36,59 +41,90 @@ impl<T> Grid<T> {
     }
 
     /// Its geometry.
-    #[inline]
+    #[inline(always)]
     pub fn lattice(&self) -> &Lattice {
         &self.lattice
     }
 
     /// The agents on a cell, in order of arrival.
-    #[inline]
+    #[inline(always)]
     pub fn on(&self, cell: Cell) -> impl Iterator<Item = Neighbour<'_, Cell, T>> + Clone {
-        let Some(place) = self.lattice.fit(cell) else { return Left(std::iter::empty()) };
-        let occupants = self.sites.on(self.lattice.number(place));
-        Right(occupants.map(move |(agent, mark)| Neighbour { agent, place, mark }))
+        let inside = self.lattice.fit(cell);
+        let (occupants, place) =
+            (self.sites.on(inside.map(|it| self.lattice.number(it))), inside.unwrap_or(cell));
+        occupants.map(move |(agent, mark)| Neighbour { agent, place, mark })
     }
 
     /// Whether a cell is on the grid, and nobody is on it.
-    #[inline]
+    #[inline(always)]
     pub fn is_vacant(&self, cell: Cell) -> bool {
         self.lattice.index(cell).is_some_and(|site| self.sites.is_vacant(site))
     }
+
+    /// Counts in a neighbourhood of any shape, the cell itself included.
+    #[inline(never)]
+    fn count_around(&self, cell: Cell, radius: u32, counts: impl Fn(&T) -> bool) -> usize {
+        if self.is_shared() {
+            return self.around(cell, radius).filter(|other| counts(other.mark)).count();
+        }
+        let run = |sites: Range<usize>| {
+            let cells = self.sites.marks[sites.clone()].iter().zip(&self.sites.taken[sites]);
+            cells.map(|(mark, taken)| usize::from(u8::from(counts(mark)) & taken)).sum::<usize>()
+        };
+        self.lattice.runs(cell, radius).map(|it| run(it.indexes)).sum()
+    }
+
+    /// Counts in a small rectangle, a row at a time, in a form that compiles to vector instructions.
+    #[inline(always)]
+    fn count_in(&self, [columns, rows]: [Range<usize>; 2], counts: impl Fn(&T) -> bool) -> usize {
+        let (width, mut lanes) = (self.lattice.width() as usize, 0u64);
+        let (taken, marks) = (&self.sites.taken[..], &self.sites.marks[..self.sites.taken.len()]);
+        let mut start = rows.start * width + columns.start;
+        for _ in rows {
+            let (taken, marks) = (&taken[start..start + WINDOW], &marks[start..start + WINDOW]);
+            lanes += u64::from_le_bytes(std::array::from_fn(|at| {
+                u8::from(counts(&marks[at])) & taken[at]
+            }));
+            start += width;
+        }
+        // The shift drops the lanes beyond the rectangle, and the product sums the rest.
+        ((lanes << (8 * (WINDOW - columns.len()))).wrapping_mul(u64::MAX / 255) >> 56) as usize
+    }
 }
 
-impl<T> Space for Grid<T> {
+impl<T: Default> Space for Grid<T> {
     type Place = Cell;
     type Mark = T;
     type Distance = u32;
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, agent: AgentId) -> Option<Neighbour<'_, Cell, T>> {
         self.sites.find(agent).map(|(place, mark)| Neighbour { agent, place, mark })
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&self, agent: AgentId) -> Option<Cell> {
         self.sites.place(agent)
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark_mut(&mut self, agent: AgentId) -> Option<&mut T> {
         self.sites.mark_mut(agent)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, agent: AgentId, cell: Cell, mark: T) -> Result<(), SpaceError> {
         let cell = self.lattice.fit(cell).ok_or(SpaceError::Outside)?;
         self.sites.put(agent, cell, self.lattice.number(cell), mark)
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_to(&mut self, agent: AgentId, cell: Cell) -> Result<(), SpaceError> {
         let Some(cell) = self.lattice.fit(cell) else { return Err(SpaceError::Outside) };
         self.sites.shift(agent, cell, self.lattice.number(cell))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, agent: AgentId) -> Option<T> {
         self.sites.take(agent)
     }
@@ -97,57 +133,54 @@ impl<T> Space for Grid<T> {
         self.sites.all().map(|(agent, place, mark)| Neighbour { agent, place, mark })
     }
 
-    #[inline]
+    #[inline(always)]
     fn around(
         &self,
         cell: Cell,
         radius: u32,
     ) -> impl Iterator<Item = Neighbour<'_, Cell, T>> + Clone {
-        let Some((agents, marks)) = self.sites.dense() else {
+        if self.is_shared() {
             return Left(self.lattice.within(cell, radius).flat_map(|cell| self.on(cell)));
-        };
+        }
+        let Sites { agents, marks, taken, .. } = &self.sites;
         Right(self.lattice.runs(cell, radius).flat_map(move |run| {
-            let cells =
-                agents[run.indexes.clone()].iter().zip(&marks[run.indexes]).zip(run.first.x..);
-            cells.filter_map(move |((&agent, mark), x)| {
-                Some(Neighbour { agent, place: Cell::new(x, run.first.y), mark: mark.as_ref()? })
-            })
+            run.indexes.zip(run.first.x..).filter(|(site, _)| taken[*site] != 0).map(
+                move |(site, x)| Neighbour {
+                    agent: agents[site],
+                    place: Cell::new(x, run.first.y),
+                    mark: &marks[site],
+                },
+            )
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, agent: AgentId, radius: u32, counts: impl Fn(&T) -> bool) -> usize {
-        let (Some((_, marks)), Some(cell)) = (self.sites.dense(), self.sites.place(agent)) else {
-            return self.neighbours(agent, radius).filter(|other| counts(other.mark)).count();
+        let Some((cell, own)) = self.sites.find(agent) else { return 0 };
+        let is_small = size_of::<T>() <= 1 && radius < WINDOW as u32 / 2 && !self.is_shared();
+        let all = match is_small.then(|| self.lattice.block(cell, radius)).flatten() {
+            Some(block) => self.count_in(block, &counts),
+            None => self.count_around(cell, radius, &counts),
         };
-        let one = |mark: &Option<T>| usize::from(mark.as_ref().is_some_and(&counts));
-        let row = |cells: &[Option<T>]| cells.iter().map(one).sum::<usize>();
-        let all: usize = match self.lattice.block(cell, radius) {
-            Some([columns, rows]) => {
-                let width = self.lattice.width() as usize;
-                rows.map(|y| row(&marks[y * width + columns.start..][..columns.len()])).sum()
-            }
-            None => self.lattice.runs(cell, radius).map(|run| row(&marks[run.indexes])).sum(),
-        };
-        all.saturating_sub(one(&marks[self.lattice.number(cell)]))
+        all.saturating_sub(counts(own).into())
     }
 
-    #[inline]
+    #[inline(always)]
     fn random_place(&self, rng: &mut Rng) -> Cell {
         self.lattice.random_cell(rng)
     }
 
-    #[inline]
+    #[inline(always)]
     fn random_vacancy(&self, rng: &mut Rng) -> Option<Cell> {
         self.sites.random_vacancy(rng).map(|site| self.lattice.cell(site))
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim_place(&self, agent: AgentId, cell: Cell, claims: &mut Claims) {
         self.sites.claim(agent, self.lattice.index(cell), claims);
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_shared(&self) -> bool {
         self.sites.is_shared()
     }

@@ -10,6 +10,9 @@ use std::ops::Range;
 /// The most cells that a grid can have, and the most nodes or edges of a network.
 pub const MAX_CELLS: usize = 100_000_000;
 
+const MOORE: [(i32, i32); 8] =
+    [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
+
 /// A cell, counted from the corner (0, 0).
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -48,6 +51,8 @@ pub struct Lattice {
     width: i32,
     height: i32,
     wrapped: bool,
+    /// Whether two steps from one cell can lead to the same neighbour.
+    is_narrow_torus: bool,
     shape: Shape,
 }
 
@@ -65,12 +70,22 @@ impl Lattice {
             let size = format!("a grid has 1 to {MAX_CELLS} cells, not {width} by {height}");
             return Err(SpaceError::Shape(size));
         }
-        Ok(Self { width: width as i32, height: height as i32, wrapped: false, shape: Shape::Moore })
+        Ok(Self {
+            width: width as i32,
+            height: height as i32,
+            wrapped: false,
+            is_narrow_torus: false,
+            shape: Shape::Moore,
+        })
     }
 
     /// A rectangle whose opposite edges meet.
     pub fn wrapped(width: u32, height: u32) -> Result<Self, SpaceError> {
-        Ok(Self { wrapped: true, ..Self::bounded(width, height)? })
+        Ok(Self {
+            wrapped: true,
+            is_narrow_torus: width.min(height) < 3,
+            ..Self::bounded(width, height)?
+        })
     }
 
     /// With four neighbours to a cell, so that distance is the sum of the steps along both axes.
@@ -114,11 +129,18 @@ impl Lattice {
     }
 
     /// The cell as it lies within the rectangle, or `None` if it is beyond an edge.
-    #[inline]
+    #[inline(always)]
     pub fn fit(&self, cell: Cell) -> Option<Cell> {
-        if (cell.x as u32) < self.width as u32 && (cell.y as u32) < self.height as u32 {
-            return Some(cell);
-        }
+        if self.holds(cell) { Some(cell) } else { self.wrap(cell) }
+    }
+
+    #[inline(always)]
+    fn holds(&self, cell: Cell) -> bool {
+        (cell.x as u32) < self.width as u32 && (cell.y as u32) < self.height as u32
+    }
+
+    #[cold]
+    fn wrap(&self, cell: Cell) -> Option<Cell> {
         self.wrapped
             .then(|| Cell::new(cell.x.rem_euclid(self.width), cell.y.rem_euclid(self.height)))
     }
@@ -131,7 +153,7 @@ impl Lattice {
 
     #[inline]
     pub(crate) fn number(&self, inside: Cell) -> usize {
-        (inside.y * self.width + inside.x) as usize
+        (inside.y * self.width + inside.x) as u32 as usize
     }
 
     #[inline]
@@ -149,7 +171,7 @@ impl Lattice {
     #[inline]
     pub(crate) fn steps(&self, row: i32) -> &'static [(i32, i32)] {
         match self.shape {
-            Shape::Moore => &[(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)],
+            Shape::Moore => &MOORE,
             Shape::VonNeumann => &[(0, -1), (-1, 0), (1, 0), (0, 1)],
             Shape::Hexagonal if row & 1 == 0 => {
                 &[(-1, -1), (0, -1), (-1, 0), (1, 0), (-1, 1), (0, 1)]
@@ -159,8 +181,21 @@ impl Lattice {
     }
 
     /// A uniformly random one of a cell's neighbours, if it has any.
-    #[inline]
+    #[inline(always)]
     pub fn random_step(&self, from: Cell, rng: &mut Rng) -> Option<Cell> {
+        if self.shape == Shape::Moore && self.holds(from) && !self.is_narrow_torus {
+            let (dx, dy) = MOORE[rng.below(8)];
+            let cell = Cell::new(from.x + dx, from.y + dy);
+            if self.holds(cell) {
+                return Some(cell);
+            } else if self.wrapped {
+                return self.wrap(cell);
+            }
+        }
+        self.any_step(from, rng)
+    }
+
+    fn any_step(&self, from: Cell, rng: &mut Rng) -> Option<Cell> {
         let from = self.fit(from)?;
         if self.width < 3 || self.height < 3 {
             return rng.choose(self.adjacent(from));
@@ -207,7 +242,7 @@ impl Lattice {
     }
 
     /// The neighbourhood as rows of equal runs, where it is a rectangle that crosses no seam.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&self, inside: Cell, radius: u32) -> Option<[Range<usize>; 2]> {
         let radius = radius.min(MAX_CELLS as u32) as i32;
         let side = |at: i32, extent: i32| {
@@ -253,7 +288,8 @@ impl Iterator for Runs {
         if let Some(rest) = self.rest.take() {
             return Some(rest);
         }
-        let Self { lattice: Lattice { width, height, wrapped, shape }, centre, radius, .. } = *self;
+        let Self { lattice: Lattice { width, height, wrapped, shape, .. }, centre, radius, .. } =
+            *self;
         let dy = self.rows.next()?;
         let y = centre.y + dy;
         let y = y + height * (i32::from(y < 0) - i32::from(y >= height));

@@ -12,7 +12,7 @@ pub struct Network<T = ()> {
     sites: Sites<usize, T>,
 }
 
-impl<T> Network<T> {
+impl<T: Default> Network<T> {
     /// A network with room for one agent on each node.
     pub fn new(topology: Topology) -> Self {
         Self { sites: Sites::new(topology.size(), false), topology }
@@ -30,7 +30,7 @@ impl<T> Network<T> {
 
     /// The agents on a node, in order of arrival.
     pub fn on(&self, node: usize) -> impl Iterator<Item = Neighbour<'_, usize, T>> + Clone {
-        let occupants = self.site(node).into_iter().flat_map(|site| self.sites.on(site));
+        let occupants = self.sites.on(self.site(node));
         occupants.map(move |(agent, mark)| Neighbour { agent, place: node, mark })
     }
 
@@ -44,7 +44,7 @@ impl<T> Network<T> {
     }
 }
 
-impl<T> Space for Network<T> {
+impl<T: Default> Space for Network<T> {
     type Place = usize;
     type Mark = T;
     type Distance = u32;

@@ -133,7 +133,8 @@ pub trait Space {
     }
 
     /// How many of an agent's neighbours show a mark that `counts`. On a grid of one to a cell, this
-    /// is several times as fast as filtering [`neighbours`](Self::neighbours).
+    /// is several times as fast as filtering [`neighbours`](Self::neighbours), because it has no
+    /// branches: `counts` may also be shown other marks and the default one, to no effect.
     #[inline]
     fn count(
         &self,
@@ -145,7 +146,7 @@ pub trait Space {
     }
 
     /// Places a newcomer, for `World::place`: with its parent if there is room, or else at random.
-    #[inline]
+    #[inline(always)]
     fn welcome(&mut self, newcomer: &mut Newcomer, mark: Self::Mark) -> Result {
         let place = match newcomer.parent().and_then(|parent| self.position(parent)) {
             _ if !self.is_shared() => {

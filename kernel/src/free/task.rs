@@ -284,14 +284,9 @@ impl<W: World> Free<W> {
         occasion: Occasion,
         call: Call<W>,
     ) -> Result {
-        let scene = Scene {
-            world: &land.world,
-            kernel: &self.kernel,
-            now: self.kernel.now(),
-            origin,
-            occasion,
-        };
-        self.person.body.call(&mut self.person.dice, call, &scene, &mut self.person.out)
+        let scene = Scene { kernel: &self.kernel, now: self.kernel.now(), origin, occasion };
+        let Person { body, dice, out, .. } = &mut self.person;
+        body.call(dice, call, (&land.world, &scene), out)
     }
 
     fn call(&mut self, land: &Land<W>, origin: Origin, occasion: Occasion, call: Call<W>) {
@@ -337,7 +332,7 @@ impl<W: World> Free<W> {
         {
             let mut rx = Reaction {
                 now: self.kernel.now(),
-                origin,
+                origin: &origin,
                 chance: &mut land.chance,
                 census: &mut &self.kernel,
                 out,

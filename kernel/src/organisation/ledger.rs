@@ -2,7 +2,7 @@
 
 use super::{Candidate, Casting, Change, RoleName, Rules, roster::Roster, split};
 use crate::{AgentId, AgentMap, RoleError, RoleId, error::shield, role::GroupId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -51,8 +51,9 @@ pub(crate) struct Ledger {
     pub news: Vec<News>,
     /// Whether all changes are news.
     pub hooked: bool,
-    /// Whether a pass relies on the seat numbers.
-    pub frozen: bool,
+    /// Whether a pass is under way, and who has left which roster during it.
+    pub in_pass: bool,
+    pub left: FxHashSet<(AgentId, usize)>,
 }
 
 impl Ledger {
@@ -193,24 +194,30 @@ impl Ledger {
         Ok(())
     }
 
-    #[inline]
-    pub fn join(
-        &mut self,
-        agent: AgentId,
-        number: usize,
-        casting: &Casting,
-    ) -> Result<(), RoleError> {
+    fn join(&mut self, agent: AgentId, number: usize, casting: &Casting) -> Result<(), RoleError> {
+        let since = self.admit(agent, number, casting)?;
+        let seat = self.take_seat(agent, number, casting, since);
+        self.add_seat(agent, seat);
+        Ok(())
+    }
+
+    /// Gives an agent its first role, unless there is a rule to check.
+    #[inline(always)]
+    pub fn seat_newborn(&mut self, agent: AgentId, number: usize, casting: &Casting) -> bool {
         let roster = &self.rosters[number];
-        let same_mail = roster.mail.is_none_or(|mail| mail.id == casting.mail.id);
-        self.joins += 1;
-        let mut since = self.joins;
-        if !same_mail
-            || self.groups[roster.group].rules.is_some()
-            || self.first_seats.get(agent).is_some()
-        {
-            since = self.admit(agent, number, casting)?;
+        let is_plain = roster.mail.is_none_or(|mail| mail.id == casting.mail.id)
+            && self.groups[roster.group].rules.is_none();
+        if is_plain {
+            let seat = self.take_seat(agent, number, casting, self.joins + 1);
+            self.first_seats.insert(agent, seat);
         }
-        if !self.frozen && roster.seats.len() > 2 * roster.count + 8 {
+        is_plain
+    }
+
+    #[inline(always)]
+    fn take_seat(&mut self, agent: AgentId, number: usize, casting: &Casting, since: u64) -> Seat {
+        let roster = &self.rosters[number];
+        if roster.seats.len() > 2 * roster.count + 8 {
             self.compact(number);
         }
         let roster = &mut self.rosters[number];
@@ -219,10 +226,10 @@ impl Ledger {
         roster.seats.push(agent);
         roster.since.push(since);
         roster.count += 1;
+        self.joins += 1;
         self.groups[roster.group].seats += 1;
-        self.add_seat(agent, seat);
         self.report(agent, number, true);
-        Ok(())
+        seat
     }
 
     /// Checks the rules, and returns since when the agent counts as a member.
@@ -266,7 +273,7 @@ impl Ledger {
             }
         }
         let earlier = held().find(|(other, _)| other.group == roster.group);
-        Ok(earlier.map_or(self.joins, |(other, seat)| other.since[seat]))
+        Ok(earlier.map_or(self.joins + 1, |(other, seat)| other.since[seat]))
     }
 
     #[inline]
@@ -277,7 +284,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn report(&mut self, agent: AgentId, number: usize, joined: bool) {
         let roster = &self.rosters[number];
         self.groups[roster.group].changed = true;
@@ -288,6 +295,7 @@ impl Ledger {
 
     fn unseat(&mut self, agent: AgentId, roster: usize) -> Option<()> {
         self.seat(agent, roster)?;
+        self.left.extend(self.in_pass.then_some((agent, roster)));
         let more = self.more_seats.remove(&agent).unwrap_or_default();
         for seat in self.first_seats.remove(agent).into_iter().chain(more) {
             match seat.roster as usize == roster {
@@ -299,7 +307,7 @@ impl Ledger {
     }
 
     /// Takes all its roles from an agent that has ended.
-    #[inline]
+    #[inline(always)]
     pub fn unseat_all(&mut self, agent: AgentId) {
         let Some(first) = self.first_seats.remove(agent) else { return };
         self.blank(agent, first);
@@ -310,7 +318,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn blank(&mut self, agent: AgentId, seat: Seat) {
         let roster = &mut self.rosters[seat.roster as usize];
         roster.seats[seat.number as usize] = AgentId::NOBODY;

@@ -1,6 +1,6 @@
 //! The players of one role, in joining order.
 //!
-//! Leaving only blanks a seat, so it takes constant time and moves nobody during a pass.
+//! Leaving only blanks a seat, so it takes constant time.
 
 use crate::{AgentId, Rng, RoleId, Ticket, mail::MailKind};
 use std::sync::Arc;
@@ -63,12 +63,14 @@ impl Roster {
     }
 
     /// Closes the gaps, and tells `moved` each new seat.
+    #[inline]
     pub fn compact(&mut self, mut moved: impl FnMut(AgentId, usize)) {
         self.cursor = self.seats[..self.cursor].iter().filter(|a| **a != AgentId::NOBODY).count();
-        let mut kept = 0;
-        for seat in 0..self.seats.len() {
-            let agent = self.seats[seat];
-            (self.seats[kept], self.since[kept]) = (agent, self.since[seat]);
+        let since = &mut self.since[..];
+        let (seats, mut kept) = (&mut self.seats[..since.len()], 0);
+        for seat in 0..seats.len() {
+            let agent = seats[seat];
+            (seats[kept], since[kept]) = (agent, since[seat]);
             kept += usize::from(agent != AgentId::NOBODY);
         }
         self.seats.truncate(kept);

@@ -121,8 +121,10 @@ impl<W: World> Stage<W> {
                 let seeds: Vec<Seed<W>> = *seeds.downcast().expect("a launch checks the world");
                 let launch = |seed: Seed<W>| match parent {
                     _ if self.failure.is_some() => Err(LifeError::ShuttingDown),
-                    Some(_) => self.give_birth(seed, parent, W::place).map_err(|error| *error),
-                    None => self.set_up(seed.body, seed.cast, W::place).map_err(|error| *error),
+                    _ => {
+                        let dice = parent.map(|_| seed.dice);
+                        seed.body.be_born(self, &seed.cast, dice, parent).map_err(|error| *error)
+                    }
                 };
                 let launched: Vec<_> = seeds.into_iter().map(launch).collect();
                 if let (Some(parent), [Err(error)]) = (parent, &launched[..]) {

@@ -2,12 +2,13 @@
 
 use super::{Everybody, Floor, LENT, Life, Stage};
 use crate::{
-    AgentId, Exit, Failure, LifeError, Reaction, Refusal, Result, Ticket, World,
-    agent::Call,
+    AgentId, Context, Exit, Failure, LifeError, Reaction, Refusal, Result, Ticket, World,
+    agent::{Call, invoke},
     context::{Occasion, Scene},
     error::shield,
     mail::{Office, Signal},
-    outbox::{Origin, Request},
+    outbox::{Origin, Request, Seed},
+    rng::Dice,
 };
 use anyhow::{anyhow, ensure};
 use std::mem::{swap, take};
@@ -30,6 +31,18 @@ impl<'a, W: World> Influences<'a, W> {
 pub type Judge<'a, W> = &'a mut dyn FnMut(&W, Influences<W>) -> Option<Vec<bool>>;
 
 impl<W: World> Floor<W> {
+    #[inline(always)]
+    pub(super) fn invoke<M: Send + 'static>(
+        &mut self,
+        dice: &mut Dice,
+        origin: Origin,
+        occasion: Occasion,
+        handler: impl FnOnce(&mut Context<M, W>) -> Result,
+    ) -> Result {
+        let scene = Scene { kernel: &self.kernel, now: self.now, origin, occasion };
+        invoke(dice, (&self.land.as_ref().expect(LENT).world, &scene), &mut self.out, handler)
+    }
+
     #[inline]
     fn reaction<T>(
         &mut self,
@@ -40,12 +53,28 @@ impl<W: World> Floor<W> {
             (&mut **self.land.as_mut().expect(LENT), &mut Everybody(&mut self.slots, &self.kernel));
         let mut rx = Reaction {
             now: self.now,
-            origin,
+            origin: &origin,
             chance: &mut land.chance,
             census,
             out: &mut self.out,
         };
         shield(|| Ok(react(&mut land.world, &mut rx)))
+    }
+
+    /// `None` if the agent was killed first.
+    #[inline]
+    fn outcome(
+        &mut self,
+        origin: Origin,
+        influence: W::Influence,
+        granted: bool,
+    ) -> Result<Option<W::Outcome>> {
+        let acts = self.slots.of.get(origin.by).is_some_and(|slot| slot.life != Life::Doomed);
+        let react = |world: &mut W, rx: &mut Reaction<W>| match granted {
+            true => world.react(origin.by, influence, rx),
+            false => world.refused(origin.by, influence, rx),
+        };
+        acts.then(|| self.reaction(origin, react)).transpose()
     }
 }
 
@@ -78,25 +107,17 @@ impl<W: World> Stage<W> {
     }
 
     /// Carries out all that is pending, up to putting mail in the queue.
+    #[inline]
     pub(super) fn settle(&mut self, mut judge: Option<Judge<W>>) {
         let mut rounds = 0;
         while self.failure.is_none() {
-            let Floor { out, slots, .. } = &self.floor;
-            if rounds > self.limits.depth
-                || out.requests.len() + out.influences.len() > self.queue_limit()
-            {
-                self.runaway();
-            } else if !out.influences.is_empty() {
+            let Floor { out, slots, .. } = &mut self.floor;
+            if !out.influences.is_empty() {
                 self.react(judge.as_mut().map(|judge| &mut **judge as _));
-            } else if !out.requests.is_empty() {
-                let mut requests = take(&mut self.spare_requests);
-                swap(&mut requests, &mut self.floor.out.requests);
-                for (origin, request) in requests.drain(..) {
-                    if let Err(refusal) = self.serve(origin, request) {
-                        self.refuse(origin, refusal);
-                    }
-                }
-                self.spare_requests = requests;
+            } else if out.requests.len() > 1 {
+                self.serve_all();
+            } else if let Some((origin, request)) = out.requests.pop() {
+                self.serve_or_refuse(origin, request);
             } else if !self.ending.is_empty() {
                 self.remove_ended();
             } else if !slots.doomed.is_empty() {
@@ -108,6 +129,25 @@ impl<W: World> Stage<W> {
                 return;
             }
             rounds += 1;
+            let pending = self.floor.out.requests.len() + self.floor.out.influences.len();
+            if pending > 0 && (rounds > self.limits.depth || pending > self.queue_limit()) {
+                self.runaway();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn serve_all(&mut self) {
+        let mut requests = take(&mut self.spare_requests);
+        swap(&mut requests, &mut self.floor.out.requests);
+        requests.drain(..).for_each(|(origin, request)| self.serve_or_refuse(origin, request));
+        self.spare_requests = requests;
+    }
+
+    #[inline(always)]
+    fn serve_or_refuse(&mut self, origin: Origin, request: Request<W>) {
+        if let Err(refusal) = self.serve(origin, request) {
+            self.refuse(origin, refusal);
         }
     }
 
@@ -121,7 +161,19 @@ impl<W: World> Stage<W> {
         self.halt(culprit.map(|origin| (origin.by, origin.role)), &cause);
     }
 
+    #[inline(never)]
     fn react(&mut self, judge: Option<Judge<W>>) {
+        let out = &mut self.floor.out;
+        if let (None, 1) = (&judge, out.influences.len())
+            && let Some((origin, influence)) = out.origins.pop().zip(out.influences.pop())
+        {
+            match self.floor.outcome(origin, influence, true) {
+                Ok(Some(outcome)) => self.call(origin, Occasion::Turn, Call::Outcome(outcome)),
+                Ok(None) => {}
+                Err(error) => self.world_failed(origin, error),
+            }
+            return;
+        }
         let (mut origins, mut influences) =
             (take(&mut self.floor.out.origins), take(&mut self.floor.out.influences));
         let mut culprit = Origin::new(AgentId::WORLD, None);
@@ -130,7 +182,7 @@ impl<W: World> Stage<W> {
             Ok(outcomes) => {
                 for (origin, outcome) in origins.iter().zip(outcomes) {
                     if let Some(outcome) = outcome {
-                        self.call(*origin, Occasion::Other, Call::Outcome(outcome));
+                        self.call(*origin, Occasion::Turn, Call::Outcome(outcome));
                     }
                 }
             }
@@ -168,13 +220,11 @@ impl<W: World> Stage<W> {
         let mut outcomes = Vec::with_capacity(origins.len());
         for (number, (origin, influence)) in origins.iter().zip(influences.drain(..)).enumerate() {
             *culprit = *origin;
-            let acts =
-                self.floor.slots.of.get(origin.by).is_some_and(|slot| slot.life != Life::Doomed);
-            let react = |world: &mut W, rx: &mut Reaction<W>| match granted.get(number) {
-                Some(false) => world.refused(origin.by, influence, rx),
-                _ => world.react(origin.by, influence, rx),
-            };
-            outcomes.push(if acts { Some(self.floor.reaction(*origin, react)?) } else { None });
+            outcomes.push(self.floor.outcome(
+                *origin,
+                influence,
+                granted.get(number) != Some(&false),
+            )?);
         }
         Ok(outcomes)
     }
@@ -198,9 +248,9 @@ impl<W: World> Stage<W> {
         call: Call<W>,
     ) -> Result {
         let Floor { kernel, land, now, out, .. } = &mut self.floor;
-        let scene =
-            Scene { world: &land.as_ref().expect(LENT).world, kernel, now: *now, origin, occasion };
-        self.kinds[usize::from(slot.pool)].pool.call(slot.index, call, &scene, out)
+        let view =
+            (&land.as_ref().expect(LENT).world, &Scene { kernel, now: *now, origin, occasion });
+        self.kinds[usize::from(slot.pool)].pool.call(slot.index, call, view, out)
     }
 
     #[cold]
@@ -211,12 +261,12 @@ impl<W: World> Stage<W> {
         self.call(origin, Occasion::Other, Call::Refused(refusal));
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, origin: Origin, request: Request<W>) -> Result<(), Box<Refusal>> {
         match request {
-            Request::Launch(seed) => {
+            Request::Launch(Seed { body, ref cast, dice }) => {
                 let parent = Some(origin.by).filter(|by| *by != AgentId::WORLD);
-                self.give_birth(seed, parent, W::place)
+                body.be_born(self, cast, Some(dice), parent)
                     .map_err(|error| Box::new(Refusal::Life(*error)))?;
             }
             Request::Stop => _ = self.floor.slots.doom(origin.by, Exit::Stopped),

@@ -96,7 +96,7 @@ impl<W: World> Stage<W> {
     pub(super) fn adopt(&mut self, mut person: Person<W>) {
         let (id, theirs, ours) = (person.id, self.kernel().now(), self.now());
         self.expected.remove(&id);
-        self.house(id, person.body, person.dice);
+        person.body.move_in(self, id, person.dice);
         person.ties.adopted = true;
         self.ties.insert(id, person.ties);
         self.timers.merge(person.timers, theirs, ours);

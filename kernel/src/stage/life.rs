@@ -1,19 +1,21 @@
 //! Births and deaths of held agents.
 
-use super::{Kind, LENT, Life, Slot, Stage};
+use super::{Kind, LENT, Life, Pool, Slot, Stage, pool::discard};
 use crate::{
     Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Roles,
     Topic, World,
-    agent::{Body, Call},
     context::Occasion,
     error::shield,
-    mail::Office,
+    mail::{MailKind, Office},
     organisation::Change,
-    outbox::{Origin, Seed},
+    outbox::Origin,
     rng::Dice,
     role::Cast,
 };
-use std::mem::take;
+use std::{
+    any::{Any, TypeId},
+    mem::take,
+};
 
 #[cold]
 fn start_failed(cause: Error) -> Box<LifeError> {
@@ -39,117 +41,99 @@ impl<W: World> Stage<W> {
         agent: A,
         place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result<Address<A::Mail>> {
-        let id = self.set_up(Box::new(agent), Cast::of(roles), place).map_err(|error| *error)?;
+        let id =
+            self.give_birth(agent, &Cast::of(roles), None, None, place).map_err(|error| *error)?;
         self.commit()?;
         Ok(Address::new(id, None))
     }
 
-    pub(super) fn set_up(
-        &mut self,
-        body: Box<dyn Body<W>>,
-        cast: Cast,
-        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
-    ) -> Result<AgentId, Box<LifeError>> {
-        let kind = self.kind_of(&*body);
-        let (stream, launched) = &mut self.kinds[kind].set_up;
-        *launched += 1;
-        let dice = Dice::new(stream.numbered(*launched));
-        self.give_birth(Seed { body, cast, dice }, None, place)
-    }
-
     #[inline]
-    fn kind_of(&mut self, body: &dyn Body<W>) -> usize {
-        let id = body.kind();
-        self.kinds.iter().position(|kind| kind.id == id).unwrap_or_else(|| self.add_kind(body))
+    pub(crate) fn kind_of<A: Agent<W>>(&mut self) -> usize {
+        let known = self.kinds.iter().position(|kind| kind.id == TypeId::of::<A>());
+        known.unwrap_or_else(|| self.add_kind::<A>())
     }
 
     #[cold]
-    fn add_kind(&mut self, body: &dyn Body<W>) -> usize {
-        let name = self.kernel().type_name(body.kind(), body.type_name());
+    fn add_kind<A: Agent<W>>(&mut self) -> usize {
+        let (id, mail) = (TypeId::of::<A>(), MailKind::of::<A::Mail, A::Mail>());
+        let name = self.kernel().type_name(id, std::any::type_name::<A>());
         let namesakes = self.kinds.iter().filter(|kind| kind.name == name).count();
         let set_up = (self.seed.named("set-up").named(name).numbered(namesakes as u64), 0);
-        self.kinds.push(Kind {
-            pool: body.new_pool(),
-            id: body.kind(),
-            name,
-            mail: body.mail(),
-            set_up,
-        });
+        self.kinds.push(Kind { pool: Box::new(Pool::<A>::default()), id, name, mail, set_up });
         self.kinds.len() - 1
     }
 
-    #[inline]
-    pub(super) fn house(&mut self, agent: AgentId, body: Box<dyn Body<W>>, dice: Dice) -> Slot {
-        let kind = self.kind_of(&*body);
-        let slot = Slot {
-            index: self.kinds[kind].pool.insert(body, dice),
-            pool: kind as u16,
-            life: Life::Alive,
-        };
-        self.floor.slots.of.insert(agent, slot);
-        slot
+    #[inline(always)]
+    pub(crate) fn house<A: Agent<W>>(&mut self, kind: usize, id: AgentId, agent: A, dice: Dice) {
+        let pool: &mut dyn Any = &mut *self.kinds[kind].pool;
+        let index = pool.downcast_mut::<Pool<A>>().expect("found by type").insert(id, agent, dice);
+        self.floor.slots.of.insert(id, Slot { index, pool: kind as u16, life: Life::Alive });
     }
 
-    #[inline]
-    pub(super) fn give_birth(
+    /// Without dice, the agent is one of those that set a run up.
+    #[inline(always)]
+    pub(crate) fn give_birth<A: Agent<W>>(
         &mut self,
-        seed: Seed<W>,
+        mut agent: A,
+        cast: &Cast,
+        dice: Option<Dice>,
         parent: Option<AgentId>,
         place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result<AgentId, Box<LifeError>> {
-        let Seed { body, cast, mut dice } = seed;
-        let id = match self.vacant.pop() {
-            Some(id) => id,
-            None if self.indexes < MAX_AGENTS => {
-                self.indexes += 1;
-                self.issuer.agent(self.indexes as u64 - 1)
-            }
-            None => {
-                return Err(Box::new(LifeError::TooMany(MAX_AGENTS, "agents in one scheduler")));
-            }
-        };
-        let rng = dice.next_turn();
-        let slot = self.house(id, body, dice);
-        let started = self.introduce(slot, &mut Newcomer { id, parent, cast: &cast, rng }, place);
-        match started {
-            Ok(()) => self
-                .kernel()
-                .announce(Topic::LifeCycle, || (self.now(), Event::Launched { agent: id })),
-            Err(_) => self.forget(id, None),
+        let (id, kind) = (self.next_id()?, self.kind_of::<A>());
+        let mut dice = dice.unwrap_or_else(|| {
+            let (stream, launched) = &mut self.kinds[kind].set_up;
+            *launched += 1;
+            Dice::new(stream.numbered(*launched))
+        });
+        let started = self.give_roles(id, cast).and_then(|()| {
+            let newcomer = &mut Newcomer { id, parent, cast, rng: dice.next_turn() };
+            let land = self.floor.land.as_mut().expect(LENT);
+            shield(|| place(&mut land.world, newcomer)).map_err(start_failed)?;
+            let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
+            let start =
+                self.floor.invoke(&mut dice, origin, Occasion::Birth(parent), |cx| agent.start(cx));
+            start.inspect_err(|_| self.leave_world(id)).map_err(start_failed)
+        });
+        if let Err(error) = started {
+            _ = discard(agent);
+            self.vacant.extend(id.successor());
+            self.forget(id, None);
+            return Err(error);
         }
+        self.house(kind, id, agent, dice);
+        self.kernel().announce(Topic::LifeCycle, || (self.now(), Event::Launched { agent: id }));
         if !self.governs_all && self.floor.ledger.seats(id).next().is_none() {
             self.strays.push(id);
         }
         self.tell_news();
-        started.map(|()| id)
+        Ok(id)
     }
 
-    /// Gives a newcomer its roles and its place, and starts it.
-    #[inline]
-    fn introduce(
-        &mut self,
-        slot: Slot,
-        newcomer: &mut Newcomer,
-        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
-    ) -> Result<(), Box<LifeError>> {
-        let (id, cast) = (newcomer.id, newcomer.cast);
+    #[inline(always)]
+    fn next_id(&mut self) -> Result<AgentId, Box<LifeError>> {
+        match self.vacant.pop() {
+            Some(id) => Ok(id),
+            None if self.indexes < MAX_AGENTS => {
+                self.indexes += 1;
+                Ok(self.issuer.agent(self.indexes as u64 - 1))
+            }
+            None => Err(Box::new(LifeError::TooMany(MAX_AGENTS, "agents in one scheduler"))),
+        }
+    }
+
+    #[inline(always)]
+    fn give_roles(&mut self, id: AgentId, cast: &Cast) -> Result<(), Box<LifeError>> {
         for casting in &cast.0 {
             self.floor.kernel.core.learn_kind(casting.mail);
-            let joined = match self.floor.ledger.roster(casting.role.id) {
-                Some(roster) => self.floor.ledger.join(id, roster, casting),
-                None => self.organise(id, &Change::Join(casting.clone())),
-            };
-            joined.map_err(LifeError::Role)?;
+            match self.floor.ledger.roster(casting.role.id) {
+                Some(roster)
+                    if cast.0.len() == 1 && self.floor.ledger.seat_newborn(id, roster, casting) => {
+                }
+                _ => self.organise(id, &Change::Join(casting.clone())).map_err(LifeError::Role)?,
+            }
         }
-        let land = self.floor.land.as_mut().expect(LENT);
-        shield(|| place(&mut land.world, newcomer)).map_err(start_failed)?;
-        let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
-        self.try_call(slot, origin, Occasion::Birth(newcomer.parent), Call::Start).map_err(
-            |error| {
-                self.leave_world(id);
-                start_failed(error)
-            },
-        )
+        Ok(())
     }
 
     #[inline]
@@ -159,22 +143,43 @@ impl<W: World> Stage<W> {
         }
     }
 
+    #[inline]
     pub(super) fn end_doomed(&mut self) {
-        std::mem::swap(&mut self.ending, &mut self.floor.slots.doomed);
-        for number in 0..self.ending.len() {
-            let agent = self.ending[number].0;
-            let Some(slot) = self.floor.slots.of.get_mut(agent) else { continue };
-            slot.life = Life::Ending;
-            let (slot, origin) = (*slot, Origin::new(agent, None));
-            if let Err(error) = self.try_call(slot, origin, Occasion::Other, Call::End) {
-                if !matches!(self.ending[number].1, Exit::Failed(_)) {
-                    self.ending[number].1 = Exit::Failed(format!("{error:#}"));
-                }
-                self.fail(origin, error);
+        if self.floor.slots.doomed.len() == 1
+            && let Some((agent, mut exit)) = self.floor.slots.doomed.pop()
+        {
+            self.end(agent, &mut exit);
+            return match self.floor.out.is_empty() {
+                true => self.remove(agent, &exit),
+                false => self.ending.push((agent, exit)),
+            };
+        }
+        let mut ending = take(&mut self.ending);
+        std::mem::swap(&mut ending, &mut self.floor.slots.doomed);
+        ending.iter_mut().for_each(|(agent, exit)| self.end(*agent, exit));
+        self.ending = ending;
+    }
+
+    #[inline(always)]
+    fn end(&mut self, agent: AgentId, exit: &mut Exit) {
+        let Some(slot) = self.floor.slots.of.get_mut(agent) else { return };
+        slot.life = Life::Ending;
+        let (pool, index) = (&mut self.kinds[usize::from(slot.pool)].pool, slot.index);
+        if let Err(error) = pool.end(index, agent, &mut self.floor) {
+            if !matches!(exit, Exit::Failed(_)) {
+                *exit = Exit::Failed(format!("{error:#}"));
             }
+            self.fail(Origin::new(agent, None), error);
         }
     }
 
+    #[inline(always)]
+    fn remove(&mut self, agent: AgentId, exit: &Exit) {
+        self.leave_world(agent);
+        self.forget(agent, Some(exit));
+    }
+
+    #[inline(never)]
     pub(super) fn remove_ended(&mut self) {
         let mut ending = take(&mut self.ending);
         for (agent, exit) in ending.drain(..) {
@@ -183,14 +188,13 @@ impl<W: World> Stage<W> {
                     self.floor.ledger.seats(agent).map(|seat| seat.roster as usize).collect();
                 self.floor.ledger.departed.insert(agent, rosters);
             }
-            self.leave_world(agent);
-            self.forget(agent, Some(&exit));
+            self.remove(agent, &exit);
         }
         self.ending = ending;
     }
 
     /// Removes the last traces of an agent. `exit` is `None` if it never started.
-    #[inline]
+    #[inline(always)]
     pub(super) fn forget(&mut self, agent: AgentId, exit: Option<&Exit>) {
         self.floor.ledger.unseat_all(agent);
         if let Some(slot) = self.vacate_slot(agent)
@@ -208,18 +212,21 @@ impl<W: World> Stage<W> {
     }
 
     /// Frees an agent's slot, and its index if the stage gave that out and has not had it back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn vacate_slot(&mut self, agent: AgentId) -> Option<Slot> {
         if !self.wishes.is_empty() {
             self.wishes.remove(agent);
         }
         let slot = self.floor.slots.of.remove(agent)?;
-        if !self.ties.get(&agent).is_some_and(|ties| ties.adopted) {
-            self.vacant.extend(agent.successor());
+        if let Some(successor) = agent.successor()
+            && (self.ties.is_empty() || !self.ties.get(&agent).is_some_and(|ties| ties.adopted))
+        {
+            self.vacant.push(successor);
         }
         Some(slot)
     }
 
+    #[inline(never)]
     fn cut_ties(&mut self, agent: AgentId, exit: &Exit) {
         let Some(mut ties) = self.ties.remove(&agent) else { return };
         self.timers.extract(agent);

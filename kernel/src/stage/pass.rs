@@ -1,6 +1,6 @@
 //! Giving agents their turns: one after another, or all on one state of the world.
 
-use super::{Floor, Judge, LENT, Stage, pool::Fault};
+use super::{Floor, Judge, LENT, Slot, Slots, Stage, pool::Fault};
 use crate::{
     AgentId, AnyRole, Failure, RoleError, RoleId, Wake, World,
     agent::Call,
@@ -13,18 +13,54 @@ use rayon::{ThreadPool, prelude::*};
 /// Below this many turns, handing out work costs more than it saves.
 const PARALLEL_TURNS: usize = 512;
 
+const INDEX_BITS: u32 = 27;
+const POOL_BITS: u32 = 12;
+
 /// One agent's turn in one role. It is good until the pass for which it was lined up is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Turn {
-    roster: u32,
-    seat: u32,
+    pub(super) agent: AgentId,
+    /// The roster, the pool and the index in that, so that taking the turn needs no look-up.
+    place: u64,
 }
 
 impl Turn {
     #[inline]
+    fn new(agent: AgentId, roster: usize, slot: Slot) -> Self {
+        let place = ((roster as u64) << POOL_BITS | u64::from(slot.pool)) << INDEX_BITS;
+        Self { agent, place: place | u64::from(slot.index) }
+    }
+
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.place as usize & ((1 << INDEX_BITS) - 1)
+    }
+
+    #[inline]
+    fn pool(self) -> usize {
+        (self.place >> INDEX_BITS) as usize & ((1 << POOL_BITS) - 1)
+    }
+
+    #[inline]
+    fn roster(self) -> usize {
+        (self.place >> (INDEX_BITS + POOL_BITS)) as usize
+    }
+
+    /// Whether both are for one role and one type of agent.
+    #[inline]
+    pub(super) fn is_like(self, other: Self) -> bool {
+        (self.place ^ other.place) >> INDEX_BITS == 0
+    }
+
+    #[inline]
     pub(super) fn origin(self, ledger: &Ledger) -> Origin {
-        let roster = &ledger.rosters[self.roster as usize];
-        Origin::new(roster.seats[self.seat as usize], Some(roster.role))
+        Origin::new(self.agent, Some(ledger.rosters[self.roster()].role))
+    }
+
+    /// Whether the agent has left the role, or is doomed.
+    #[cold]
+    pub(super) fn is_void(self, ledger: &Ledger, slots: &Slots) -> bool {
+        ledger.left.contains(&(self.agent, self.roster())) || slots.alive(self.agent).is_none()
     }
 }
 
@@ -42,13 +78,23 @@ pub enum Cue {
 impl<W: World> Stage<W> {
     /// Adds a turn for each player of a role, in joining order.
     pub fn line_up(&mut self, role: RoleId, turns: &mut Vec<Turn>) {
-        let ledger = &mut self.floor.ledger;
+        let Floor { ledger, slots, .. } = &mut self.floor;
         if let Some(roster) = ledger.roster(role) {
             ledger.compact(roster);
-            turns.extend(
-                (0..ledger.rosters[roster].count as u32)
-                    .map(|seat| Turn { roster: roster as u32, seat }),
-            );
+            // Async agents can play the role too, but take no turns.
+            let (none, mut all_held) = (Turn { agent: AgentId::NOBODY, place: 0 }, true);
+            turns.extend(ledger.rosters[roster].seats.iter().map(
+                |agent| match slots.of.get(*agent) {
+                    Some(slot) => Turn::new(*agent, roster, *slot),
+                    None => {
+                        all_held = false;
+                        none
+                    }
+                },
+            ));
+            if !all_held {
+                turns.retain(|turn| *turn != none);
+            }
         }
     }
 
@@ -58,13 +104,12 @@ impl<W: World> Stage<W> {
         let ledger = &self.floor.ledger;
         let seat =
             ledger.seats(agent).find(|seat| ledger.rosters[seat.roster as usize].role == role)?;
-        Some(Turn { roster: seat.roster, seat: seat.number })
+        Some(Turn::new(agent, seat.roster as usize, self.floor.slots.alive(agent)?))
     }
 
     /// Whose turn this is, and in which role.
     pub fn whose(&self, turn: Turn) -> (AgentId, RoleId) {
-        let roster = &self.floor.ledger.rosters[turn.roster as usize];
-        (roster.seats[turn.seat as usize], roster.role)
+        (turn.agent, self.floor.ledger.rosters[turn.roster()].role)
     }
 
     /// Starts or stops the [`cues`](Self::cues) of a role, whose group it comes to govern.
@@ -120,53 +165,45 @@ impl<W: World> Stage<W> {
     }
 
     fn run(&mut self, mut turns: &[Turn], commit: bool) {
-        self.floor.ledger.frozen = true;
+        self.floor.ledger.in_pass = true;
         self.post.allowance = 16 * turns.len();
-        while let Some((turn, later)) = turns.split_first()
+        while let Some(turn) = turns.first()
             && self.failure.is_none()
         {
-            let Some(slot) = self.floor.slots.alive(turn.origin(&self.floor.ledger).by) else {
-                turns = later;
-                continue;
-            };
-            let pool = &mut self.kinds[usize::from(slot.pool)].pool;
-            match pool.run(slot.pool, &mut turns, &mut self.floor, commit).map(|fault| *fault) {
-                Some(Fault::Agent(origin, error)) => self.fail(origin, error),
-                Some(Fault::World(origin, error)) => self.world_failed(origin, error),
-                None => {}
+            if let Some(fault) =
+                self.kinds[turn.pool()].pool.run(&mut turns, &mut self.floor, commit)
+            {
+                match *fault {
+                    Fault::Agent(origin, error) => self.fail(origin, error),
+                    Fault::World(origin, error) => self.world_failed(origin, error),
+                }
             }
             if commit {
                 self.quieten();
             }
         }
-        self.floor.ledger.frozen = false;
+        self.floor.ledger.in_pass = false;
+        self.floor.ledger.left.clear();
     }
 
     /// Does nothing, and returns `None`, if an agent has two turns.
     fn run_parallel(&mut self, turns: &[Turn], threads: &ThreadPool) -> Option<()> {
-        let Floor { kernel, land, now, slots, ledger, out } = &mut self.floor;
+        let Floor { kernel, land, now, ledger, out, .. } = &mut self.floor;
         let (kernel, world, now) = (&*kernel, &land.as_ref().expect(LENT).world, *now);
         let mut pools: Vec<_> = self.kinds.iter_mut().map(|kind| kind.pool.lend()).collect();
         let mut work = Vec::with_capacity(turns.len());
         for turn in turns {
-            if let Some(slot) = slots.alive(turn.origin(ledger).by) {
-                work.push((*turn, pools[usize::from(slot.pool)][slot.index as usize].take()?));
-            }
+            work.push((*turn, pools[turn.pool()][turn.index()].take()?));
         }
         let (share, ledger) =
             (work.len().div_ceil(8 * threads.current_num_threads()).max(1), &*ledger);
         let step = |share: &mut [(Turn, super::pool::Lent<W>)]| {
             let (mut out, mut faults) = (Outbox::default(), Vec::new());
             for (turn, (body, dice)) in share {
-                let scene = Scene {
-                    world,
-                    kernel,
-                    now,
-                    origin: turn.origin(ledger),
-                    occasion: Occasion::Turn,
-                };
+                let scene =
+                    Scene { kernel, now, origin: turn.origin(ledger), occasion: Occasion::Turn };
                 faults.extend(
-                    body.call(dice, Call::Step, &scene, &mut out)
+                    body.call(dice, Call::Step, (world, &scene), &mut out)
                         .err()
                         .map(|error| (scene.origin, error)),
                 );

@@ -1,0 +1,10 @@
+//! The comparison models as plain loops over arrays, with no agents, identities or roles.
+//! They take their parameters at run time, and use the same generator as the platform.
+
+mod flocking;
+mod schelling;
+mod wolf_sheep;
+
+pub use flocking::flocking;
+pub use schelling::schelling;
+pub use wolf_sheep::wolf_sheep;

@@ -1,0 +1,37 @@
+use rolecall::Rng;
+use std::time::{Duration, Instant};
+
+/// The grid has a margin, so that a count needs no test for edges.
+pub fn schelling(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
+    let (began, rng) = (Instant::now(), &mut Rng::new(seed));
+    let [side, count, radius, wants] = [0, 1, 2, 3].map(|at| params[at] as usize);
+    let stride = side + 2 * radius;
+    let mut grid = vec![0u8; stride * stride];
+    let cells = (0..side).flat_map(|y| (0..side).map(move |x| (y + radius) * stride + x + radius));
+    let mut vacant: Vec<_> = cells.map(|cell| cell as u32).collect();
+    let mut agents: Vec<_> =
+        (0..count).map(|_| vacant.swap_remove(rng.below(vacant.len()))).collect();
+    agents.iter().enumerate().for_each(|(n, cell)| grid[*cell as usize] = 1 + (n % 2) as u8);
+    let alike = |grid: &[u8], cell: usize| {
+        let (group, corner, mut alike) = (grid[cell], cell - radius * stride - radius, 0u32);
+        for row in 0..2 * radius + 1 {
+            for other in &grid[corner + row * stride..][..2 * radius + 1] {
+                alike += u32::from(*other == group);
+            }
+        }
+        alike as usize - 1
+    };
+    for _ in 0..20 {
+        rng.shuffle(&mut agents);
+        for cell in &mut agents {
+            if alike(&grid, *cell as usize) < wants && !vacant.is_empty() {
+                let choice = rng.below(vacant.len());
+                grid.swap(*cell as usize, vacant[choice] as usize);
+                std::mem::swap(cell, &mut vacant[choice]);
+            }
+        }
+    }
+    let elapsed = began.elapsed();
+    let total: usize = agents.iter().map(|cell| alike(&grid, *cell as usize)).sum();
+    (elapsed, vec![total as f64 / count as f64])
+}
