@@ -1,0 +1,134 @@
+//! What only agents with a task of their own can do: wait, fill up and outstay a stop.
+
+use crate::cast::*;
+use futures::FutureExt;
+use rolecall::{
+    Exit,
+    error::{AskError, Undelivered},
+    prelude::*,
+};
+use std::time::Duration;
+use tokio::{sync::oneshot, time::Instant};
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_ignores_a_stop_is_aborted_after_its_grace() {
+    let (kernel, began) = (Kernel::new().with_grace(Duration::from_secs(7)), Instant::now());
+    let agent =
+        kernel.launch_async(X, |_: AsyncContext<u32>| std::future::pending()).await.unwrap();
+    let watch = kernel.watch(agent);
+    assert_eq!(kernel.stop(agent).await, Ok(Exit::Aborted));
+    assert_eq!((watch.await, began.elapsed().as_secs()), (Exit::Aborted, 7));
+    assert!(kernel.players(X).is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_mailbox_holds_up_async_senders_and_refuses_others() {
+    let (rig, (open, gate), (tell, got)) =
+        (Rig::new(false).await, oneshot::channel(), oneshot::channel());
+    let slow = async move |mut cx: AsyncContext<u32>| {
+        gate.await?;
+        let numbers = [cx.recv().await, cx.recv().await, cx.recv().await].map(|it| it.unwrap().0);
+        Ok(tell.send(numbers).unwrap())
+    };
+    rig.kernel.with_mailbox(2).launch_async(X, slow).await.unwrap();
+    rig.actor(Y).await.act(|cx| (1..=5).for_each(|number| cx.send(X, number))).await;
+    assert_eq!((rig.kernel.tally().waiting, rig.kernel.tally().dead), (2, 3));
+    assert_eq!(rig.kernel.dead_letters()[0].reason, Undelivered::MailboxFull);
+    {
+        let mut send = std::pin::pin!(rig.kernel.send(X, 6));
+        assert!(tokio::time::timeout(PATIENCE, &mut send).await.is_err());
+        open.send(()).unwrap();
+        send.await.unwrap();
+    }
+    assert_eq!(got.await, Ok([1, 2, 6]));
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn stop_kill_and_custody_get_past_a_full_mailbox() {
+    let kernel = Kernel::new().with_mailbox(3);
+    let fill = async || {
+        let (puppet, heard) = Puppet::new();
+        let address = kernel.launch(X, puppet).await.unwrap();
+        // On one thread, the puppet cannot run before the next real wait.
+        let fits = |number| kernel.send(address, Note::Number(number)).now_or_never().is_some();
+        assert_eq!([1, 2, 3, 4].map(fits), [true, true, true, false]);
+        (address, heard)
+    };
+    let (address, mut heard) = fill().await;
+    assert_eq!(
+        (kernel.stop(address).await, heard.recv().await),
+        (Ok(Exit::Stopped), Some(Heard::End))
+    );
+    let (address, mut heard) = fill().await;
+    assert_eq!(
+        (kernel.kill(address).await, heard.recv().await),
+        (Ok(Exit::Killed), Some(Heard::End))
+    );
+    assert_eq!(kernel.tally().dead, 6);
+
+    let (_, heard) = fill().await;
+    let mut scheduler = Scheduler::new(&kernel, (), 0).unwrap();
+    scheduler.govern("a").unwrap();
+    while scheduler.view().population() == 0 {
+        tokio::task::yield_now().await;
+        scheduler.step().unwrap();
+    }
+    assert_eq!((scheduler.view().tally().handled, heard.len()), (3, 3));
+}
+
+#[tokio::test]
+async fn mail_that_a_selective_receive_skips_keeps_its_order() {
+    let (kernel, (tell, got)) = (Kernel::new(), oneshot::channel());
+    let picky = async move |mut cx: AsyncContext<u32>| {
+        let mut numbers = Vec::new();
+        for divisor in [5, 2, 1, 1, 1, 1] {
+            numbers.push(cx.recv_if(|number| number % divisor == 0).await.unwrap().0);
+        }
+        Ok(tell.send(numbers).unwrap())
+    };
+    kernel.launch_async(X, picky).await.unwrap();
+    for number in 1..=6 {
+        kernel.send(X, number).await.unwrap();
+    }
+    assert_eq!(got.await.unwrap(), [5, 2, 1, 3, 4, 6]);
+}
+
+#[tokio::test]
+async fn agents_that_would_wait_for_each_other_get_the_cycle() {
+    let kernel = Kernel::new();
+    let relay = |next: Role<u32>| {
+        async move |mut cx: AsyncContext<u32>| {
+            let (number, envelope) = cx.recv().await.unwrap();
+            let answer =
+                cx.ask(next, number, PATIENCE).await.unwrap_or_else(|error: AskError| error);
+            Ok(cx.reply(&envelope, answer).await?)
+        }
+    };
+    let a = kernel.launch_async(X, relay(Y)).await.unwrap().id();
+    let b = kernel.launch_async(Y, relay(X)).await.unwrap().id();
+    let error: AskError = kernel.ask(X, 1, PATIENCE).await.unwrap();
+    assert_eq!(
+        error.to_string(),
+        format!("agents would wait for each other: {b} asks {a} asks {b}")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_host_asks_a_role_and_learns_who_is_late() {
+    let rig = Rig::new(false).await;
+    let quick = rig.actor(X).await.id;
+    let late = async |mut cx: AsyncContext<u32>| {
+        let (_, envelope) = cx.recv().await.unwrap();
+        tokio::time::sleep(2 * PATIENCE).await;
+        Ok(assert_eq!(cx.reply(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late))
+    };
+    let late = rig.kernel.launch_async(X, late).await.unwrap().id();
+    let answers = rig.kernel.ask_all::<u32, _>(X, 3, PATIENCE).await;
+    assert_eq!(
+        (answers.replies, answers.missing),
+        (vec![(quick, 6)], vec![(late, AskError::TimedOut)])
+    );
+    assert_eq!(rig.kernel.watch(late).await, Exit::Stopped);
+    rig.finish().await;
+}

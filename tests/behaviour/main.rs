@@ -1,0 +1,18 @@
+//! The platform's promises, tested through its public API. There is a file for each topic.
+
+mod async_agents;
+mod cast;
+mod conflicts;
+mod custody;
+mod lab;
+mod life_cycle;
+mod mail;
+mod networks;
+mod observing;
+mod organisation;
+mod scheduler;
+mod space;
+mod stepping;
+mod time;
+mod toy;
+mod turtles;
