@@ -23,6 +23,7 @@ impl Agent<Town> for Resident {
         Ok(())
     }
 
+    #[inline(always)]
     fn step(&mut self, cx: &mut Context<(), Town>) -> Result {
         let town = cx.world();
         if town.count(cx.id(), self.radius, |group| *group == self.group) < self.wants as usize

@@ -29,6 +29,7 @@ impl World for Meadow {
     type Influence = Forage;
     type Outcome = bool;
 
+    #[inline(always)]
     fn react(&mut self, by: AgentId, forage: Forage, rx: &mut Reaction<Self>) -> bool {
         match forage {
             Forage::Graze(cell) => {
@@ -70,11 +71,13 @@ impl World for Meadow {
         self.grass.values_mut().iter_mut().for_each(|wait| *wait = wait.saturating_sub(1));
     }
 
+    #[inline(always)]
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
         let herd = if newcomer.plays(WOLF) { &mut self.wolves } else { &mut self.sheep };
         herd.welcome(newcomer, ())
     }
 
+    #[inline(always)]
     fn remove(&mut self, animal: AgentId) {
         self.sheep.take(animal).or_else(|| self.wolves.take(animal));
     }
@@ -86,14 +89,14 @@ impl World for Meadow {
 }
 
 /// A random neighbouring cell, or the animal's own if there is no other.
-#[inline]
+#[inline(always)]
 fn wander(herd: &Grid, cx: &mut Context<(), Meadow>) -> Cell {
     let here = herd.position(cx.id()).unwrap_or_default();
     herd.lattice().random_step(here, cx.rng()).unwrap_or(here)
 }
 
 /// Pays for a step. Returns the energy of a young one, if one is born.
-#[inline]
+#[inline(always)]
 fn live(energy: &mut f64, meal: f64, breed: f64, cx: &mut Context<(), Meadow>) -> Option<f64> {
     *energy += meal - 1.0;
     if *energy < 0.0 {
@@ -113,12 +116,14 @@ struct Sheep {
 impl Agent<Meadow> for Sheep {
     type Mail = ();
 
+    #[inline(always)]
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
         let cell = wander(&cx.world().sheep, cx);
         cx.influence(Forage::Graze(cell));
         Ok(())
     }
 
+    #[inline(always)]
     fn outcome(&mut self, ate: bool, cx: &mut Context<(), Meadow>) -> Result {
         let meal = if ate { 5.0 } else { 0.0 };
         if let Some(energy) = live(&mut self.energy, meal, cx.world().sheep_breed, cx) {
@@ -136,6 +141,7 @@ struct Wolf {
 impl Agent<Meadow> for Wolf {
     type Mail = ();
 
+    #[inline(always)]
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
         let meadow = cx.world();
         let cell = wander(&meadow.wolves, cx);
@@ -144,6 +150,7 @@ impl Agent<Meadow> for Wolf {
         Ok(())
     }
 
+    #[inline(always)]
     fn outcome(&mut self, ate: bool, cx: &mut Context<(), Meadow>) -> Result {
         let meal = if ate { 13.0 } else { 0.0 };
         if let Some(energy) = live(&mut self.energy, meal, cx.world().wolf_breed, cx) {

@@ -5,7 +5,7 @@ use crate::{
     context::Scene,
     error::shield,
     mail::{MailKind, Payload},
-    outbox::Outbox,
+    outbox::{Outbox, Shortcut},
     rng::Dice,
     role::Cast,
 };
@@ -89,10 +89,11 @@ pub(crate) fn attempt<M: Send + 'static, W: World>(
     dice: &mut Dice,
     (world, scene): (&W, &Scene),
     out: &mut Outbox<W>,
+    shortcut: Option<&mut Shortcut>,
     handler: impl FnOnce(&mut Context<M, W>) -> Result,
 ) -> Result<Option<W::Influence>> {
     let mark = out.mark();
-    let mut cx = Context::new(world, scene, dice, out);
+    let mut cx = Context::new(world, scene, dice, out, shortcut);
     let (result, influence) = (shield(|| handler(&mut cx)), cx.influence);
     if result.is_err() {
         out.rewind(mark);
@@ -108,7 +109,7 @@ pub(crate) fn invoke<M: Send + 'static, W: World>(
     out: &mut Outbox<W>,
     handler: impl FnOnce(&mut Context<M, W>) -> Result,
 ) -> Result {
-    attempt(dice, view, out, handler).map(|last| out.sign(last, &view.1.origin))
+    attempt(dice, view, out, None, handler).map(|last| out.sign(last, &view.1.origin))
 }
 
 /// An agent of any type, outside a pool.

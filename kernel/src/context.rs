@@ -5,7 +5,7 @@ use crate::{
     RoleError, Roles, Rules, Ticket, Time, TimeError, To, Wake, World,
     mail::{Finish, Payload},
     organisation::Change,
-    outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed},
+    outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed, Shortcut, Wish},
     rng::Dice,
     role::{Cast, Target},
 };
@@ -41,6 +41,7 @@ pub struct Context<'a, M = (), W: World = ()> {
     tickets: u32,
     dice: &'a mut Dice,
     out: &'a mut Outbox<W>,
+    shortcut: Option<&'a mut Shortcut>,
     mail: PhantomData<fn(M)>,
 }
 
@@ -51,9 +52,20 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         scene: &'a Scene,
         dice: &'a mut Dice,
         out: &'a mut Outbox<W>,
+        shortcut: Option<&'a mut Shortcut>,
     ) -> Self {
         let rng = dice.next_turn();
-        Self { world, scene, influence: None, rng, tickets: 0, dice, out, mail: PhantomData }
+        Self {
+            world,
+            scene,
+            influence: None,
+            rng,
+            tickets: 0,
+            dice,
+            out,
+            shortcut,
+            mail: PhantomData,
+        }
     }
 
     /// This agent.
@@ -114,7 +126,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn request(&mut self, request: Request<W>) {
         self.out.requests.push((self.scene.origin, request));
     }
@@ -265,14 +277,33 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// Launches an agent into some roles, in this agent's world.
     #[inline]
     pub fn launch<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A) {
-        let seed = Seed { body: Box::new(agent), cast: Cast::of(roles), dice: self.dice.child() };
-        self.request(Request::Launch(seed));
+        let dice = self.dice.child();
+        if let Some(Shortcut { wish, young }) = self.shortcut()
+            && let Some(young) = young.downcast_mut()
+        {
+            *young = Some(agent);
+            _ = wish.insert(Wish::Launch(Cast::of(roles), dice));
+        } else {
+            self.request(Request::Launch(Seed {
+                body: Box::new(agent),
+                cast: Cast::of(roles),
+                dice,
+            }));
+        }
+    }
+
+    #[inline(always)]
+    fn shortcut(&mut self) -> Option<&mut Shortcut> {
+        self.shortcut.as_deref_mut().filter(|it| it.wish.is_none() && self.out.requests.is_empty())
     }
 
     /// Ends this agent.
     #[inline]
     pub fn stop(&mut self) {
-        self.request(Request::Stop);
+        match self.shortcut() {
+            Some(shortcut) => shortcut.wish = Some(Wish::Stop),
+            None => self.request(Request::Stop),
+        }
     }
 
     /// Kills an agent. It is refused if that agent has ended or is about to.

@@ -1,7 +1,7 @@
 //! What handlers have asked for since the last commit.
 
 use crate::{
-    AgentId, MailId, Refusal, RoleId, Ticket, Time, World,
+    Agent, AgentId, MailId, Refusal, RoleId, Ticket, Time, World,
     agent::Body,
     mail::{Finish, Payload},
     organisation::Change,
@@ -10,6 +10,7 @@ use crate::{
 };
 use futures::future::BoxFuture;
 use serde::Serialize;
+use std::any::Any;
 
 /// Who acts, in which role, and because of which message.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -143,5 +144,41 @@ impl<W: World> Outbox<W> {
         self.origins.append(&mut later.origins);
         self.requests.append(&mut later.requests);
         self.drafts.append(&mut later.drafts);
+    }
+}
+
+/// A turn's first request, if that is the agent's own end or the launch of one of its own type.
+/// `Y` is an `Option` of that type.
+pub(crate) struct Shortcut<Y: ?Sized = dyn Any> {
+    pub wish: Option<Wish>,
+    pub young: Y,
+}
+
+pub(crate) enum Wish {
+    Stop,
+    Launch(Cast, Dice),
+}
+
+impl<A> Shortcut<Option<A>> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { wish: None, young: None }
+    }
+
+    /// Turns the wish into an ordinary request.
+    #[inline(always)]
+    pub fn give_up<W: World>(&mut self, origin: Origin, out: &mut Outbox<W>)
+    where
+        A: Agent<W>,
+    {
+        if self.wish.is_some() {
+            let request = match (self.wish.take(), self.young.take()) {
+                (Some(Wish::Launch(cast, dice)), Some(young)) => {
+                    Request::Launch(Seed { body: Box::new(young), cast, dice })
+                }
+                _ => Request::Stop,
+            };
+            out.requests.insert(0, (origin, request));
+        }
     }
 }

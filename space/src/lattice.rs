@@ -192,9 +192,10 @@ impl Lattice {
                 return self.wrap(cell);
             }
         }
-        self.any_step(from, rng)
+        self.any_step(from, &mut Rng::new(rng.bits()))
     }
 
+    /// It has a stream of its own, so that the caller's can stay in a register.
     fn any_step(&self, from: Cell, rng: &mut Rng) -> Option<Cell> {
         let from = self.fit(from)?;
         if self.width < 3 || self.height < 3 {

@@ -17,14 +17,14 @@ fn compare_says_that_the_dilemma_depends_on_the_schedule_and_draws_it() {
 fn compare_pairs_the_seeds_of_plain_runs_on_any_number_of_threads() {
     let compare = |threads| {
         json(&format!(
-            "compare schelling --activators shuffled,reversed --seeds 3 --seed 7 --threads {threads}"
+            "compare schelling --activators sequential,events --seeds 3 --seed 7 --threads {threads}"
         ))
     };
     let (found, alike) = (compare(1), |seed| {
-        metric(&format!("run schelling --seed {seed} --activator reversed"), "alike")
+        metric(&format!("run schelling --seed {seed} --activator events"), "alike")
     });
     assert_eq!(found, compare(4));
-    let mean = found["activators"]["reversed"]["alike"]["mean"].as_f64().unwrap();
+    let mean = found["activators"]["events"]["alike"]["mean"].as_f64().unwrap();
     assert!((mean - (7..10).map(alike).sum::<f64>() / 3.0).abs() < 1e-12);
     assert!(
         found["verdicts"]["alike"]["text"]

@@ -213,7 +213,7 @@ impl<W: World> Stage<W> {
                 self.floor.kernel.announce_role(self.floor.now, &notice);
                 self.cues.extend(match notice {
                     Notice::Joined(agent, role) if followed => {
-                        Some(Cue::Joined(agent, role, self.wishes.get(agent).copied()))
+                        Some(Cue::Joined(agent, role, self.floor.wishes.get(agent).copied()))
                     }
                     Notice::Left(agent, role) if followed => Some(Cue::Left(agent, role)),
                     _ => None,

@@ -98,6 +98,14 @@ impl<W: World> Stage<W> {
         self.health()
     }
 
+    #[inline(always)]
+    pub(super) fn is_quiet(&self) -> bool {
+        self.floor.out.is_empty()
+            && self.floor.slots.doomed.is_empty()
+            && self.ending.is_empty()
+            && !self.post.has_mail()
+    }
+
     #[inline]
     pub(super) fn quieten(&mut self) {
         self.settle(None);

@@ -98,7 +98,7 @@ impl<W: World> Stage<W> {
         self.expected.remove(&id);
         person.body.move_in(self, id, person.dice);
         person.ties.adopted = true;
-        self.ties.insert(id, person.ties);
+        self.floor.ties.insert(id, person.ties);
         self.timers.merge(person.timers, theirs, ours);
         if let Some(wake) = person.wake {
             self.wish(crate::outbox::Origin::new(id, None), shifted(wake, theirs, ours), false);
@@ -115,7 +115,7 @@ impl<W: World> Stage<W> {
         let everybody: Vec<_> = self.floor.slots.of.iter().map(|(agent, _)| agent).collect();
         for &agent in &everybody {
             let ledger = &self.floor.ledger;
-            let roles = &mut self.ties.entry(agent).or_default().roles;
+            let roles = &mut self.floor.ties.entry(agent).or_default().roles;
             roles.retain(|role| ledger.roster(*role).is_none());
             roles.extend(ledger.seats(agent).map(|seat| ledger.rosters[seat.roster as usize].role));
         }
@@ -144,12 +144,12 @@ impl<W: World> Stage<W> {
         let (theirs, ours) = (self.now(), kernel.now());
         let (mut mailboxes, mut freed) = (FxHashMap::default(), Vec::new());
         for id in agents {
-            let wake = self.wishes.get(id).map(|wake| shifted(*wake, theirs, ours));
+            let wake = self.floor.wishes.get(id).map(|wake| shifted(*wake, theirs, ours));
             let Some(slot) = self.vacate_slot(id) else { continue };
             let (body, dice) = self.kinds[usize::from(slot.pool)].pool.take(slot.index);
             let mut person = Person {
                 wake,
-                ties: self.ties.remove(&id).unwrap_or_default(),
+                ties: self.floor.ties.remove(&id).unwrap_or_default(),
                 ..Person::new(id, body, dice)
             };
             person.ties.roles.retain(|role| self.floor.ledger.roster(*role).is_none());

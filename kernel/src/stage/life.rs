@@ -1,6 +1,6 @@
 //! Births and deaths of held agents.
 
-use super::{Kind, LENT, Life, Pool, Slot, Stage, pool::discard};
+use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage, pool::discard};
 use crate::{
     Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Roles,
     Topic, World,
@@ -18,8 +18,28 @@ use std::{
 };
 
 #[cold]
-fn start_failed(cause: Error) -> Box<LifeError> {
+pub(super) fn start_failed(cause: Error) -> Box<LifeError> {
     Box::new(LifeError::StartFailed(format!("{cause:#}")))
+}
+
+impl<W: World> Floor<W> {
+    /// Places and starts a newcomer that has its roles.
+    #[inline(always)]
+    pub(super) fn introduce<A: Agent<W>>(
+        &mut self,
+        id: AgentId,
+        agent: &mut A,
+        dice: &mut Dice,
+        cast: &Cast,
+        parent: Option<AgentId>,
+        place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
+    ) -> Result {
+        let newcomer = &mut Newcomer { id, parent, cast, rng: dice.next_turn() };
+        shield(|| place(&mut self.land.as_mut().expect(LENT).world, newcomer))?;
+        let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
+        let started = self.invoke(dice, origin, Occasion::Birth(parent), |cx| agent.start(cx));
+        started.inspect_err(|_| _ = self.land.as_mut().expect(LENT).remove(id))
+    }
 }
 
 impl<W: World> Stage<W> {
@@ -87,19 +107,13 @@ impl<W: World> Stage<W> {
             Dice::new(stream.numbered(*launched))
         });
         let started = self.give_roles(id, cast).and_then(|()| {
-            let newcomer = &mut Newcomer { id, parent, cast, rng: dice.next_turn() };
-            let land = self.floor.land.as_mut().expect(LENT);
-            shield(|| place(&mut land.world, newcomer)).map_err(start_failed)?;
-            let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
-            let start =
-                self.floor.invoke(&mut dice, origin, Occasion::Birth(parent), |cx| agent.start(cx));
-            start.inspect_err(|_| self.leave_world(id)).map_err(start_failed)
+            self.floor
+                .introduce(id, &mut agent, &mut dice, cast, parent, place)
+                .map_err(start_failed)
         });
         if let Err(error) = started {
             _ = discard(agent);
-            self.vacant.extend(id.successor());
-            self.forget(id, None);
-            return Err(error);
+            return Err(self.miscarry(id, error));
         }
         self.house(kind, id, agent, dice);
         self.kernel().announce(Topic::LifeCycle, || (self.now(), Event::Launched { agent: id }));
@@ -110,9 +124,17 @@ impl<W: World> Stage<W> {
         Ok(id)
     }
 
+    /// Undoes a birth that has failed.
+    #[cold]
+    pub(super) fn miscarry(&mut self, id: AgentId, error: Box<LifeError>) -> Box<LifeError> {
+        self.floor.vacant.extend(id.successor());
+        self.forget(id, None);
+        error
+    }
+
     #[inline(always)]
     fn next_id(&mut self) -> Result<AgentId, Box<LifeError>> {
-        match self.vacant.pop() {
+        match self.floor.vacant.pop() {
             Some(id) => Ok(id),
             None if self.indexes < MAX_AGENTS => {
                 self.indexes += 1;
@@ -206,7 +228,7 @@ impl<W: World> Stage<W> {
         if let Some(exit) = exit {
             self.kernel().announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));
         }
-        if !self.ties.is_empty() {
+        if !self.floor.ties.is_empty() {
             self.cut_ties(agent, exit.unwrap_or(&Exit::Unknown));
         }
     }
@@ -214,21 +236,22 @@ impl<W: World> Stage<W> {
     /// Frees an agent's slot, and its index if the stage gave that out and has not had it back.
     #[inline(always)]
     pub(super) fn vacate_slot(&mut self, agent: AgentId) -> Option<Slot> {
-        if !self.wishes.is_empty() {
-            self.wishes.remove(agent);
+        if !self.floor.wishes.is_empty() {
+            self.floor.wishes.remove(agent);
         }
         let slot = self.floor.slots.of.remove(agent)?;
         if let Some(successor) = agent.successor()
-            && (self.ties.is_empty() || !self.ties.get(&agent).is_some_and(|ties| ties.adopted))
+            && (self.floor.ties.is_empty()
+                || !self.floor.ties.get(&agent).is_some_and(|ties| ties.adopted))
         {
-            self.vacant.push(successor);
+            self.floor.vacant.push(successor);
         }
         Some(slot)
     }
 
     #[inline(never)]
     fn cut_ties(&mut self, agent: AgentId, exit: &Exit) {
-        let Some(mut ties) = self.ties.remove(&agent) else { return };
+        let Some(mut ties) = self.floor.ties.remove(&agent) else { return };
         self.timers.extract(agent);
         if ties.adopted
             && let Some((_, mailbox)) = self.floor.kernel.core.mailboxes.remove(&agent)

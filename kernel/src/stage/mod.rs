@@ -11,6 +11,7 @@ mod life;
 mod pass;
 mod pool;
 mod post;
+mod turns;
 
 pub(crate) use border::Order;
 pub use commit::{Influences, Judge};
@@ -130,6 +131,10 @@ pub(crate) struct Floor<W: World> {
     slots: Slots,
     ledger: Ledger,
     out: Outbox<W>,
+    /// Identities whose index is free again.
+    vacant: Vec<AgentId>,
+    ties: FxHashMap<AgentId, Ties>,
+    wishes: AgentMap<Wake>,
 }
 
 const LENT: &str = "the world is lent only while the stage waits";
@@ -153,12 +158,9 @@ pub struct Stage<W: World> {
     seed: Rng,
     issuer: Issuer,
     inbox: Arc<Mailbox>,
-    /// Identities whose index is free again, and how many indexes there are.
-    vacant: Vec<AgentId>,
+    /// How many indexes of identities it has given out.
     indexes: usize,
-    ties: FxHashMap<AgentId, Ties>,
     timers: Timers,
-    wishes: AgentMap<Wake>,
     cues: Vec<Cue>,
     post: post::Post,
     /// Agents whose `end` has run.
@@ -191,19 +193,27 @@ impl<W: World> Stage<W> {
         kernel.core.inboxes.write().push((issuer, inbox.clone()));
         let (kernel, land) =
             (Kernel { service: false, ..kernel.clone() }, shared.0.clone().try_lock_owned().ok());
-        let (slots, ledger, out) = Default::default();
+        let (slots, ledger, out, vacant, ties, wishes) = Default::default();
         Ok(Self {
-            floor: Floor { kernel, land, now: Time::ZERO, slots, ledger, out },
+            floor: Floor {
+                kernel,
+                land,
+                now: Time::ZERO,
+                slots,
+                ledger,
+                out,
+                vacant,
+                ties,
+                wishes,
+            },
             kinds: Vec::new(),
             shared,
             seed: Rng::new(seed),
             issuer,
             inbox,
-            vacant: Vec::new(),
             indexes: 0,
-            ties: FxHashMap::default(),
             timers: Timers::default(),
-            wishes: AgentMap::default(),
+
             cues: Vec::new(),
             post: post::Post::default(),
             ending: Vec::new(),

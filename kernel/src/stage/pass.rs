@@ -1,8 +1,8 @@
 //! Giving agents their turns: one after another, or all on one state of the world.
 
-use super::{Floor, Judge, LENT, Slot, Slots, Stage, pool::Fault};
+use super::{Floor, Judge, LENT, Slot, Slots, Stage};
 use crate::{
-    AgentId, AnyRole, Failure, RoleError, RoleId, Wake, World,
+    AgentId, AnyRole, Exit, Failure, RoleError, RoleId, Wake, World,
     agent::Call,
     context::{Occasion, Scene},
     organisation::Ledger,
@@ -37,12 +37,12 @@ impl Turn {
     }
 
     #[inline]
-    fn pool(self) -> usize {
+    pub(super) fn pool(self) -> usize {
         (self.place >> INDEX_BITS) as usize & ((1 << POOL_BITS) - 1)
     }
 
     #[inline]
-    fn roster(self) -> usize {
+    pub(super) fn roster(self) -> usize {
         (self.place >> (INDEX_BITS + POOL_BITS)) as usize
     }
 
@@ -121,7 +121,7 @@ impl<W: World> Stage<W> {
     ) -> Result<Vec<(AgentId, Option<Wake>)>, RoleError> {
         let roster = self.govern_role(role)?;
         self.floor.ledger.rosters[roster].followed = on;
-        Ok(self.players(role).map(|agent| (agent, self.wishes.get(agent).copied())).collect())
+        Ok(self.players(role).map(|agent| (agent, self.floor.wishes.get(agent).copied())).collect())
     }
 
     /// What has happened in the followed roles since the last call.
@@ -131,7 +131,7 @@ impl<W: World> Stage<W> {
     }
 
     pub(super) fn wish(&mut self, origin: Origin, wake: Wake, for_its_role: bool) {
-        self.wishes.insert(origin.by, wake);
+        self.floor.wishes.insert(origin.by, wake);
         let ledger = &self.floor.ledger;
         for roster in ledger.seats(origin.by).map(|seat| &ledger.rosters[seat.roster as usize]) {
             if roster.followed && (!for_its_role || origin.role == Some(roster.role)) {
@@ -173,13 +173,14 @@ impl<W: World> Stage<W> {
             if let Some(fault) =
                 self.kinds[turn.pool()].pool.run(&mut turns, &mut self.floor, commit)
             {
-                match *fault {
-                    Fault::Agent(origin, error) => self.fail(origin, error),
-                    Fault::World(origin, error) => self.world_failed(origin, error),
-                }
+                self.take_over(*fault, Exit::Stopped);
             }
             if commit {
-                self.quieten();
+                self.retire_victim();
+                self.tell_news();
+                if !self.is_quiet() {
+                    self.quieten();
+                }
             }
         }
         self.floor.ledger.in_pass = false;

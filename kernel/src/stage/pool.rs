@@ -1,18 +1,15 @@
-//! The agents of one type, side by side, and the loop that steps them.
+//! The agents of one type, side by side.
 
-use super::{Everybody, Floor, LENT, Turn};
+use super::{Floor, Turn, turns::Fault};
 use crate::{
-    Agent, AgentId, Error, Reaction, Result, World,
-    agent::{Body, Call, attempt, invoke},
+    Agent, AgentId, Result, World,
+    agent::{Body, Call},
     context::{Occasion, Scene},
     error::shield,
     outbox::{Origin, Outbox},
     rng::Dice,
 };
 use std::{any::Any, num::NonZeroU64};
-
-/// How many turns ahead an agent is fetched into the cache.
-const LOOK_AHEAD: usize = 4;
 
 struct Entry<A> {
     /// A turn that was lined up for an earlier occupant is known by this.
@@ -37,12 +34,6 @@ impl<A> Default for Pool<A> {
     }
 }
 
-/// Whose code failed during a run of turns.
-pub(crate) enum Fault {
-    Agent(Origin, Error),
-    World(Origin, Error),
-}
-
 pub(crate) type Lent<'a, W> = (&'a mut dyn Body<W>, &'a mut Dice);
 
 const OCCUPIED: &str = "a slot points at an agent";
@@ -60,6 +51,8 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
     ) -> Result;
     /// Calls `end`. It is apart from `call` so that it costs nothing for a type without one.
     fn end(&mut self, index: u32, agent: AgentId, floor: &mut Floor<W>) -> Result;
+    /// Ends and removes an agent that nobody has to be told about.
+    fn retire(&mut self, index: u32, agent: AgentId, floor: &mut Floor<W>) -> Option<Box<Fault>>;
     /// Every entry by index, so that threads can share them out.
     fn lend(&mut self) -> Vec<Option<Lent<'_, W>>>;
     /// Takes turns off the front of `turns` while they are for this pool and for one role.
@@ -83,7 +76,26 @@ impl<A> Pool<A> {
         index
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn get_own(&mut self, index: usize, agent: AgentId) -> Option<(&mut A, &mut Dice)> {
+        let entry = self.entries[index].as_mut().filter(|entry| entry.owner == owner(agent))?;
+        Some((&mut entry.agent, &mut entry.dice))
+    }
+
+    /// Starts to fetch an entry into the cache.
+    #[inline(always)]
+    pub(super) fn touch(&self, index: usize) {
+        if let Some(entry) = self.entries.get(index) {
+            std::hint::black_box(entry.is_some());
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn drop_entry(&mut self, index: u32) -> Result {
+        discard(self.remove(index))
+    }
+
+    #[inline(always)]
     fn remove(&mut self, index: u32) -> Entry<A> {
         self.vacant.push(index);
         self.entries[index as usize].take().expect(OCCUPIED)
@@ -102,7 +114,7 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
     }
 
     fn discard(&mut self, index: u32) -> Result {
-        discard(self.remove(index))
+        self.drop_entry(index)
     }
 
     fn get(&self, index: u32) -> (&dyn Any, &Dice) {
@@ -121,6 +133,7 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
         agent.call(dice, call, view, out)
     }
 
+    #[inline(always)]
     fn end(&mut self, index: u32, id: AgentId, floor: &mut Floor<W>) -> Result {
         let Entry { agent, dice, .. } = self.at(index);
         floor.invoke(dice, Origin::new(id, None), Occasion::Other, |cx| agent.end(cx))
@@ -131,62 +144,20 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
         entries.map(|entry| entry.map(|it| (&mut it.agent as _, &mut it.dice))).collect()
     }
 
+    fn retire(&mut self, index: u32, id: AgentId, floor: &mut Floor<W>) -> Option<Box<Fault>> {
+        self.end_quietly(index, id, floor)
+    }
+
     fn run(
         &mut self,
         turns: &mut &[Turn],
         floor: &mut Floor<W>,
         commit: bool,
     ) -> Option<Box<Fault>> {
-        let Floor { kernel, land, now, slots, ledger, out } = floor;
-        let (kernel, land, now) = (&*kernel, &mut **land.as_mut().expect(LENT), *now);
-        let first = *turns.first()?;
-        let mut scene =
-            Scene { kernel, now, origin: first.origin(ledger), occasion: Occasion::Turn };
-        let doubts = !(ledger.left.is_empty() && slots.doomed.is_empty());
-        while let Some((turn, later)) = turns.split_first()
-            && turn.is_like(first)
-        {
-            *turns = later;
-            if let Some(ahead) = later.get(LOOK_AHEAD) {
-                std::hint::black_box(self.entries.get(ahead.index()).is_some_and(Option::is_some));
-            }
-            let entry = self.entries[turn.index()].as_mut();
-            let Some(Entry { agent, dice, .. }) = entry.filter(|it| it.owner == owner(turn.agent))
-            else {
-                continue;
-            };
-            if doubts && turn.is_void(ledger, slots) {
-                continue;
-            }
-            scene.origin.by = turn.agent;
-            let influence = match attempt(dice, (&land.world, &scene), out, |cx| agent.step(cx)) {
-                Ok(influence) => influence,
-                Err(error) => return Some(Box::new(Fault::Agent(scene.origin, error))),
-            };
-            match influence {
-                // The commonest commit, of one influence, needs no queue and no dynamic call.
-                Some(influence) if commit && out.influences.is_empty() => {
-                    let (chance, census) = (&mut land.chance, &mut Everybody(slots, kernel));
-                    let rx = &mut Reaction { now, origin: &scene.origin, chance, census, out };
-                    let outcome = match shield(|| Ok(land.world.react(turn.agent, influence, rx))) {
-                        Ok(outcome) => outcome,
-                        Err(error) => return Some(Box::new(Fault::World(scene.origin, error))),
-                    };
-                    if slots.doomed.iter().all(|(doomed, _)| *doomed != turn.agent)
-                        && let Err(error) = invoke(dice, (&land.world, &scene), out, |cx| {
-                            agent.outcome(outcome, cx)
-                        })
-                    {
-                        return Some(Box::new(Fault::Agent(scene.origin, error)));
-                    }
-                }
-                influence => out.sign(influence, &scene.origin),
-            }
-            if commit && !(out.is_empty() && slots.doomed.is_empty()) {
-                break;
-            }
+        match commit {
+            true => self.take_turns::<W, true>(turns, floor),
+            false => self.take_turns::<W, false>(turns, floor),
         }
-        None
     }
 }
 

@@ -74,7 +74,7 @@ impl<W: World> Office for Stage<W> {
     }
 
     fn ties(&mut self, agent: AgentId) -> &mut Ties {
-        self.ties.entry(agent).or_default()
+        self.floor.ties.entry(agent).or_default()
     }
 
     fn timers(&mut self) -> &mut Timers {
@@ -139,7 +139,7 @@ impl<W: World> Stage<W> {
             }
             self.dispatch(draft);
             if gone {
-                self.ties.remove(&by);
+                self.floor.ties.remove(&by);
             }
         }
         self.floor.out.drafts = drafts;
