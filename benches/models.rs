@@ -7,13 +7,16 @@ use rolecall_benches::{
 };
 
 fn main() {
-    println!("{:18} {:>26} {:>26} {:>6}", "median (quartiles)", "rolecall", "bare loop", "ratio");
-    for it in &WORKLOADS {
-        let row = format!("{} {}", it.model, it.size);
+    println!("{:28} {:>26} {:>26} {:>6}", "median (quartiles)", "rolecall", "bare loop", "ratio");
+    for (it, (name, bare)) in
+        WORKLOADS.iter().flat_map(|it| it.bare.iter().map(move |bare| (it, bare)))
+    {
+        let (row, params) =
+            (format!("{} {}, {name}", it.model, it.size), std::hint::black_box(it.params));
         if is_wanted(&row) {
             let [ours, bare] =
-                race(30, [&mut |seed| it.rolecall(seed).0, &mut |seed| it.bare(seed).0]);
-            println!("{row:18} {ours:>26} {bare:>26} {:6.2}", ours.ms() / bare.ms());
+                race(30, [&mut |seed| it.rolecall(seed).0, &mut |seed| bare(params, seed).0]);
+            println!("{row:28} {ours:>26} {bare:>26} {:6.2}", ours.ms() / bare.ms());
         }
     }
 }

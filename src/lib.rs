@@ -1,4 +1,59 @@
-#![doc = include_str!("../docs/tour.md")]
+//! An actor platform for multi-agent simulation. Agents find each other by group and role. They run
+//! freely until a scheduler imposes an order on them, and that order is a setting of the experiment.
+//!
+//! # A tour
+//!
+//! An [`Agent`] has handlers and a type of mail. A [`Role`] is a typed name for whoever plays it.
+//! Launched by a [`Kernel`], an agent is a tokio task:
+//!
+//! ```
+//! use rolecall::prelude::*;
+//! use std::time::Duration;
+//!
+//! const TELLER: Role<u32> = Role::new("bank/teller");
+//!
+//! struct Teller {
+//!     balance: u32,
+//! }
+//!
+//! impl Agent for Teller {
+//!     type Mail = u32;
+//!
+//!     fn receive(&mut self, deposit: u32, cx: &mut Context<u32>) -> Result {
+//!         self.balance += deposit;
+//!         cx.reply(self.balance);
+//!         Ok(())
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result {
+//!     let (kernel, patience) = (Kernel::new(), Duration::from_secs(5));
+//!     kernel.launch(TELLER, Teller { balance: 0 }).await?;
+//!     assert_eq!(kernel.ask(TELLER, 10, patience).await, Ok(10u32));
+//!
+//!     // A scheduler that follows the role takes the running agent into custody, with its state.
+//!     let scheduler = Scheduler::new(&kernel, (), 0)?.start().await?;
+//!     scheduler.add(Activator::new(TELLER, Policy::shuffled())).await?;
+//!     scheduler.run_until(100).await?;
+//!     assert_eq!(kernel.ask(TELLER, 5, patience).await, Ok(15u32));
+//!
+//!     kernel.shutdown().await;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! - Agents that share a place perceive a [`world`] and influence it. The [`space`]s are worlds.
+//! - The [`schedule`] decides who is stepped when, and when influences apply.
+//! - A [`Model`](lab::Model) adds parameters and metrics, and [`main`] gives it a command line.
+//! - For I/O and conversations there are [async agents](Kernel::launch_async).
+//!
+//! # The order of things
+//!
+//! A handler changes nothing but its own agent. What it asks for is carried out at the next commit:
+//! first the world's reactions, then their outcomes, then launches, kills and changes of role, then
+//! mail, and again until all is quiet. The policy decides whether a commit follows each turn or a
+//! whole pass. Under every policy but `free`, one seed gives one result.
 
 pub use anyhow::{anyhow, bail, ensure};
 pub use rolecall_cli::main;
@@ -68,3 +123,9 @@ pub mod error {
     };
     pub use rolecall_scheduler::SchedulerError;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/tutorial.md")]
+#[doc = include_str!("../docs/schedules.md")]
+struct Manual;

@@ -14,7 +14,8 @@ pub struct Workload {
     pub params: &'static [f64],
     /// The published mean and standard deviation of each metric at the end.
     pub expected: &'static [(&'static str, f64, f64)],
-    bare: Implementation,
+    /// Its bare loops, by name.
+    pub bare: &'static [(&'static str, Implementation)],
 }
 
 /// Takes the parameters and a seed. Returns the time of set-up and steps, and the `expected` metrics.
@@ -27,42 +28,42 @@ pub const WORKLOADS: [Workload; 6] = [
         size: "small",
         params: &[40.0, 1000.0, 1.0, 3.0],
         expected: &[("alike", 5.22, 0.09)],
-        bare: bare::schelling,
+        bare: &[("plain", bare::schelling::<false>), ("vectorised", bare::schelling::<true>)],
     },
     Workload {
         model: "schelling",
         size: "large",
         params: &[100.0, 8000.0, 2.0, 8.0],
         expected: &[("alike", 16.29, 0.22)],
-        bare: bare::schelling,
+        bare: &[("plain", bare::schelling::<false>), ("vectorised", bare::schelling::<true>)],
     },
     Workload {
         model: "wolf-sheep",
         size: "small",
         params: &[25.0, 60.0, 40.0, 20.0, 0.2, 0.1],
         expected: &[("sheep", 87.0, 19.0), ("wolves", 36.0, 11.0), ("grass", 243.0, 43.0)],
-        bare: bare::wolf_sheep,
+        bare: &[("plain", bare::wolf_sheep)],
     },
     Workload {
         model: "wolf-sheep",
         size: "large",
         params: &[100.0, 1000.0, 500.0, 10.0, 0.4, 0.2],
         expected: &[("sheep", 1390.0, 150.0), ("wolves", 2600.0, 210.0), ("grass", 6100.0, 260.0)],
-        bare: bare::wolf_sheep,
+        bare: &[("plain", bare::wolf_sheep)],
     },
     Workload {
         model: "flocking",
         size: "small",
         params: &[100.0, 200.0, 5.0],
         expected: &[("alignment", 0.21, 0.10)],
-        bare: bare::flocking,
+        bare: &[("plain", bare::flocking)],
     },
     Workload {
         model: "flocking",
         size: "large",
         params: &[150.0, 400.0, 15.0],
         expected: &[("alignment", 0.13, 0.07)],
-        bare: bare::flocking,
+        bare: &[("plain", bare::flocking)],
     },
 ];
 
@@ -79,11 +80,6 @@ impl Workload {
         let report = run.execute().expect("no file is written");
         let metric = |(name, ..): &(&str, _, _)| report.metric(name).expect("the run is done");
         (report.elapsed, self.expected.iter().map(metric).collect())
-    }
-
-    /// Runs the bare loop.
-    pub fn bare(&self, seed: u64) -> (Duration, Vec<f64>) {
-        (self.bare)(std::hint::black_box(self.params), seed)
     }
 
     /// Checks an implementation's means over 30 seeds against the published ones.
@@ -114,6 +110,8 @@ mod tests {
 
     #[test]
     fn so_do_the_bare_loops() {
-        WORKLOADS.iter().for_each(|it| it.check("the bare loop", |seed| it.bare(seed)));
+        for it in &WORKLOADS {
+            it.bare.iter().for_each(|(name, bare)| it.check(name, |seed| bare(it.params, seed)));
+        }
     }
 }

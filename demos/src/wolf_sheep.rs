@@ -1,6 +1,10 @@
 //! Wolves, sheep and grass, after Wilensky's model (1997).
 
-use rolecall::{prelude::*, space::Patches, world::Value};
+use rolecall::{
+    prelude::*,
+    space::Patches,
+    world::{Value, json},
+};
 use serde::{Deserialize, Serialize};
 
 const SHEEP: Role = Role::new("meadow/sheep");
@@ -9,7 +13,8 @@ const WOLF: Role = Role::new("meadow/wolf");
 #[derive(Serialize, Deserialize)]
 pub struct Meadow {
     sheep: Grid,
-    wolves: Grid,
+    /// Nobody asks which wolves are on a cell, so they need no grid.
+    wolves: AgentMap<Cell>,
     /// The steps until each cell's grass is grown.
     grass: Patches<u32>,
     regrow: u32,
@@ -23,6 +28,14 @@ pub struct Meadow {
 pub enum Forage {
     Graze(Cell),
     Hunt(Cell, Option<AgentId>),
+}
+
+impl Meadow {
+    #[inline(always)]
+    fn prowl(&mut self, wolf: AgentId, cell: Cell) -> bool {
+        let step = self.wolves.get_mut(wolf).zip(self.sheep.lattice().fit(cell));
+        step.map(|(here, cell)| *here = cell).is_some()
+    }
 }
 
 impl World for Meadow {
@@ -40,7 +53,7 @@ impl World for Meadow {
                 ate
             }
             Forage::Hunt(cell, prey) => {
-                self.wolves.move_to(by, cell).is_ok() && prey.is_some_and(|prey| rx.kill(prey))
+                self.prowl(by, cell) && prey.is_some_and(|prey| rx.kill(prey))
             }
         }
     }
@@ -61,8 +74,8 @@ impl World for Meadow {
     /// The loser of a meal has still moved.
     fn refused(&mut self, by: AgentId, forage: Forage, _: &mut Reaction<Self>) -> bool {
         _ = match forage {
-            Forage::Graze(cell) => self.sheep.move_to(by, cell),
-            Forage::Hunt(cell, _) => self.wolves.move_to(by, cell),
+            Forage::Graze(cell) => self.sheep.move_to(by, cell).is_ok(),
+            Forage::Hunt(cell, _) => self.prowl(by, cell),
         };
         false
     }
@@ -73,26 +86,35 @@ impl World for Meadow {
 
     #[inline(always)]
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
-        let herd = if newcomer.plays(WOLF) { &mut self.wolves } else { &mut self.sheep };
-        herd.welcome(newcomer, ())
+        if !newcomer.plays(WOLF) {
+            return self.sheep.welcome(newcomer, ());
+        }
+        let den = newcomer.parent().and_then(|parent| self.wolves.get(parent).copied());
+        self.wolves
+            .insert(newcomer.id(), den.unwrap_or_else(|| self.sheep.random_place(newcomer.rng())));
+        Ok(())
     }
 
     #[inline(always)]
     fn remove(&mut self, animal: AgentId) {
-        self.sheep.take(animal).or_else(|| self.wolves.take(animal));
+        if self.wolves.remove(animal).is_none() {
+            self.sheep.take(animal);
+        }
     }
 
     fn query(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value> {
-        let herd = if self.sheep.find(by).is_some() { &self.sheep } else { &self.wolves };
-        herd.answer(by, name, argument, rng)
+        match (name, self.wolves.get(by)) {
+            ("position", Some(cell)) => Ok(json!(cell)),
+            _ => self.sheep.answer(by, name, argument, rng),
+        }
     }
 }
 
 /// A random neighbouring cell, or the animal's own if there is no other.
 #[inline(always)]
-fn wander(herd: &Grid, cx: &mut Context<(), Meadow>) -> Cell {
-    let here = herd.position(cx.id()).unwrap_or_default();
-    herd.lattice().random_step(here, cx.rng()).unwrap_or(here)
+fn wander(from: Option<Cell>, cx: &mut Context<(), Meadow>) -> Cell {
+    let here = from.unwrap_or_default();
+    cx.world().sheep.lattice().random_step(here, cx.rng()).unwrap_or(here)
 }
 
 /// Pays for a step. Returns the energy of a young one, if one is born.
@@ -118,7 +140,7 @@ impl Agent<Meadow> for Sheep {
 
     #[inline(always)]
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
-        let cell = wander(&cx.world().sheep, cx);
+        let cell = wander(cx.world().sheep.position(cx.id()), cx);
         cx.influence(Forage::Graze(cell));
         Ok(())
     }
@@ -144,7 +166,7 @@ impl Agent<Meadow> for Wolf {
     #[inline(always)]
     fn step(&mut self, cx: &mut Context<(), Meadow>) -> Result {
         let meadow = cx.world();
-        let cell = wander(&meadow.wolves, cx);
+        let cell = wander(meadow.wolves.get(cx.id()).copied(), cx);
         let prey = cx.rng().choose(meadow.sheep.on(cell)).map(|sheep| sheep.agent);
         cx.influence(Forage::Hunt(cell, prey));
         Ok(())
@@ -218,7 +240,7 @@ impl Model for WolfSheep {
         // A countdown of 0 still takes a step.
         let wait = |_| if rng.chance(0.5) { 0 } else { rng.below(regrow as usize) as u32 + 1 };
         let (sheep, wolves, grass) =
-            (Grid::shared(lattice), Grid::shared(lattice), Patches::new(lattice, wait));
+            (Grid::shared(lattice), AgentMap::default(), Patches::new(lattice, wait));
         Ok(Meadow { sheep, wolves, grass, regrow, sheep_breed, wolf_breed })
     }
 }

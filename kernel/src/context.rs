@@ -275,21 +275,22 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     /// Launches an agent into some roles, in this agent's world.
-    #[inline]
+    #[inline(always)]
     pub fn launch<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A) {
         let dice = self.dice.child();
-        if let Some(Shortcut { wish, young }) = self.shortcut()
+        if let Some(role) = roles.single()
+            && let Some(Shortcut { wish, young }) = self.shortcut()
             && let Some(young) = young.downcast_mut()
         {
-            *young = Some(agent);
-            _ = wish.insert(Wish::Launch(Cast::of(roles), dice));
+            (*young, *wish) = (Some(agent), Some(Wish::Launch(role, dice)));
         } else {
-            self.request(Request::Launch(Seed {
-                body: Box::new(agent),
-                cast: Cast::of(roles),
-                dice,
-            }));
+            self.launch_later(roles, agent, dice);
         }
+    }
+
+    #[inline(never)]
+    fn launch_later<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A, dice: Dice) {
+        self.request(Request::Launch(Seed { body: Box::new(agent), cast: Cast::of(roles), dice }));
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use crate::{
     mail::{Finish, Payload},
     organisation::Change,
     rng::Dice,
-    role::{Cast, Target},
+    role::{Cast, Single, Target},
 };
 use futures::future::BoxFuture;
 use serde::Serialize;
@@ -156,7 +156,7 @@ pub(crate) struct Shortcut<Y: ?Sized = dyn Any> {
 
 pub(crate) enum Wish {
     Stop,
-    Launch(Cast, Dice),
+    Launch(Single, Dice),
 }
 
 impl<A> Shortcut<Option<A>> {
@@ -173,8 +173,8 @@ impl<A> Shortcut<Option<A>> {
     {
         if self.wish.is_some() {
             let request = match (self.wish.take(), self.young.take()) {
-                (Some(Wish::Launch(cast, dice)), Some(young)) => {
-                    Request::Launch(Seed { body: Box::new(young), cast, dice })
+                (Some(Wish::Launch(role, dice)), Some(young)) => {
+                    Request::Launch(Seed { body: Box::new(young), cast: role.cast(), dice })
                 }
                 _ => Request::Stop,
             };

@@ -259,6 +259,26 @@ handle!(Address, address => (address.agent, address.role), address.agent);
 pub trait Roles<M> {
     #[doc(hidden)]
     fn cast(self, cast: &mut Cast);
+
+    #[doc(hidden)]
+    fn single(&self) -> Option<Single> {
+        None
+    }
+}
+
+/// One role without a pass, which unlike a [`Cast`] costs nothing to make and to drop.
+#[derive(Clone, Copy)]
+pub struct Single(AnyRole, &'static MailKind);
+
+impl Single {
+    #[inline(always)]
+    pub(crate) fn casting(self) -> Casting {
+        Casting { role: self.0, mail: self.1, pass: None }
+    }
+
+    pub(crate) fn cast(self) -> Cast {
+        Cast(smallvec::smallvec![self.casting()])
+    }
 }
 
 /// Roles with their message types erased.
@@ -281,7 +301,12 @@ impl<M> Roles<M> for () {
 impl<T: Send + 'static, M: From<T> + Send + 'static> Roles<M> for Role<T> {
     #[inline]
     fn cast(self, cast: &mut Cast) {
-        cast.0.push(Casting { role: self.any, mail: MailKind::of::<T, M>(), pass: None });
+        cast.0.push(Single(self.any, MailKind::of::<T, M>()).casting());
+    }
+
+    #[inline(always)]
+    fn single(&self) -> Option<Single> {
+        Some(Single(self.any, MailKind::of::<T, M>()))
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::{
     Agent, AgentId, AnyRole, Result, Rng, Role, Roles, Time, To,
     mail::Payload,
+    organisation::Casting,
     outbox::{Origin, Outbox, Request, Seed},
     rng::Dice,
     role::{Cast, Target},
@@ -122,7 +123,7 @@ impl Claims {
 pub struct Newcomer<'a> {
     pub(crate) id: AgentId,
     pub(crate) parent: Option<AgentId>,
-    pub(crate) cast: &'a Cast,
+    pub(crate) cast: &'a [Casting],
     pub(crate) rng: Rng,
 }
 
@@ -143,7 +144,7 @@ impl Newcomer<'_> {
     #[inline]
     pub fn plays(&self, role: impl Into<AnyRole>) -> bool {
         let role = role.into().id;
-        self.cast.0.iter().any(|casting| casting.role.id == role)
+        self.cast.iter().any(|casting| casting.role.id == role)
     }
 
     /// The newcomer's own random stream.

@@ -77,18 +77,21 @@ impl<T: Default> Grid<T> {
     /// Counts in a small rectangle, a row at a time, in a form that compiles to vector instructions.
     #[inline(always)]
     fn count_in(&self, [columns, rows]: [Range<usize>; 2], counts: impl Fn(&T) -> bool) -> usize {
-        let (width, mut lanes) = (self.lattice.width() as usize, 0u64);
         let (taken, marks) = (&self.sites.taken[..], &self.sites.marks[..self.sites.taken.len()]);
+        let (width, mut lanes) = (self.lattice.width() as usize, [0u8; WINDOW]);
         let mut start = rows.start * width + columns.start;
         for _ in rows {
             let (taken, marks) = (&taken[start..start + WINDOW], &marks[start..start + WINDOW]);
-            lanes += u64::from_le_bytes(std::array::from_fn(|at| {
-                u8::from(counts(&marks[at])) & taken[at]
-            }));
+            for at in 0..WINDOW {
+                lanes[at] += u8::from(counts(&marks[at])) & taken[at];
+            }
             start += width;
         }
-        // The shift drops the lanes beyond the rectangle, and the product sums the rest.
-        ((lanes << (8 * (WINDOW - columns.len()))).wrapping_mul(u64::MAX / 255) >> 56) as usize
+        // The barrier keeps the lanes as bytes. The shift drops those beyond the rectangle, and the
+        // product sums the rest.
+        let lanes =
+            u128::from_le_bytes(std::hint::black_box(lanes)) << (8 * (WINDOW - columns.len()));
+        ((lanes as u64 + (lanes >> 64) as u64).wrapping_mul(u64::MAX / 255) >> 56) as usize
     }
 }
 

@@ -9,7 +9,7 @@ use rolecall_kernel::{AgentId, AgentMap, Claims, Rng};
 use serde::{Deserialize, Serialize};
 
 /// The marks of this many sites are read at once, so the last site has spare ones after it.
-pub(crate) const WINDOW: usize = 8;
+pub(crate) const WINDOW: usize = 16;
 
 /// `P` is a site's place, kept with each agent so that finding it needs no arithmetic.
 #[derive(Clone, Debug, Serialize, Deserialize)]

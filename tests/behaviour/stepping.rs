@@ -310,3 +310,62 @@ async fn one_scheduler_steps_another_with_a_world_and_a_clock_of_its_own() {
     let inner = outer.view().agent::<Scheduler<Log>>(inner).unwrap().view();
     assert_eq!(inner.world().0, Vec::from_iter((1..=6).map(|time| (Time::units(time), 7))));
 }
+
+/// Breeds and ends at random. Some fail to start, and some write a last letter.
+#[derive(Serialize, Deserialize)]
+struct Amoeba(u64);
+
+impl Agent<Log> for Amoeba {
+    type Mail = ();
+
+    fn start(&mut self, cx: &mut Cx) -> Result {
+        rolecall::ensure!(cx.parent().is_none() || cx.rng().chance(0.9), "stillborn");
+        cx.rng().chance(0.2).then(|| cx.influence(1));
+        Ok(())
+    }
+
+    fn step(&mut self, cx: &mut Cx) -> Result {
+        cx.rng().chance(0.7).then(|| cx.influence(self.0));
+        self.outcome((), cx)
+    }
+
+    fn outcome(&mut self, (): (), cx: &mut Cx) -> Result {
+        self.0 = cx.rng().bits();
+        match self.0 % 100 {
+            0..15 => cx.stop(),
+            15..33 => cx.launch(A, Amoeba(0)),
+            33..35 => cx.launch(B, Amoeba(0)),
+            35..37 => rolecall::bail!("poisoned"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn refused(&mut self, _: rolecall::error::Refusal, _: &mut Cx) -> Result {
+        self.0 = 2;
+        Ok(())
+    }
+
+    fn end(&mut self, cx: &mut Cx) -> Result {
+        cx.rng().chance(0.2).then(|| (cx.influence(3), cx.send(A, ())));
+        Ok(())
+    }
+}
+
+/// Without a hook, most births and ends take a shortcut.
+#[tokio::test]
+async fn a_hook_on_the_life_cycle_changes_no_digest() {
+    let digest = |hooked: bool| {
+        let mut run = under(Policy::shuffled());
+        run.kernel().register::<Amoeba>("amoeba").unwrap();
+        run.kernel().register::<Log>("log").unwrap();
+        run.set_on_failure(OnFailure::Remove);
+        let _hook =
+            hooked.then(|| run.kernel().hook(rolecall::observe::Topic::LifeCycle, |_, _, _| {}));
+        (0..500).for_each(|_| _ = run.launch(A, Amoeba(0)).unwrap());
+        run.run_until(30).unwrap();
+        assert!(run.view().turns() > 5000);
+        (run.view().digest().unwrap(), run.view().tally())
+    };
+    assert_eq!(digest(false), digest(true));
+}

@@ -1,12 +1,13 @@
 use rolecall::Rng;
 use std::time::{Duration, Instant};
 
-/// The grid has a margin, so that a count needs no test for edges.
-pub fn schelling(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
+/// The grid has a margin, so that a count needs no test for edges. With `VECTORS` it reads sixteen
+/// cells at a time, as the platform's grid does.
+pub fn schelling<const VECTORS: bool>(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
     let (began, rng) = (Instant::now(), &mut Rng::new(seed));
     let [side, count, radius, wants] = [0, 1, 2, 3].map(|at| params[at] as usize);
     let stride = side + 2 * radius;
-    let mut grid = vec![0u8; stride * stride];
+    let mut grid = vec![0u8; stride * stride + 16];
     let cells = (0..side).flat_map(|y| (0..side).map(move |x| (y + radius) * stride + x + radius));
     let mut vacant: Vec<_> = cells.map(|cell| cell as u32).collect();
     let mut agents: Vec<_> =
@@ -14,6 +15,19 @@ pub fn schelling(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
     agents.iter().enumerate().for_each(|(n, cell)| grid[*cell as usize] = 1 + (n % 2) as u8);
     let alike = |grid: &[u8], cell: usize| {
         let (group, corner, mut alike) = (grid[cell], cell - radius * stride - radius, 0u32);
+        if VECTORS {
+            let mut lanes = [0u8; 16];
+            for row in 0..2 * radius + 1 {
+                let cells = &grid[corner + row * stride..][..16];
+                for at in 0..16 {
+                    lanes[at] += u8::from(cells[at] == group);
+                }
+            }
+            let lanes = u128::from_le_bytes(std::hint::black_box(lanes)) << (8 * (15 - 2 * radius));
+            return ((lanes as u64 + (lanes >> 64) as u64).wrapping_mul(u64::MAX / 255) >> 56)
+                as usize
+                - 1;
+        }
         for row in 0..2 * radius + 1 {
             for other in &grid[corner + row * stride..][..2 * radius + 1] {
                 alike += u32::from(*other == group);

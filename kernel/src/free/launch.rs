@@ -135,7 +135,8 @@ impl Kernel {
                 }
             }
         }
-        let mut newcomer = Newcomer { id, parent, cast: &cast, rng: free.person.dice.next_turn() };
+        let mut newcomer =
+            Newcomer { id, parent, cast: &cast.0, rng: free.person.dice.next_turn() };
         let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
         let started = shield(|| land.world.place(&mut newcomer)).and_then(|()| {
             free.try_call(land, origin, Occasion::Birth(parent), Call::Start)

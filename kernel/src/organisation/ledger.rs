@@ -340,12 +340,8 @@ impl Ledger {
         if roster.count == roster.seats.len() {
             return;
         }
-        roster.compact(|agent, place| {
-            let here = |seat: &&mut Seat| seat.roster as usize == number;
-            let first = self.first_seats.get_mut(agent).filter(here);
-            let seat = first.or_else(|| self.more_seats.get_mut(&agent)?.iter_mut().find(here));
-            seat.expect("a player has a seat").number = place as u32;
-        });
+        roster.compact();
+        renumber(&roster.seats, number as u32, &mut self.first_seats, &mut self.more_seats);
     }
 
     pub fn export(&self, group: usize) -> GroupState {
@@ -370,6 +366,26 @@ impl Ledger {
             }
             self.joins = roster.since.iter().fold(self.joins, |latest, since| latest.max(*since));
             self.rosters[number] = Roster { group, followed: false, ..roster };
+        }
+    }
+}
+
+/// Tells the players of a roster their seats. It is apart so that the tables stay in registers.
+#[inline(never)]
+fn renumber(
+    players: &[AgentId],
+    roster: u32,
+    first: &mut AgentMap<Seat>,
+    more: &mut FxHashMap<AgentId, Vec<Seat>>,
+) {
+    for (agent, number) in players.iter().zip(0..) {
+        match first.get_mut(*agent) {
+            Some(seat) if seat.roster == roster => seat.number = number,
+            _ => {
+                std::hint::cold_path();
+                let seats = more.get_mut(agent).into_iter().flatten();
+                seats.filter(|seat| seat.roster == roster).for_each(|seat| seat.number = number);
+            }
         }
     }
 }

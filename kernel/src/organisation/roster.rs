@@ -62,9 +62,8 @@ impl Roster {
         Some(self.seats[seat])
     }
 
-    /// Closes the gaps, and tells `moved` each new seat.
-    #[inline]
-    pub fn compact(&mut self, mut moved: impl FnMut(AgentId, usize)) {
+    /// Closes the gaps.
+    pub fn compact(&mut self) {
         self.cursor = self.seats[..self.cursor].iter().filter(|a| **a != AgentId::NOBODY).count();
         let since = &mut self.since[..];
         let (seats, mut kept) = (&mut self.seats[..since.len()], 0);
@@ -75,6 +74,5 @@ impl Roster {
         }
         self.seats.truncate(kept);
         self.since.truncate(kept);
-        self.seats.iter().enumerate().for_each(|(seat, agent)| moved(*agent, seat));
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     context::Occasion,
     error::shield,
     mail::{MailKind, Office},
-    organisation::Change,
+    organisation::{Casting, Change},
     outbox::Origin,
     rng::Dice,
     role::Cast,
@@ -30,13 +30,17 @@ impl<W: World> Floor<W> {
         id: AgentId,
         agent: &mut A,
         dice: &mut Dice,
-        cast: &Cast,
+        cast: &[Casting],
         parent: Option<AgentId>,
         place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result {
         let newcomer = &mut Newcomer { id, parent, cast, rng: dice.next_turn() };
-        shield(|| place(&mut self.land.as_mut().expect(LENT).world, newcomer))?;
-        let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
+        let world = &mut self.land.as_mut().expect(LENT).world;
+        shield(
+            #[inline(always)]
+            || place(world, newcomer),
+        )?;
+        let origin = Origin::new(id, cast.first().map(|casting| casting.role.id));
         let started = self.invoke(dice, origin, Occasion::Birth(parent), |cx| agent.start(cx));
         started.inspect_err(|_| _ = self.land.as_mut().expect(LENT).remove(id))
     }
@@ -108,7 +112,7 @@ impl<W: World> Stage<W> {
         });
         let started = self.give_roles(id, cast).and_then(|()| {
             self.floor
-                .introduce(id, &mut agent, &mut dice, cast, parent, place)
+                .introduce(id, &mut agent, &mut dice, &cast.0, parent, place)
                 .map_err(start_failed)
         });
         if let Err(error) = started {

@@ -2,7 +2,7 @@
 
 use super::{Floor, Judge, LENT, Slot, Slots, Stage};
 use crate::{
-    AgentId, AnyRole, Exit, Failure, RoleError, RoleId, Wake, World,
+    AgentId, AgentMap, AnyRole, Exit, Failure, RoleError, RoleId, Wake, World,
     agent::Call,
     context::{Occasion, Scene},
     organisation::Ledger,
@@ -64,6 +64,24 @@ impl Turn {
     }
 }
 
+/// Writes the turns of the held players, and returns their number. Async agents take no turns.
+#[inline(never)]
+fn resolve(
+    players: &[AgentId],
+    roster: usize,
+    slots: &AgentMap<Slot>,
+    turns: &mut [Turn],
+) -> usize {
+    let mut held = 0;
+    for &agent in players {
+        if let Some(slot) = slots.get(agent) {
+            turns[held] = Turn::new(agent, roster, *slot);
+            held += 1;
+        }
+    }
+    held
+}
+
 /// What an activator with an event queue must know about a role that it follows.
 #[derive(Clone, Copy, Debug)]
 pub enum Cue {
@@ -81,20 +99,10 @@ impl<W: World> Stage<W> {
         let Floor { ledger, slots, .. } = &mut self.floor;
         if let Some(roster) = ledger.roster(role) {
             ledger.compact(roster);
-            // Async agents can play the role too, but take no turns.
-            let (none, mut all_held) = (Turn { agent: AgentId::NOBODY, place: 0 }, true);
-            turns.extend(ledger.rosters[roster].seats.iter().map(
-                |agent| match slots.of.get(*agent) {
-                    Some(slot) => Turn::new(*agent, roster, *slot),
-                    None => {
-                        all_held = false;
-                        none
-                    }
-                },
-            ));
-            if !all_held {
-                turns.retain(|turn| *turn != none);
-            }
+            let (players, before) = (&ledger.rosters[roster].seats, turns.len());
+            turns.resize(before + players.len(), Turn { agent: AgentId::NOBODY, place: 0 });
+            let held = resolve(players, roster, &slots.of, &mut turns[before..]);
+            turns.truncate(before + held);
         }
     }
 

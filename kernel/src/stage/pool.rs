@@ -82,12 +82,12 @@ impl<A> Pool<A> {
         Some((&mut entry.agent, &mut entry.dice))
     }
 
-    /// Starts to fetch an entry into the cache.
-    #[inline(always)]
-    pub(super) fn touch(&self, index: usize) {
-        if let Some(entry) = self.entries.get(index) {
-            std::hint::black_box(entry.is_some());
-        }
+    /// Fetches entries into the cache.
+    #[inline(never)]
+    pub(super) fn touch(&self, indexes: impl Iterator<Item = usize>) {
+        let owners =
+            indexes.filter_map(|index| Some(self.entries.get(index)?.as_ref()?.owner.get()));
+        std::hint::black_box(owners.fold(0, u64::wrapping_add));
     }
 
     #[inline(always)]

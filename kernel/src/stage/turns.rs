@@ -11,13 +11,13 @@ use crate::{
     agent::attempt,
     context::{Occasion, Scene},
     error::shield,
-    outbox::{Origin, Request, Seed, Shortcut, Wish},
+    outbox::{Origin, Shortcut, Wish},
     rng::Dice,
-    role::Cast,
+    role::Single,
 };
 
-/// How many turns ahead an agent is fetched into the cache.
-const LOOK_AHEAD: usize = 4;
+/// How many agents are fetched into the cache at once, so that the waits for them overlap.
+const BATCH: usize = 32;
 
 /// What the loop leaves to the stage.
 pub(crate) enum Fault {
@@ -55,8 +55,8 @@ impl<A> Pool<A> {
         let doubts = !(floor.ledger.left.is_empty() && floor.slots.doomed.is_empty());
         for (number, turn) in all.iter().enumerate().take_while(|(_, turn)| turn.is_like(first)) {
             *turns = &all[number + 1..];
-            if let Some(ahead) = all.get(number + LOOK_AHEAD) {
-                self.touch(ahead.index());
+            if turns.len() % BATCH == 0 {
+                self.touch(turns.iter().take(BATCH).map(|turn| turn.index()));
             }
             let Some((agent, dice)) = self.get_own(turn.index(), turn.agent) else { continue };
             if doubts && turn.is_void(&floor.ledger, &floor.slots) {
@@ -80,8 +80,8 @@ impl<A> Pool<A> {
                 break;
             }
             let fault = match (shortcut.wish.take(), shortcut.young.take()) {
-                (Some(Wish::Launch(cast, dice)), Some(young)) => {
-                    self.breed(young, cast, dice, (*turn, origin), floor)
+                (Some(Wish::Launch(role, dice)), Some(young)) => {
+                    self.breed(young, role, dice, (*turn, origin), floor)
                 }
                 _ => self.end_quietly(turn.index() as u32, turn.agent, floor),
             };
@@ -96,7 +96,7 @@ impl<A> Pool<A> {
     fn breed<W: World>(
         &mut self,
         mut young: A,
-        cast: Cast,
+        role: Single,
         mut dice: Dice,
         (turn, origin): (Turn, Origin),
         floor: &mut Floor<W>,
@@ -104,25 +104,20 @@ impl<A> Pool<A> {
     where
         A: Agent<W>,
     {
-        let id = match (&cast.0[..], floor.vacant.last()) {
-            ([casting], Some(&id))
-                if Some(casting.role.id) == origin.role
-                    && floor.ledger.seat_newborn(id, turn.roster(), casting) =>
-            {
-                id
-            }
-            _ => {
-                floor
-                    .out
-                    .requests
-                    .push((origin, Request::Launch(Seed { body: Box::new(young), cast, dice })));
-                return None;
-            }
-        };
+        let casting = role.casting();
+        let id = floor.vacant.last().copied().unwrap_or(AgentId::NOBODY);
+        if id == AgentId::NOBODY
+            || Some(casting.role.id) != origin.role
+            || !floor.ledger.seat_newborn(id, turn.roster(), &casting)
+        {
+            Shortcut { wish: Some(Wish::Launch(role, dice)), young: Some(young) }
+                .give_up(origin, &mut floor.out);
+            return None;
+        }
         floor.vacant.pop();
-        floor.kernel.core.learn_kind(cast.0[0].mail);
+        floor.kernel.core.learn_kind(casting.mail);
         if let Err(error) =
-            floor.introduce(id, &mut young, &mut dice, &cast, Some(turn.agent), W::place)
+            floor.introduce(id, &mut young, &mut dice, &[casting], Some(turn.agent), W::place)
         {
             _ = super::pool::discard(young);
             return Some(Box::new(Fault::Birth(origin, id, error)));
