@@ -76,7 +76,7 @@ pub mod prelude {
 
 /// What agents perceive and influence.
 pub mod world {
-    pub use rolecall_kernel::{Claims, Newcomer, Reaction, SharedWorld, World};
+    pub use rolecall_kernel::{Claims, Newcomer, Reaction, Sender, SharedWorld, World};
     pub use serde_json::{Value, json};
 }
 
@@ -97,6 +97,8 @@ pub mod schedule {
     pub use rolecall_scheduler::{Command, Scheduler, SchedulerHandle, View};
 }
 
+pub use rolecall_levels as levels;
+pub use rolecall_sos as sos;
 pub use rolecall_space as space;
 
 /// Probes, the tracer and hooks. None of them changes a run.

@@ -1,7 +1,7 @@
 //! The lines of a schedule, as users write them.
 
 use crate::Policy;
-use rolecall_kernel::{AnyRole, IntoTime, Reaction, Time, TimeError, World};
+use rolecall_kernel::{AnyRole, IntoTime, Reaction, Result, Time, TimeError, World};
 use std::sync::Arc;
 
 /// Steps whoever plays some roles, under a policy. The roles need not exist yet.
@@ -40,11 +40,12 @@ impl Activator {
 }
 
 type Condition<W> = Arc<dyn Fn(&W) -> bool + Send + Sync>;
-pub(crate) type Change<W> = Arc<dyn Fn(&mut W, &mut Reaction<W>) + Send + Sync>;
+pub(crate) type Change<W> = Arc<dyn Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync>;
 
 pub(crate) enum Work<W: World> {
     Activate(Activator),
     Evolve,
+    Change(Change<W>),
     Nest(u32, Vec<Entry<W>>),
     Rule(Condition<W>, Change<W>),
 }
@@ -55,6 +56,7 @@ pub struct Entry<W: World = ()> {
     pub(crate) name: Option<String>,
     pub(crate) period: Result<Time, TimeError>,
     pub(crate) phase: Result<Time, TimeError>,
+    pub(crate) at_start: bool,
     pub(crate) work: Work<W>,
 }
 
@@ -66,12 +68,26 @@ impl<W: World> From<Activator> for Entry<W> {
 
 impl<W: World> Entry<W> {
     fn new(work: Work<W>) -> Self {
-        Self { name: None, period: Ok(Time::units(1)), phase: Ok(Time::ZERO), work }
+        Self {
+            name: None,
+            period: Ok(Time::units(1)),
+            phase: Ok(Time::ZERO),
+            at_start: false,
+            work,
+        }
     }
 
     /// Runs [`World::evolve`].
     pub fn evolve() -> Self {
         Self::new(Work::Evolve)
+    }
+
+    /// Changes the world in each period, in another way than [`World::evolve`]. An error stops the run.
+    pub fn change(
+        name: &str,
+        change: impl Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Work::Change(Arc::new(change))).named(name)
     }
 
     /// Steps an inner schedule on the same world, `steps` inner steps to each of its own periods.
@@ -90,6 +106,10 @@ impl<W: World> Entry<W> {
         delay: impl IntoTime,
         event: impl Fn(&mut W, &mut Reaction<W>) + Send + Sync + 'static,
     ) -> Self {
+        let event = move |world: &mut W, rx: &mut Reaction<W>| {
+            event(world, rx);
+            Ok(())
+        };
         Self::new(Work::Rule(Arc::new(condition), Arc::new(event))).named(name).phase(delay)
     }
 
@@ -101,6 +121,16 @@ impl<W: World> Entry<W> {
     /// Delays every beat by this much.
     pub fn phase(self, phase: impl IntoTime) -> Self {
         Self { phase: phase.into_time(), ..self }
+    }
+
+    /// Makes it due at the start of each period, from time 0. `events` and `poisson` take no notice.
+    pub fn at_start(self) -> Self {
+        Self { at_start: true, ..self }
+    }
+
+    /// Whether it is due at the start of each period.
+    pub fn is_at_start(&self) -> bool {
+        self.at_start
     }
 
     /// Names it. Otherwise it is called `evolve`, `nested`, or after its roles, as in `a/b+a/c`.
@@ -139,6 +169,7 @@ impl<W: World> Clone for Entry<W> {
         let work = match &self.work {
             Work::Activate(activator) => Work::Activate(activator.clone()),
             Work::Evolve => Work::Evolve,
+            Work::Change(change) => Work::Change(change.clone()),
             Work::Nest(steps, inner) => Work::Nest(*steps, inner.clone()),
             Work::Rule(condition, event) => Work::Rule(condition.clone(), event.clone()),
         };

@@ -175,7 +175,7 @@ impl<W: World> Schedule<W> {
                 .collect::<Vec<_>>()
                 .join("+"),
             Work::Evolve => "evolve".into(),
-            Work::Nest(..) | Work::Rule(..) => "nested".into(),
+            _ => "nested".into(),
         });
         let mut names =
             std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}#{number}")));
@@ -199,7 +199,7 @@ impl<W: World> Schedule<W> {
             stage.seed().named(if nested { "inner activator" } else { "activator" }).named(&name);
         let now = if nested { Time::ZERO } else { stage.now() };
         let state = match &entry.work {
-            Work::Evolve => State::Periodic,
+            Work::Evolve | Work::Change(_) => State::Periodic,
             Work::Rule(..) if nested => return invalid("a condition rule cannot be nested"),
             Work::Rule(..) => State::Rule(false, VecDeque::new()),
             Work::Nest(steps, entries) => {
@@ -250,14 +250,11 @@ impl<W: World> Schedule<W> {
                 agenda.map_or(State::Periodic, State::Events)
             }
         };
-        Ok(Line {
-            name,
-            entry,
-            period,
-            phase,
-            beat: now.next_beat(period, phase + period),
-            rng,
-            state,
-        })
+        let beat = if entry.at_start && now <= phase {
+            phase
+        } else {
+            now.next_beat(period, phase + period)
+        };
+        Ok(Line { name, entry, period, phase, beat, rng, state })
     }
 }

@@ -6,7 +6,8 @@ use crate::{
     terminal::{attend, say, table},
 };
 use anyhow::Result;
-use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding, short};
+use rolecall_input::short;
+use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding};
 
 /// Run the same seeds under several policies, and say whether the result depends on the schedule
 #[derive(clap::Args)]

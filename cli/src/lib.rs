@@ -5,6 +5,7 @@
 mod compare;
 mod models;
 mod run;
+mod sos;
 mod target;
 mod terminal;
 
@@ -36,6 +37,8 @@ enum Command {
     Models(models::Arguments),
     Run(run::Arguments),
     Compare(compare::Arguments),
+    #[command(subcommand)]
+    Sos(sos::Command),
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +74,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Models(arguments) => arguments.answer(&catalogue),
         Command::Run(arguments) => arguments.answer(&catalogue),
         Command::Compare(arguments) => arguments.answer(&catalogue),
+        Command::Sos(command) => command.answer(&catalogue),
     };
     let answer = answer.unwrap_or_else(|error| {
         let exit = if error.is::<InputError>() { Exit::BadInput } else { Exit::Failed };

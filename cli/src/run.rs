@@ -6,8 +6,12 @@ use crate::{
     terminal::{attend, say, table},
 };
 use anyhow::Result;
-use rolecall_lab::{Catalogue, Report, Run, Status, short};
+use rolecall_input::short;
+use rolecall_lab::{Catalogue, Report, Run, Status};
 use std::path::PathBuf;
+
+/// How many of a system's latest messages the summary shows.
+const MESSAGES: usize = 15;
 
 /// Run a model once
 #[derive(clap::Args)]
@@ -74,8 +78,15 @@ fn summary(report: &Report, schedule: String) -> String {
     let facts =
         facts.into_iter().filter(|(_, shown, _)| *shown).map(|(name, _, it)| [name.into(), it]);
     let ms = short(report.elapsed.as_secs_f64() * 1e3);
+    let shown = &report.messages[report.messages.len().saturating_sub(MESSAGES)..];
+    let earlier =
+        (shown.len() < report.messages.len()).then(|| ["…".into(), "--json shows more".into()]);
+    let messages =
+        shown.iter().map(|(time, text)| [format!("at {}", short(time.as_f64())), text.clone()]);
+    let messages =
+        table(earlier.into_iter().chain(messages)) + if shown.is_empty() { "" } else { "\n" };
     format!(
-        "{model} with seed {seed} {ended} time {time}, in {ms} ms\n\n{}\n{}",
+        "{model} with seed {seed} {ended} time {time}, in {ms} ms\n\n{messages}{}\n{}",
         table(metrics),
         table(facts)
     )

@@ -5,12 +5,29 @@ use rolecall_lab::{Catalogue, Scenario};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Target {
-    /// A model's name, or a scenario file
+pub struct Subject {
+    /// A model's name, a scenario file or a system file
     target: PathBuf,
     /// Set a parameter
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+}
+
+impl Subject {
+    pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
+        let mut scenario = catalogue.scenario(&self.target)?;
+        for setting in self.set.iter().map(|text| Given::new("--set", text)) {
+            let (key, value) = setting.split('=').ok_or_else(|| setting.must_be("KEY=VALUE"))?;
+            scenario = scenario.set(&key.text, value.text);
+        }
+        Ok(scenario)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[command(flatten)]
+    subject: Subject,
     /// The seed, or the first of several [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<String>,
@@ -36,11 +53,7 @@ pub struct Target {
 
 impl Target {
     pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
-        let mut scenario = catalogue.scenario(&self.target)?;
-        for setting in self.set.iter().map(|text| Given::new("--set", text)) {
-            let (key, value) = setting.split('=').ok_or_else(|| setting.must_be("KEY=VALUE"))?;
-            scenario = scenario.set(&key.text, value.text);
-        }
+        let mut scenario = self.subject.scenario(catalogue)?;
         scenario = self.seed.iter().fold(scenario, Scenario::seed);
         scenario = self.until.iter().fold(scenario, Scenario::until);
         scenario = self.every.iter().fold(scenario, Scenario::every);

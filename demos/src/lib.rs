@@ -5,6 +5,7 @@ mod dilemma;
 mod flocking;
 mod life;
 pub mod market;
+mod port;
 mod pursuit;
 mod queue;
 mod schelling;
@@ -29,4 +30,5 @@ pub fn catalogue() -> Catalogue {
         .model::<queue::Queue>()
         .model::<termites::Termites>()
         .model::<ants::Ants>()
+        .model::<port::Port>()
 }

@@ -14,9 +14,9 @@ const GETAWAY: f64 = 20.0;
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Termite {
-    SeeksChip,
-    SeeksPile,
-    SeeksGap,
+    Unladen,
+    Laden,
+    Unloading,
 }
 
 impl Agent<Turtles> for Termite {
@@ -24,13 +24,13 @@ impl Agent<Turtles> for Termite {
 
     fn step(&mut self, cx: &mut Context<(), Turtles>) -> Result {
         match (*self, cx.world().marks_here(cx.id(), CHIP) > 0) {
-            (Self::SeeksChip, true) => cx.influence(Deed::Take(CHIP.into())),
-            (Self::SeeksGap, false) => cx.influence(Deed::Drop(CHIP.into())),
+            (Self::Unladen, true) => cx.influence(Deed::Take(CHIP.into())),
+            (Self::Unloading, false) => cx.influence(Deed::Drop(CHIP.into())),
             (state, on_chip) => {
-                if state == Self::SeeksPile && on_chip {
-                    *self = Self::SeeksGap;
+                if state == Self::Laden && on_chip {
+                    *self = Self::Unloading;
                 }
-                let swing = if *self == Self::SeeksGap { 180.0 } else { 50.0 };
+                let swing = if *self == Self::Unloading { 180.0 } else { 50.0 };
                 let turn = cx.rng().uniform(-swing..swing);
                 cx.influence(Deed::Turn(turn));
                 cx.influence(Deed::Forward(1.0));
@@ -41,8 +41,8 @@ impl Agent<Turtles> for Termite {
 
     fn outcome(&mut self, done: Done, cx: &mut Context<(), Turtles>) -> Result {
         *self = match done {
-            Done::Took => Self::SeeksPile,
-            Done::Dropped => Self::SeeksChip,
+            Done::Took => Self::Laden,
+            Done::Dropped => Self::Unladen,
             _ => return Ok(()),
         };
         let side = f64::from(cx.world().lattice().width());
@@ -87,7 +87,7 @@ impl Model for Termites {
 
     fn declare(&self, plan: &mut Plan<Turtles>) {
         plan.data::<Turtles>("mound");
-        plan.agents("termite", TERMITE, self.termites, |_, _| Termite::SeeksChip);
+        plan.agents("termite", TERMITE, self.termites, |_, _| Termite::Unladen);
         plan.schedule(Activator::new(TERMITE, Policy::shuffled()));
         plan.until(5000);
         plan.sample_every(10);
@@ -95,7 +95,7 @@ impl Model for Termites {
         let lying = |mound: &Turtles| Some(mound.marks(CHIP)?.values().iter().sum::<u32>().into());
         plan.metric("lying", "Chips on the ground", Probe::world::<Option<f64>>(lying));
         let carried =
-            Probe::sum(TERMITE, |termite: &Termite| (*termite != Termite::SeeksChip).into());
+            Probe::sum(TERMITE, |termite: &Termite| (*termite != Termite::Unladen).into());
         plan.metric("carried", "Chips that termites carry", carried);
     }
 

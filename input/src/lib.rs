@@ -49,6 +49,19 @@ pub fn quote(text: &str) -> String {
     }
 }
 
+/// A number for people to read, with about four digits that matter.
+pub fn short(value: f64) -> String {
+    match value.abs() {
+        size if size >= 1e15 || (size < 1e-4 && size > 0.0) => format!("{value:.3e}"),
+        _ if value.fract() == 0.0 => format!("{}", value + 0.0),
+        size => {
+            let decimals = (3 - size.log10().floor() as i32).max(1) as usize;
+            let text = format!("{value:.decimals$}");
+            text.trim_end_matches('0').trim_end_matches('.').into()
+        }
+    }
+}
+
 /// A file's bytes, up to [`MAX_FILE`] of them.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -101,4 +114,15 @@ pub fn find(name: &str, names: &[impl AsRef<str>]) -> Option<usize> {
         let mut alike = (0..names.len()).filter(|at| plain(names[*at].as_ref()) == name);
         alike.next().filter(|_| alike.next().is_none())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_shortened_but_counts_stay_exact() {
+        let shown = [16.2936, 0.999_61, 1_234_567.0, 12_345.67, -0.0, 3e-7, 100.001].map(short);
+        assert_eq!(shown, ["16.29", "0.9996", "1234567", "12345.7", "0", "3.000e-7", "100"]);
+    }
 }

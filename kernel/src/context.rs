@@ -2,7 +2,7 @@
 
 use crate::{
     Address, Agent, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Rng, Role,
-    RoleError, Roles, Rules, Ticket, Time, TimeError, To, Wake, World,
+    RoleError, Roles, Rules, Sender, Ticket, Time, TimeError, To, Wake, World,
     mail::{Finish, Payload},
     organisation::Change,
     outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed, Shortcut, Wish},
@@ -111,6 +111,11 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// In `receive`, the message's envelope.
     pub fn envelope(&self) -> Option<&'a Envelope> {
         if let Occasion::Mail(envelope) = self.scene.occasion { Some(envelope) } else { None }
+    }
+
+    /// What lets the world send mail in this agent's name later, as a player of `role`.
+    pub fn sender(&self, role: impl Into<AnyRole>) -> Sender {
+        Sender(Origin { role: Some(role.into().id), ..self.scene.origin })
     }
 
     /// A role whose name, `group/role`, is made at run time.

@@ -40,4 +40,4 @@ pub use rng::Rng;
 pub use role::{Address, AnyRole, Role, RoleId, Roles, To, WithPass};
 pub use stage::{Cue, Digest, Influences, Judge, Limits, OnFailure, Parcel, Stage, Turn};
 pub use time::{IntoTime, Time, TimeError};
-pub use world::{Claims, Newcomer, Reaction, SharedWorld, World};
+pub use world::{Claims, Newcomer, Reaction, Sender, SharedWorld, World};

@@ -13,7 +13,7 @@ use serde::Serialize;
 use std::any::Any;
 
 /// Who acts, in which role, and because of which message.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize)]
 pub(crate) struct Origin {
     pub by: AgentId,
     pub role: Option<RoleId>,
@@ -72,6 +72,8 @@ pub(crate) struct Draft {
     pub draw: u64,
     pub copy: Option<fn(&Payload) -> Payload>,
     pub purpose: Purpose,
+    /// Whether the origin's role stands even if the sender has one in the receiver's group.
+    pub keeps_role: bool,
 }
 
 pub(crate) enum Purpose {
@@ -83,7 +85,15 @@ pub(crate) enum Purpose {
 impl Draft {
     #[inline]
     pub fn new(origin: Origin, target: Target, payload: Payload) -> Self {
-        Self { origin, target, payload, draw: 0, copy: None, purpose: Purpose::Tell }
+        Self {
+            origin,
+            target,
+            payload,
+            draw: 0,
+            copy: None,
+            purpose: Purpose::Tell,
+            keeps_role: false,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::{
     Agent, AgentId, AnyRole, Result, Rng, Role, Roles, Time, To,
     mail::Payload,
-    organisation::Casting,
+    organisation::{Casting, Change},
     outbox::{Origin, Outbox, Request, Seed},
     rng::Dice,
     role::{Cast, Target},
@@ -19,6 +19,9 @@ pub trait World: Send + Sync + Sized + 'static {
     type Influence: Send + 'static;
     /// What the agent learns of its try. The default value means that nothing came of it.
     type Outcome: Default + Send + 'static;
+    /// Whether its scheduler governs every group from the start, so that an agent stays in the run
+    /// even while it has no role.
+    const GOVERNS_ALL: bool = false;
 
     /// Turns one influence into a change and an outcome.
     fn react(
@@ -170,6 +173,10 @@ pub struct Reaction<'a, W: World> {
     pub(crate) out: &'a mut Outbox<W>,
 }
 
+/// An agent, its role and the message that it was handling. See [`Reaction::send_as`].
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Sender(pub(crate) Origin);
+
 /// The world's own randomness.
 #[derive(serde::Serialize)]
 pub(crate) struct Chance {
@@ -221,6 +228,29 @@ impl<W: World> Reaction<'_, W> {
     pub fn broadcast<T: Clone + Send + 'static>(&mut self, role: Role<T>, mail: T) {
         self.out.send(*self.origin, Target::All(role.any), Payload::new(mail)).copy =
             Some(Payload::copy::<T>);
+    }
+
+    /// Sends a message that an agent wrote earlier, in that agent's name.
+    pub fn send_as<T: Send + 'static>(&mut self, sender: Sender, to: impl Into<To<T>>, mail: T) {
+        let draw = self.rng().bits();
+        let draft = self.out.send(sender.0, to.into().target, Payload::new(mail));
+        (draft.draw, draft.keeps_role) = (draw, true);
+    }
+
+    /// Makes a held agent, whose mail type is `M`, join a role. A refusal goes to that agent.
+    pub fn join<M: Send + 'static>(&mut self, agent: AgentId, role: Role<M>) {
+        self.organise(agent, Change::Join(Cast::of::<M>(role).0.remove(0)));
+    }
+
+    /// Makes a held agent leave a role. A refusal goes to that agent.
+    pub fn leave(&mut self, agent: AgentId, role: impl Into<AnyRole>) {
+        self.organise(agent, Change::Leave(role.into()));
+    }
+
+    fn organise(&mut self, agent: AgentId, change: Change) {
+        if self.is_alive(agent) {
+            self.out.requests.push((Origin::new(agent, None), Request::Organise(Box::new(change))));
+        }
     }
 
     /// Launches an agent.

@@ -80,6 +80,9 @@ impl Catalogue {
     }
 
     pub(crate) fn prepare(&self, scenario: &Scenario) -> Result<Prepared> {
+        if let Some((system, text)) = &scenario.system {
+            return crate::system::prepare(system, text, &scenario.params);
+        }
         (self.models[scenario.model.one_of("model", &self.names())?].prepare)(&scenario.params)
     }
 }

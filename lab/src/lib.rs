@@ -16,12 +16,13 @@ mod run;
 mod scenario;
 mod simulation;
 mod statistics;
+mod system;
 mod timetable;
 
 pub use catalogue::Catalogue;
 pub use compare::{Compare, Comparison, Finding};
 pub use model::{Description, Metric, Model};
-pub use output::short;
+pub use output::write_new;
 pub use params::{Param, Params, TextFile};
 pub use plan::Plan;
 pub use progress::Progress;

@@ -19,19 +19,6 @@ pub(crate) fn tidy(value: Value) -> Value {
     value.as_f64().filter(|_| value.is_f64()).map_or(value, number)
 }
 
-/// A number for people to read, with about four digits that matter.
-pub fn short(value: f64) -> String {
-    match value.abs() {
-        size if size >= 1e15 || (size < 1e-4 && size > 0.0) => format!("{value:.3e}"),
-        _ if value.fract() == 0.0 => format!("{}", value + 0.0),
-        size => {
-            let decimals = (3 - size.log10().floor() as i32).max(1) as usize;
-            let text = format!("{value:.decimals$}");
-            text.trim_end_matches('0').trim_end_matches('.').into()
-        }
-    }
-}
-
 /// Makes sure that these files can be written, and that none is overwritten unless by `force`.
 pub(crate) fn reserve(paths: &[PathBuf], force: bool) -> Result<(), InputError> {
     let refuse = |path: &Path, why: &str| Err(InputError::new(format!("{} {why}", path.display())));
@@ -73,6 +60,12 @@ pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map(drop).with_context(|| cannot_write(path))
 }
 
+/// Writes one result, in the place of an earlier one only by `force`.
+pub fn write_new(path: &Path, text: &str, force: bool) -> Result<()> {
+    reserve(&[path.into()], force)?;
+    write_whole(path, text.as_bytes())
+}
+
 pub(crate) fn write_json(path: &Path, value: &Value) -> Result<()> {
     write_whole(path, format!("{value:#}\n").as_bytes())
 }
@@ -108,15 +101,4 @@ pub(crate) fn text_cell(text: &str) -> String {
 
 pub(crate) fn number_cell(value: Option<f64>) -> String {
     value.map_or(String::new(), |value| number(value).to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_are_shortened_but_counts_stay_exact() {
-        let shown = [16.2936, 0.999_61, 1_234_567.0, 12_345.67, -0.0, 3e-7, 100.001].map(short);
-        assert_eq!(shown, ["16.29", "0.9996", "1234567", "12345.7", "0", "3.000e-7", "100"]);
-    }
 }

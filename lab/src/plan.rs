@@ -6,10 +6,12 @@ use rolecall_kernel::{
     Agent, AnyRole, IntoTime, Kernel, Result, Rng, Role, RoleId, Time, TimeError, World,
 };
 use rolecall_observers::Probe;
-use rolecall_scheduler::Scheduler;
+use rolecall_scheduler::{Scheduler, View};
+use rolecall_sos::System;
 use serde::{Serialize, de::DeserializeOwned};
 
 type Launch<W> = Box<dyn Fn(&mut Scheduler<W>, &mut Rng) -> Result + Send + Sync>;
+pub(crate) type Messages<W> = fn(&View<W>) -> Vec<(Time, String)>;
 type Register = fn(&Kernel, &'static str) -> Result;
 
 /// The part of a plan that does not depend on the world's type.
@@ -23,6 +25,7 @@ pub(crate) struct Outline {
     pub seconds: bool,
     /// Policies by name, with why each makes no sense.
     pub refusals: Vec<(String, String)>,
+    pub system: Option<System>,
 }
 
 /// A model's agents, schedule and metrics. See [`Model::declare`](crate::Model::declare).
@@ -32,16 +35,25 @@ pub struct Plan<W: World> {
     pub(crate) probes: Vec<Probe<W>>,
     pub(crate) launches: Vec<(&'static str, Launch<W>)>,
     pub(crate) types: Vec<(&'static str, Register)>,
+    pub(crate) messages: Messages<W>,
 }
 
 impl<W: World> Plan<W> {
     pub(crate) fn new() -> Self {
         let (roles, agent_types, metrics, refusals) = Default::default();
         let (until, every) = (Ok(Time::units(100)), Ok(Time::units(1)));
-        let outline =
-            Outline { roles, agent_types, metrics, until, every, seconds: false, refusals };
+        let outline = Outline {
+            roles,
+            agent_types,
+            metrics,
+            until,
+            every,
+            seconds: false,
+            refusals,
+            system: None,
+        };
         let (entries, probes, launches, types) = Default::default();
-        Self { outline, entries, probes, launches, types }
+        Self { outline, entries, probes, launches, types, messages: |_| Vec::new() }
     }
 
     /// Declares an agent type, and launches `count` of it into a role at the start of each run.

@@ -1,8 +1,9 @@
 //! Figures, as SVG.
 
-use crate::{Estimate, short};
+use crate::Estimate;
 use anyhow::Result;
 use plotters::prelude::*;
+use rolecall_input::short;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLOURS: [RGBColor; 7] = [

@@ -55,6 +55,8 @@ pub struct Report {
     pub turns: u64,
     /// The number of influences that lost a conflict.
     pub conflicts: u64,
+    /// What a system of systems has told its modeller, with the times: the latest hundred.
+    pub messages: Vec<(Time, String)>,
 }
 
 impl Report {
@@ -80,6 +82,10 @@ impl Report {
             "turns": self.turns,
             "conflicts": self.conflicts,
         });
+        if !self.messages.is_empty() {
+            let message = |(time, text): &(Time, String)| json!({"time": number(time.as_f64()), "text": text});
+            report["messages"] = self.messages.iter().map(message).collect();
+        }
         if let Status::Failed(error) = &self.status {
             report["error"] = json!(error);
         }

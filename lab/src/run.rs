@@ -11,6 +11,7 @@ use futures::executor::block_on;
 use rolecall_input::InputError;
 use rolecall_kernel::{Kernel, Result, Time, shield};
 use rolecall_observers::{Filter, Tracer};
+use rolecall_sos::System;
 use serde_json::{Map, Value, json};
 use std::{
     path::PathBuf,
@@ -115,6 +116,11 @@ impl Run {
             metrics: outline.metrics.clone(),
             schedule: self.timetable.describe(),
         }
+    }
+
+    /// The system of systems that the model is made of, if any.
+    pub fn system(&self) -> Option<&System> {
+        self.model.outline.system.as_ref()
     }
 
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {
@@ -250,7 +256,7 @@ impl Run {
         let values = values.into_iter().flatten().chain(std::iter::repeat(None));
         let Counts { mail, turns, conflicts } = state.map(|it| it.counts()).unwrap_or_default();
         let report = Report {
-            model: self.model.name.into(),
+            model: self.model.name.clone(),
             seed: self.seed,
             status,
             time,
@@ -262,6 +268,7 @@ impl Run {
             mail,
             turns,
             conflicts,
+            messages: state.map(|it| it.messages()).unwrap_or_default(),
         };
         (report, simulation)
     }

@@ -1,6 +1,7 @@
 //! A model's name with a user's settings, from a file, from flags or from a program.
 
 use rolecall_input::{Given, Node, Result, read_text};
+use rolecall_sos::System;
 use std::{fmt::Display, path::Path};
 
 const VERSION: u32 = 1;
@@ -17,18 +18,44 @@ pub struct Scenario {
     pub(crate) schedule: Vec<Node>,
     /// Roles, if not all, and their policy.
     pub(crate) activators: Vec<(Option<Given>, Given)>,
+    /// The system that takes the place of a model, with its file's text.
+    pub(crate) system: Option<(System, String)>,
 }
 
 impl Scenario {
     /// A model with its defaults.
     pub fn new(model: &str) -> Self {
         let (seed, until, every, params, schedule, activators) = Default::default();
-        Self { model: Given::new("", model), seed, until, every, params, schedule, activators }
+        Self {
+            model: Given::new("", model),
+            seed,
+            until,
+            every,
+            params,
+            schedule,
+            activators,
+            system: None,
+        }
     }
 
-    /// Reads a scenario file.
+    /// Reads a scenario file, or a system file. That has levels or goals, and names no model.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(&Node::parse(path.as_ref(), &read_text(path.as_ref())?)?)
+        let (path, text) = (path.as_ref(), read_text(path.as_ref())?);
+        let file = Node::parse(path, &text)?;
+        if file.get("model").is_some()
+            || ["levels", "goals", "components"].iter().all(|key| file.get(key).is_none())
+        {
+            return Self::read(&file);
+        }
+        let (system, value) = (System::parse(path, &text)?, |key| {
+            file.get(key).map(|it| it.value().cloned()).transpose()
+        });
+        Ok(Self {
+            seed: value("seed")?,
+            until: value("until")?,
+            system: Some((system, text)),
+            ..Self::new("")
+        })
     }
 
     fn read(file: &Node) -> Result<Self> {
@@ -49,6 +76,7 @@ impl Scenario {
             params: pairs("params")?,
             schedule: fields.list("schedule").to_vec(),
             activators: activators.map(|(roles, policy)| (Some(roles), policy)).collect(),
+            system: None,
         })
     }
 

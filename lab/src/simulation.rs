@@ -1,6 +1,11 @@
 //! A model and a run of it, with the world's type erased.
 
-use crate::{Model, Params, Plan, params::Setting, plan::Outline, timetable::Timetable};
+use crate::{
+    Model, Params, Plan,
+    params::Setting,
+    plan::{Messages, Outline},
+    timetable::Timetable,
+};
 use anyhow::{Context, ensure};
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Digest, Failure, Kernel, Result, Rng, Tally, Time, World, shield};
@@ -9,7 +14,7 @@ use rolecall_scheduler::Scheduler;
 
 /// A model with its parameters set.
 pub(crate) struct Prepared {
-    pub name: &'static str,
+    pub name: String,
     pub about: &'static str,
     pub setting: Setting,
     pub outline: Outline,
@@ -20,8 +25,16 @@ pub(crate) struct Prepared {
 }
 
 pub(crate) fn prepare<M: Model>(given: &[(Given, Given)]) -> Result<Prepared, InputError> {
+    prepare_as(M::NAME, given, M::new)
+}
+
+pub(crate) fn prepare_as<M: Model>(
+    name: &str,
+    given: &[(Given, Given)],
+    new: impl FnOnce(&mut Params) -> Result<M>,
+) -> Result<Prepared, InputError> {
     let mut params = Params::new(given);
-    let model = shield(|| M::new(&mut params));
+    let model = shield(|| new(&mut params));
     let (model, setting) = params.finish(model)?;
     let declare = || {
         let mut plan = Plan::new();
@@ -34,10 +47,10 @@ pub(crate) fn prepare<M: Model>(given: &[(Given, Given)]) -> Result<Prepared, In
             ensure!(!taken && metric.name != "time", "the metric name `{}` is taken", metric.name);
         }
         let timetable = Timetable::of(&plan.entries, &outline)?;
-        let (name, about, blueprint) = (M::NAME, M::ABOUT, Box::new((model, plan)));
+        let (name, about, blueprint) = (name.into(), M::ABOUT, Box::new((model, plan)));
         Ok(Prepared { name, about, setting, outline, timetable, until, every, blueprint })
     };
-    shield(declare).map_err(|error| InputError::new(format!("the model `{}`: {error:#}", M::NAME)))
+    shield(declare).map_err(|error| InputError::new(format!("the model `{name}`: {error:#}")))
 }
 
 pub(crate) trait Blueprint: Send + Sync {
@@ -74,7 +87,7 @@ impl<M: Model> Blueprint for (M, Plan<M::World>) {
                 .with_context(|| format!("a `{name}` cannot be launched"))?;
         }
         model.populate(&mut scheduler, &mut streams.named("populate"))?;
-        Ok(Box::new((scheduler, plan.probes.clone())))
+        Ok(Box::new((scheduler, plan.probes.clone(), plan.messages)))
     }
 }
 
@@ -92,10 +105,11 @@ pub(crate) trait Simulation: Send {
     fn now(&self) -> Time;
     fn metrics(&self) -> Result<Vec<Option<f64>>>;
     fn counts(&self) -> Counts;
+    fn messages(&self) -> Vec<(Time, String)>;
     fn digest(&self) -> Result<Digest>;
 }
 
-impl<W: World> Simulation for (Scheduler<W>, Vec<Probe<W>>) {
+impl<W: World> Simulation for (Scheduler<W>, Vec<Probe<W>>, Messages<W>) {
     fn set_threads(&mut self, threads: usize) {
         self.0.set_threads(threads);
     }
@@ -116,6 +130,10 @@ impl<W: World> Simulation for (Scheduler<W>, Vec<Probe<W>>) {
     fn counts(&self) -> Counts {
         let view = self.0.view();
         Counts { mail: view.tally(), turns: view.turns(), conflicts: view.conflicts() }
+    }
+
+    fn messages(&self) -> Vec<(Time, String)> {
+        self.2(&self.0.view())
     }
 
     fn digest(&self) -> Result<Digest> {

@@ -18,7 +18,7 @@ enum Work {
     Activate(Vec<String>, Policy),
     Evolve,
     Nest(u32, Vec<Line>),
-    /// A condition rule, by its number among the model's own.
+    /// A condition rule or another change to the world, by its number among the model's own.
     Rule(usize),
 }
 
@@ -28,11 +28,12 @@ struct Line {
     work: Work,
     period: Time,
     phase: Time,
+    at_start: bool,
 }
 
 impl Line {
     fn new(work: Work) -> Self {
-        Self { name: None, work, period: Time::units(1), phase: Time::ZERO }
+        Self { name: None, work, period: Time::units(1), phase: Time::ZERO, at_start: false }
     }
 
     fn inner(&self) -> &[Self] {
@@ -46,10 +47,13 @@ impl Line {
             Work::Nest(steps, inner) => {
                 json!({"steps": steps, "inner": inner.iter().map(Self::to_json).collect::<Value>()})
             }
-            Work::Rule(_) => return json!({"rule": self.name}),
+            Work::Rule(_) => json!({"rule": self.name}),
         };
         line["period"] = number(self.period.as_f64());
         line["phase"] = number(self.phase.as_f64());
+        if self.at_start {
+            line["at_start"] = json!(true);
+        }
         if let Some(name) = &self.name {
             line["name"] = json!(name);
         }
@@ -64,7 +68,7 @@ impl Line {
                 let inner: Vec<_> = inner.iter().map(Self::describe).collect();
                 format!("{steps} × [{}]", inner.join(", "))
             }
-            Work::Rule(_) => return format!("when {}", self.name.as_deref().unwrap_or_default()),
+            Work::Rule(_) => self.name.clone().unwrap_or_default(),
         };
         if self.period != Time::units(1) {
             text += &format!(" every {}", self.period);
@@ -112,14 +116,20 @@ impl Timetable {
                 (_, Some((steps, inner))) => {
                     let inner = Self::of(inner, outline)?.0;
                     let has_rule = inner.iter().any(|line| matches!(line.work, Work::Rule(_)));
-                    anyhow::ensure!(!has_rule, "a condition rule cannot be nested");
+                    anyhow::ensure!(!has_rule, "a rule cannot be nested");
                     Work::Nest(steps, inner)
                 }
                 _ if entry.is_evolve() => Work::Evolve,
                 _ => Work::Rule(number),
             };
             let (period, phase) = entry.beat()?;
-            Ok(Line { name: entry.name().map(String::from), work, period, phase })
+            Ok(Line {
+                name: entry.name().map(String::from),
+                work,
+                period,
+                phase,
+                at_start: entry.is_at_start(),
+            })
         };
         entries.iter().enumerate().map(line).collect::<anyhow::Result<_>>().map(Self)
     }
@@ -146,6 +156,7 @@ impl Timetable {
                 Work::Rule(number) => own[*number].clone(),
             };
             let entry = entry.every(line.period).phase(line.phase);
+            let entry = if line.at_start { entry.at_start() } else { entry };
             Ok(if let Some(name) = &line.name { entry.named(name) } else { entry })
         };
         self.0.iter().map(entry).collect()
@@ -254,7 +265,7 @@ impl Editor<'_> {
         const KINDS: [&str; 4] = ["roles", "evolve", "inner", "rule"];
         let keys = [
             "roles", "policy", "conflict", "evolve", "steps", "inner", "rule", "period", "phase",
-            "name",
+            "at_start", "name",
         ];
         let fields = entry.fields(&keys)?;
         let kinds: Vec<_> = KINDS.into_iter().filter(|key| fields.get(key).is_some()).collect();
@@ -302,18 +313,19 @@ impl Editor<'_> {
                 let steps = fields.need("steps")?.value()?.number(1..=1_000_000)?;
                 Line::new(Work::Nest(steps, self.read_all(node.list(), depth + 1)?))
             }
-            _ if depth > 0 => return Err(node.at.error("a condition rule cannot be nested")),
+            _ if depth > 0 => return Err(node.at.error("a rule cannot be nested")),
             _ => {
                 let rules: Vec<_> =
                     own.iter().filter(|line| matches!(line.work, Work::Rule(_))).collect();
                 let names: Vec<_> =
                     rules.iter().map(|line| line.name.clone().unwrap_or_default()).collect();
-                (*rules[node.value()?.one_of("condition rule", &names)?]).clone()
+                (*rules[node.value()?.one_of("rule", &names)?]).clone()
             }
         };
         let seconds = self.outline.seconds && depth == 0;
         line.period = fields.value("period")?.map_or(Ok(line.period), |it| it.period(seconds))?;
         line.phase = fields.value("phase")?.map_or(Ok(line.phase), |it| it.time(seconds))?;
+        line.at_start = fields.value("at_start")?.map_or(Ok(line.at_start), Given::flag)?;
         line.name = fields.value("name")?.map(|name| name.text.clone()).or(line.name);
         Ok(line)
     }

@@ -28,7 +28,8 @@ async fn a_full_mailbox_holds_up_async_senders_and_refuses_others() {
     let slow = async move |mut cx: AsyncContext<u32>| {
         gate.await?;
         let numbers = [cx.recv().await, cx.recv().await, cx.recv().await].map(|it| it.unwrap().0);
-        Ok(tell.send(numbers).unwrap())
+        tell.send(numbers).unwrap();
+        Ok(())
     };
     rig.kernel.with_mailbox(2).launch_async(X, slow).await.unwrap();
     rig.actor(Y).await.act(|cx| (1..=5).for_each(|number| cx.send(X, number))).await;
@@ -85,7 +86,8 @@ async fn mail_that_a_selective_receive_skips_keeps_its_order() {
         for divisor in [5, 2, 1, 1, 1, 1] {
             numbers.push(cx.recv_if(|number| number % divisor == 0).await.unwrap().0);
         }
-        Ok(tell.send(numbers).unwrap())
+        tell.send(numbers).unwrap();
+        Ok(())
     };
     kernel.launch_async(X, picky).await.unwrap();
     for number in 1..=6 {
@@ -121,7 +123,8 @@ async fn the_host_asks_a_role_and_learns_who_is_late() {
     let late = async |mut cx: AsyncContext<u32>| {
         let (_, envelope) = cx.recv().await.unwrap();
         tokio::time::sleep(2 * PATIENCE).await;
-        Ok(assert_eq!(cx.reply(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late))
+        assert_eq!(cx.reply(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late);
+        Ok(())
     };
     let late = rig.kernel.launch_async(X, late).await.unwrap().id();
     let answers = rig.kernel.ask_all::<u32, _>(X, 3, PATIENCE).await;

@@ -5,6 +5,7 @@ mod cast;
 mod conflicts;
 mod custody;
 mod lab;
+mod levels;
 mod life_cycle;
 mod mail;
 mod networks;

@@ -84,7 +84,8 @@ async fn an_agent_that_neither_asks_nor_sleeps_wakes_a_period_later() {
 
 #[tokio::test]
 async fn the_past_and_bad_delays_are_errors_and_time_never_falls() {
-    let wishes: [(fn(&mut Cx), &str); 4] = [
+    type Wish = fn(&mut Cx);
+    let wishes: [(Wish, &str); 4] = [
         (|cx| cx.wake_at(0.5, 0), "time 0.5 is in the past"),
         (|cx| cx.wake_in(-1.0), "not -1"),
         (|cx| cx.wake_in(f64::NAN), "not NaN"),

@@ -163,7 +163,11 @@ impl<W: World> Schedule<W> {
                 }
                 _ => tools.run_free(stage, &free_roles, &mut line.rng),
             },
-            _ => stage.change_world(W::evolve),
+            (Work::Change(change), _) => stage.change_world(|world, rx| change(world, rx)),
+            _ => stage.change_world(|world, rx| {
+                world.evolve(rx);
+                Ok(())
+            }),
         }
     }
 

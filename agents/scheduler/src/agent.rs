@@ -41,8 +41,11 @@ pub enum Command<W: World = ()> {
     /// Ends the held agents and the scheduler.
     Stop,
     #[doc(hidden)]
-    With(Box<dyn FnOnce(&mut Driver<W>) + Send>),
+    With(Errand<W>),
 }
+
+type Errand<W> = Box<dyn FnOnce(&mut Driver<W>) + Send>;
+type Look<W> = Box<dyn FnMut(&View<W>) -> Delivery + Send>;
 
 /// Sends one sample to its watcher, and says whether the watcher is still there.
 pub(crate) type Delivery = Box<dyn for<'a> FnOnce(&'a Kernel) -> BoxFuture<'a, bool> + Send>;
@@ -51,7 +54,7 @@ pub(crate) struct Observer<W: World> {
     pub every: Time,
     /// When it last looked.
     pub last: Option<Time>,
-    pub look: Box<dyn FnMut(&View<W>) -> Delivery + Send>,
+    pub look: Look<W>,
     pub samples: Vec<Delivery>,
 }
 

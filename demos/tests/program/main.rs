@@ -3,6 +3,7 @@
 mod bad_input;
 mod compare;
 mod models;
+mod port;
 mod running;
 
 use serde_json::Value;

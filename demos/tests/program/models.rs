@@ -143,10 +143,14 @@ fn every_model_runs_under_every_policy_and_threads_change_no_digest() {
         for policy in
             catalogue["policies"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())
         {
+            if (name, policy) == ("port", "free") {
+                assert_refused(".", "run port --activator free", "decision must be over");
+                continue;
+            }
             let report = run(policy, 1);
             assert_eq!(report["repeatable"], policy != "free");
             assert!(
-                report["turns"].as_u64() > Some(0)
+                report["turns"].as_u64().max(report["mail"]["handled"].as_u64()) > Some(0)
                     && report["digest_omits"] == Value::Array(vec![]),
                 "{report}"
             );

@@ -239,7 +239,7 @@ impl Kernel {
                         Exit::Failed(panicked(panic).to_string()),
                         Ticket::of(AgentId::NOBODY),
                     );
-                    kernel.desk(|desk| desk.post(end.to_agent(origin.by)));
+                    kernel.desk(|desk| desk.post(end.for_agent(origin.by)));
                 }
             }
         };

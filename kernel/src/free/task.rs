@@ -111,7 +111,7 @@ impl Census for &Kernel {
 
     fn doom(&mut self, agent: AgentId) -> bool {
         let end = Signal::End(Exit::Killed, Ticket::of(AgentId::NOBODY));
-        self.core.post(end.to_agent(agent), None).is_ok()
+        self.core.post(end.for_agent(agent), None).is_ok()
     }
 }
 
@@ -365,7 +365,7 @@ impl<W: World> Free<W> {
             Request::Launch(seed) => self.launch(land, seed)?,
             Request::Stop => _ = self.exit.get_or_insert(Exit::Stopped),
             Request::Kill(agent) => {
-                self.desk().post(Signal::End(Exit::Killed, Ticket::of(origin.by)).to_agent(agent))
+                self.desk().post(Signal::End(Exit::Killed, Ticket::of(origin.by)).for_agent(agent))
             }
             Request::Organise(change) => self.organise(origin, change)?,
             Request::Wake(wake, _) => self.person.wake = Some(wake),

@@ -115,7 +115,7 @@ impl Drop for Waiter {
         self.kernel.desk(|desk| {
             self.awaited
                 .iter()
-                .for_each(|agent| desk.post(Signal::Forget(ticket).to_agent(*agent)));
+                .for_each(|agent| desk.post(Signal::Forget(ticket).for_agent(*agent)));
             while let Ok(item) = self.items.try_recv() {
                 waiters.letters.fetch_sub(usize::from(item.is_letter()), Relaxed);
                 desk.bounce(item, Undelivered::Late, &Exit::Unknown);

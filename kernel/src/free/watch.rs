@@ -31,7 +31,7 @@ impl Kernel {
     /// Kills an agent, if it lives, without waiting.
     pub(super) fn dismiss(&self, agent: AgentId) {
         let end = Signal::End(Exit::Killed, Ticket::of(AgentId::NOBODY));
-        self.desk(|desk| desk.post(end.to_agent(agent)));
+        self.desk(|desk| desk.post(end.for_agent(agent)));
     }
 
     /// Starts to watch an agent now, and resolves when it has ended.
@@ -47,7 +47,7 @@ impl Kernel {
     ) -> impl Future<Output = Result<Exit, LifeError>> + use<> {
         let mut waiter = Waiter::new(self);
         waiter.awaited.insert(agent);
-        self.desk(|desk| desk.post(signal(waiter.ticket).to_agent(agent)));
+        self.desk(|desk| desk.post(signal(waiter.ticket).for_agent(agent)));
         async move {
             let word = waiter.next().await;
             waiter.awaited.clear();

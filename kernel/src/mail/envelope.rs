@@ -109,7 +109,7 @@ impl Signal {
         Item::Signal(ticket, Box::new(self))
     }
 
-    pub fn to_agent(self, agent: AgentId) -> Item {
+    pub fn for_agent(self, agent: AgentId) -> Item {
         self.to(Ticket::of(agent))
     }
 

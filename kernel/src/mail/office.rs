@@ -209,7 +209,7 @@ pub(crate) trait Office {
             .0
             .awaited
             .iter()
-            .for_each(|asked| self.post(Signal::Forget(ticket).to_agent(*asked)));
+            .for_each(|asked| self.post(Signal::Forget(ticket).for_agent(*asked)));
         Some(closed)
     }
 
@@ -239,6 +239,7 @@ pub(crate) trait Office {
     }
 
     /// Fires a timer. Its mail is returned as a letter, to be opened like any other.
+    #[allow(clippy::result_large_err)]
     fn ring(&mut self, Timer { ticket, origin, mail }: Timer) -> Result<Item, Option<Opened>> {
         let Some(payload) = mail else {
             let answer = self.close(ticket).map(|(inquiry, finish)| finish(inquiry));
@@ -251,7 +252,9 @@ pub(crate) trait Office {
 
     fn run_errand(&mut self, origin: Origin, errand: Errand) -> Result<(), Refusal> {
         match errand {
-            Errand::Watch(agent) => self.post(Signal::Watch(Ticket::of(origin.by)).to_agent(agent)),
+            Errand::Watch(agent) => {
+                self.post(Signal::Watch(Ticket::of(origin.by)).for_agent(agent))
+            }
             Errand::Timer(ticket, delay, mail) => {
                 // An agent's timers are looked for only if it has ties.
                 self.ties(origin.by);
@@ -278,7 +281,7 @@ pub(crate) trait Office {
             inquiry
                 .awaited
                 .iter()
-                .for_each(|asked| self.post(Signal::Forget(ticket).to_agent(*asked)));
+                .for_each(|asked| self.post(Signal::Forget(ticket).for_agent(*asked)));
         }
         for watcher in ties.watchers {
             self.post(Signal::Notice(Notice::Ended(agent, exit.clone())).to(watcher));

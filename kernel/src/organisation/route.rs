@@ -83,7 +83,7 @@ impl Ledger {
                     .and_then(|manager| self.role_in(*manager, Some(group), to_role));
             }
         }
-        let from_role = member.or(draft.origin.role);
+        let from_role = member.filter(|_| !draft.keeps_role).or(draft.origin.role);
         let guarded =
             self.groups[group].rules.as_ref().is_some_and(|rules| rules.gatekeeper.is_some());
         let to_manager = |ledger: &mut Self| match draft.target {

@@ -128,7 +128,7 @@ impl<W: World> Stage<W> {
                 };
                 let launched: Vec<_> = seeds.into_iter().map(launch).collect();
                 if let (Some(parent), [Err(error)]) = (parent, &launched[..]) {
-                    self.send(Signal::Refused(error.clone().into()).to_agent(parent));
+                    self.send(Signal::Refused(error.clone().into()).for_agent(parent));
                 }
                 later(replies, reply, launched);
             }

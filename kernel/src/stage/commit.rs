@@ -82,11 +82,11 @@ impl<W: World> Stage<W> {
     /// Lets something other than an agent, such as [`World::evolve`], change the world, and commits.
     pub fn change_world(
         &mut self,
-        change: impl FnOnce(&mut W, &mut Reaction<W>),
+        change: impl FnOnce(&mut W, &mut Reaction<W>) -> Result,
     ) -> Result<(), Failure> {
         self.health()?;
         let origin = Origin::new(AgentId::WORLD, None);
-        if let Err(error) = self.floor.reaction(origin, change) {
+        if let Err(error) = self.floor.reaction(origin, change).flatten() {
             self.world_failed(origin, error);
         }
         self.commit()
@@ -219,7 +219,7 @@ impl<W: World> Stage<W> {
             let outcomes = self.floor.reaction(*culprit, |world, rx| world.combine(all, rx))?;
             ensure!(
                 outcomes.len() == origins.len(),
-                "combined {} influences into {} outcomes",
+                "`combine` turned {} influences into {} outcomes",
                 origins.len(),
                 outcomes.len()
             );
@@ -264,7 +264,7 @@ impl<W: World> Stage<W> {
     #[cold]
     pub(super) fn refuse(&mut self, origin: Origin, refusal: Box<Refusal>) {
         if origin.by == AgentId::WORLD {
-            self.world_failed(origin, anyhow!("was refused a launch: {refusal}"));
+            self.world_failed(origin, anyhow!("a launch was refused: {refusal}"));
         }
         self.call(origin, Occasion::Other, Call::Refused(refusal));
     }
@@ -283,7 +283,7 @@ impl<W: World> Stage<W> {
                 return Err(Box::new(LifeError::AlreadyEnding(agent).into()));
             }
             Request::Kill(agent) => {
-                self.send(Signal::End(Exit::Killed, Ticket::of(origin.by)).to_agent(agent))
+                self.send(Signal::End(Exit::Killed, Ticket::of(origin.by)).for_agent(agent))
             }
             Request::Organise(change) => {
                 self.organise(origin.by, &change).map_err(Refusal::Role)?

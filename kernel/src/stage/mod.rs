@@ -222,7 +222,7 @@ impl<W: World> Stage<W> {
             expected: FxHashSet::default(),
             failure: None,
             removed: VecDeque::new(),
-            governs_all: false,
+            governs_all: W::GOVERNS_ALL,
             on_failure: OnFailure::default(),
             limits: Limits::default(),
         })
@@ -346,7 +346,7 @@ impl<W: World> Stage<W> {
     /// The world's code has failed, which leaves no state to go on from.
     #[cold]
     fn world_failed(&mut self, origin: Origin, cause: Error) {
-        self.halt(Some((origin.by, origin.role)), &anyhow::anyhow!("the world {cause:#}"));
+        self.halt(Some((origin.by, origin.role)), &anyhow::anyhow!("in the world: {cause:#}"));
     }
 
     fn send(&mut self, item: Item) {

@@ -230,7 +230,7 @@ impl<W: World> Stage<W> {
         if let Exit::Failed(cause) = exit {
             self.fail(Origin::new(agent, None), anyhow!(cause));
         } else if !self.floor.slots.doom(agent, exit.clone()) {
-            self.bounce(Signal::End(exit, by).to_agent(agent), Undelivered::Late, &Exit::Unknown);
+            self.bounce(Signal::End(exit, by).for_agent(agent), Undelivered::Late, &Exit::Unknown);
         } else if by.agent == AgentId::HOST {
             self.ties(agent).watchers.push(by);
         }

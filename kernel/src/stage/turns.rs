@@ -55,7 +55,7 @@ impl<A> Pool<A> {
         let doubts = !(floor.ledger.left.is_empty() && floor.slots.doomed.is_empty());
         for (number, turn) in all.iter().enumerate().take_while(|(_, turn)| turn.is_like(first)) {
             *turns = &all[number + 1..];
-            if turns.len() % BATCH == 0 {
+            if turns.len().is_multiple_of(BATCH) {
                 self.touch(turns.iter().take(BATCH).map(|turn| turn.index()));
             }
             let Some((agent, dice)) = self.get_own(turn.index(), turn.agent) else { continue };

@@ -4,9 +4,9 @@ use super::Trial;
 use crate::{
     Estimate, Run,
     output::number,
-    short,
     statistics::{ALPHA, holm},
 };
+use rolecall_input::short;
 use rolecall_kernel::Time;
 use serde_json::{Map, Value, json};
 
@@ -79,7 +79,7 @@ impl Comparison {
         let adjusted = holm(&findings.iter().map(|finding| finding.p).collect::<Vec<_>>());
         findings.iter_mut().zip(adjusted).for_each(|(finding, p)| finding.p = p);
         Self {
-            model: first.model.name.into(),
+            model: first.model.name.clone(),
             seeds: trials[0].iter().map(|trial| trial.report.seed).collect(),
             time: first.until,
             interrupted,

@@ -1,0 +1,21 @@
+//! Systems of systems. A [`System`] declares components, groups and goals. It can be
+//! [formed](System::form) and audited, tried against [losses](System::resilience), or
+//! [launched](System::launch) as agents that repair it while it runs.
+
+mod assessment;
+mod audit;
+mod formation;
+mod organisation;
+mod outline;
+mod repair;
+mod resilience;
+mod run;
+mod system;
+
+pub use audit::Characteristic;
+pub use formation::{Formation, Lack};
+pub use outline::{Capacity, Member, Outline};
+pub use repair::Remedy;
+pub use resilience::{Case, Fate, Loss, Resilience, Tolerance};
+pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, VIRTUAL, World};
+pub use system::System;

@@ -1,0 +1,206 @@
+//! An organisation as a value: a tree of composites, and the components with their jobs.
+
+use crate::{
+    Mail,
+    system::{Amounts, Path, Roles, Spec, TOP, ancestry},
+};
+use rolecall_kernel::{Address, Time};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+/// A component's place in one group. Without roles, it is held for a later step of a sequence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub composite: Path,
+    pub level: usize,
+    #[serde(with = "role_list")]
+    pub roles: Roles,
+    /// When the group has formed around it.
+    pub from: Time,
+    pub coupled: bool,
+    /// Whether it rules out any other job.
+    pub exclusive: bool,
+}
+
+/// An elementary component.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unit {
+    pub number: u32,
+    pub kind: usize,
+    /// The share of its kind's capacities that it has.
+    pub health: f64,
+    /// How often its health has changed, which tells old news from new.
+    pub revision: u32,
+    pub home: Path,
+    /// Who keeps it, and at which level, while it has no job.
+    pub keeper: Option<(Path, usize)>,
+    pub jobs: Vec<Job>,
+    pub address: Option<Address<Mail>>,
+}
+
+impl Unit {
+    pub fn new(number: u32, kind: usize, home: Path) -> Self {
+        Self {
+            number,
+            kind,
+            health: 1.0,
+            revision: 0,
+            keeper: Some((home.clone(), 0)),
+            home,
+            jobs: Vec::new(),
+            address: None,
+        }
+    }
+
+    pub fn capacities(&self, spec: &Spec) -> Amounts {
+        spec.kinds[self.kind].capacities.iter().map(|amount| amount * self.health).collect()
+    }
+
+    /// The composites that know of it, with their levels.
+    pub fn parents(&self) -> impl Iterator<Item = (&Path, usize)> {
+        let jobs = self.jobs.iter().map(|job| (&job.composite, job.level));
+        jobs.chain(self.keeper.iter().map(|(path, level)| (path, *level)))
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.jobs.iter().any(|job| job.coupled)
+    }
+
+    pub fn job_in(&self, composite: &str) -> Option<&Job> {
+        self.jobs.iter().find(|job| *job.composite == *composite)
+    }
+}
+
+/// A composite component system.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Composite {
+    pub path: Path,
+    pub goal: usize,
+    pub plan: usize,
+    /// Its goal's needs, or more if its parent counts on more.
+    pub mission: Amounts,
+    /// In its parent's group.
+    #[serde(with = "role_list")]
+    pub roles: Roles,
+    pub children: Vec<Composite>,
+    /// When all of it has formed.
+    pub ready: Time,
+    /// Whether it has been dissolved, and waits for its parent to replace it.
+    pub dissolved: bool,
+    pub in_sequence: bool,
+    /// Of a sequence: the present step, and how many components the later ones need held.
+    /// `None` if there are too few for them.
+    pub step: usize,
+    pub held: Option<usize>,
+    /// When the present step has had its time, once it has begun.
+    pub step_ends: Option<Time>,
+    /// Whether it and all below it met their bounds, when that was last looked at.
+    pub is_met: bool,
+}
+
+impl Composite {
+    pub fn new(spec: &Spec, path: Path, goal: usize) -> Self {
+        Self {
+            path,
+            goal,
+            plan: 0,
+            mission: spec.goals[goal].needs.clone(),
+            roles: 0,
+            children: Vec::new(),
+            ready: Time::ZERO,
+            dissolved: false,
+            in_sequence: false,
+            step: 0,
+            held: Some(0),
+            step_ends: None,
+            is_met: false,
+        }
+    }
+
+    /// It and all below it, parents first.
+    pub fn all(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.children.iter().flat_map(Self::all)).collect()
+    }
+
+    /// Whether it is a sequence with steps still to come.
+    pub fn has_later_steps(&self, spec: &Spec) -> bool {
+        let (plan, _) = spec.plan(self.goal, self.plan);
+        plan.is_sequence && self.step + 1 < plan.subgoals.len()
+    }
+
+    pub fn children_by_path(&self) -> FxHashMap<&str, &Self> {
+        self.children.iter().map(|child| (&*child.path, child)).collect()
+    }
+}
+
+/// A composite with all below it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Organisation {
+    pub root: Composite,
+    pub units: Vec<Unit>,
+}
+
+impl Organisation {
+    /// The top and the components, before anything is formed.
+    pub fn unformed(spec: &Spec) -> Self {
+        let kinds = spec.kinds.iter().enumerate();
+        let stock = kinds
+            .flat_map(|(kind, it)| it.stock.iter().map(move |(home, count)| (kind, home, *count)));
+        let units = stock.flat_map(|(kind, home, count)| std::iter::repeat_n((kind, home), count));
+        let units = units
+            .zip(0..)
+            .map(|((kind, home), number)| Unit::new(number, kind, home.clone()))
+            .collect();
+        Self { root: Composite::new(spec, TOP.into(), spec.goal), units }
+    }
+
+    /// Splits it into the root's own components, and the organisation of each child.
+    pub fn split(mut self) -> (Self, Vec<Self>) {
+        let shallow = |child: &Composite| Composite { children: Vec::new(), ..child.clone() };
+        let children = std::mem::take(&mut self.root.children);
+        self.root.children = children.iter().map(shallow).collect();
+        let mut parts: Vec<_> =
+            children.into_iter().map(|root| Self { root, units: Vec::new() }).collect();
+        let numbers: FxHashMap<_, _> =
+            self.root.children.iter().map(|child| &*child.path).zip(0..).collect();
+        for unit in &self.units {
+            let under =
+                |(path, _): (&Path, _)| ancestry(path).find_map(|path| numbers.get(path).copied());
+            let owners: FxHashSet<usize> = unit.parents().filter_map(under).collect();
+            owners.into_iter().for_each(|owner| parts[owner].units.push(unit.clone()));
+        }
+        self.units.retain(|unit| unit.parents().any(|(path, _)| *path == self.root.path));
+        (self, parts)
+    }
+
+    /// The reverse of `split`. Where two tell of one component, the later news counts.
+    pub fn join(mut self, parts: Vec<Self>) -> Self {
+        let mut roots = FxHashMap::default();
+        for part in parts {
+            self.units.extend(part.units);
+            roots.insert(part.root.path.clone(), part.root);
+        }
+        for child in &mut self.root.children {
+            roots.remove(&child.path).into_iter().for_each(|root| *child = root);
+        }
+        self.units.sort_by(|a, b| a.number.cmp(&b.number).then(b.revision.cmp(&a.revision)));
+        self.units.dedup_by_key(|unit| unit.number);
+        self
+    }
+}
+
+/// JSON has no numbers of 128 bits.
+mod role_list {
+    use crate::system::{Roles, members};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(roles: &Roles, serializer: S) -> Result<S::Ok, S::Error> {
+        Vec::from_iter(members(*roles)).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Roles, D::Error> {
+        Ok(Vec::<u32>::deserialize(deserializer)?
+            .into_iter()
+            .fold(0, |all, role| all | 1u128.unbounded_shl(role)))
+    }
+}

@@ -1,0 +1,191 @@
+//! An organisation for people and programs to read.
+
+use crate::{
+    Characteristic, Lack,
+    assessment::{Assessment, Assessor},
+    audit::Auditor,
+    organisation::{Composite, Organisation, Unit},
+    system::{Roles, Spec},
+};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// A composite component system, with all below it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// Its goals from the top down, such as `quay#1.platoon#2`, or `top`.
+    pub name: String,
+    /// Its level.
+    pub level: String,
+    /// The goal that is its mission.
+    pub goal: String,
+    /// Its group specification, if its plan has one.
+    pub group: Option<String>,
+    /// Its roles in its parent's group.
+    pub roles: Vec<String>,
+    /// Whether it and all below it meet their bounds.
+    pub is_met: bool,
+    /// When it has formed, in seconds.
+    pub ready: f64,
+    /// The goals of a sequence's steps after the present one.
+    pub later_steps: Vec<String>,
+    /// The capacities that it has or needs, or that are short below it.
+    pub capacities: Vec<Capacity>,
+    /// Its own bounds that fail.
+    pub lacks: Vec<Lack>,
+    /// The components that work in it, or are held for later steps.
+    pub members: Vec<Member>,
+    /// The components that it keeps idle.
+    pub spares: Vec<Member>,
+    /// The five characteristics. It is empty in the outline of a run.
+    pub audit: Vec<Characteristic>,
+    /// The composites in it.
+    pub children: Vec<Outline>,
+}
+
+/// How much of one capacity a composite has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Capacity {
+    /// The capacity's name.
+    pub name: String,
+    /// Its unit.
+    pub unit: String,
+    /// What the composite has.
+    pub has: f64,
+    /// What its mission needs.
+    pub needs: f64,
+    /// The difference.
+    pub margin: f64,
+    /// What it lacks, or what those below it lack between them if that is more.
+    pub shortfall: f64,
+}
+
+/// Components of one kind in one place.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Member {
+    /// Their kind.
+    pub kind: String,
+    /// Their numbers.
+    pub components: Vec<u32>,
+    /// Their roles.
+    pub roles: Vec<String>,
+    /// The share of their capacities that they have.
+    pub health: f64,
+    /// Whether they are coupled to others.
+    pub is_virtual: bool,
+    /// The five characteristics of each. It is empty in the outline of a run.
+    pub audit: Vec<Characteristic>,
+}
+
+impl Outline {
+    pub(crate) fn of(spec: &Spec, organisation: &Organisation) -> Self {
+        Self::draw(spec, organisation, Some(Auditor::new(spec, organisation)))
+    }
+
+    /// Without the audit.
+    pub(crate) fn bare(spec: &Spec, organisation: &Organisation) -> Self {
+        Self::draw(spec, organisation, None)
+    }
+
+    fn draw(
+        spec: &Spec,
+        Organisation { root, units }: &Organisation,
+        auditor: Option<Auditor>,
+    ) -> Self {
+        let mut spares = FxHashMap::<_, Vec<_>>::default();
+        for unit in units.iter().filter(|unit| unit.health > 0.0) {
+            unit.keeper
+                .iter()
+                .for_each(|(keeper, _)| spares.entry(&**keeper).or_default().push(unit));
+        }
+        let assessor = Assessor::new(spec, units).generous();
+        let assessment = assessor.assess(root);
+        Draughtsman { spec, assessor, spares, auditor }.composite(root, &assessment, None)
+    }
+
+    /// It and all below it, parents first.
+    pub fn all(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.children.iter().flat_map(Self::all)).collect()
+    }
+
+    /// Its [shortfall](Capacity::shortfall) of a capacity.
+    pub fn shortfall(&self, capacity: &str) -> f64 {
+        self.capacities.iter().find(|it| it.name == capacity).map_or(0.0, |it| it.shortfall)
+    }
+}
+
+struct Draughtsman<'a> {
+    spec: &'a Spec,
+    assessor: Assessor<'a>,
+    spares: FxHashMap<&'a str, Vec<&'a Unit>>,
+    auditor: Option<Auditor<'a>>,
+}
+
+impl Draughtsman<'_> {
+    fn composite(
+        &self,
+        composite: &Composite,
+        assessment: &Assessment,
+        parent: Option<&Composite>,
+    ) -> Outline {
+        let (spec, path) = (self.spec, &*composite.path);
+        let (plan, group) = spec.plan(composite.goal, composite.plan);
+        let capacities = spec.capacities.iter().cloned().enumerate().map(|(at, (name, unit))| {
+            let (has, needs) = (assessment.capacities[at], composite.mission[at]);
+            let margin = if (has - needs).abs() <= 1e-9 * needs { 0.0 } else { has - needs };
+            Capacity {
+                name,
+                unit,
+                has,
+                needs,
+                margin,
+                shortfall: assessment.shortfall(composite, at),
+            }
+        });
+        let later = plan.subgoals.iter().skip(composite.step + 1).filter(|_| plan.is_sequence);
+        let children = composite.children.iter().zip(&assessment.children);
+        Outline {
+            name: path.into(),
+            level: spec.levels[spec.level(path, composite.goal)].0.clone(),
+            goal: spec.goals[composite.goal].name.clone(),
+            group: Some(group.name.clone()).filter(|name| !name.is_empty()),
+            roles: spec.role_names(composite.roles),
+            is_met: assessment.is_met(),
+            ready: composite.ready.as_f64(),
+            later_steps: later.map(|(goal, _)| spec.goals[*goal].name.clone()).collect(),
+            capacities: capacities.filter(|it| it.has + it.needs + it.shortfall > 0.0).collect(),
+            lacks: assessment.lacks.clone(),
+            members: self
+                .members(self.assessor.staff(path).iter().map(|(unit, job)| (*unit, job.roles))),
+            spares: self
+                .members(self.spares.get(path).into_iter().flatten().map(|unit| (*unit, 0))),
+            audit: self.auditor.iter().flat_map(|it| it.composite(composite, parent)).collect(),
+            children: children
+                .map(|(child, it)| self.composite(child, it, Some(composite)))
+                .collect(),
+        }
+    }
+
+    fn members<'u>(&self, units: impl Iterator<Item = (&'u Unit, Roles)>) -> Vec<Member> {
+        let mut alike = BTreeMap::new();
+        for (unit, roles) in units {
+            let places = Vec::from_iter(unit.jobs.iter().map(|job| &job.composite));
+            let member = alike
+                .entry((unit.kind, roles, unit.health.to_bits(), places))
+                .or_insert_with(|| Member {
+                    kind: self.spec.kinds[unit.kind].name.clone(),
+                    components: Vec::new(),
+                    roles: self.spec.role_names(roles),
+                    health: unit.health,
+                    is_virtual: unit.is_virtual(),
+                    audit: self.auditor.iter().flat_map(|it| it.component(unit)).collect(),
+                });
+            member.components.push(unit.number);
+        }
+        alike.into_values().collect()
+    }
+}

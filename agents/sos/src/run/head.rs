@@ -1,0 +1,388 @@
+//! The agent of a composite. It knows its own components, and its children by their missions.
+
+use super::{
+    Cx, MODELLER, Mail, Tier, World, head_of,
+    mail::{Body, Decision, Verdict},
+    recast,
+};
+use crate::{
+    assessment::Assessor,
+    formation::{Miss, form},
+    organisation::{Composite, Organisation, Unit},
+    repair::Repair,
+    system::{Spec, TOP, is_within, parent},
+};
+use rolecall_kernel::{Agent, Result, Role, Time};
+use rolecall_levels::InLevels;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use std::mem::take;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Head {
+    level: Role<Mail>,
+    /// The number of its parent's level.
+    above: usize,
+    own: Organisation,
+    /// In its parent's group.
+    roles: Vec<Role<Mail>>,
+    news: News,
+    survey: Option<Survey>,
+    /// When the goal must have been met, for the top.
+    deadline: Option<Time>,
+    origin: Origin,
+}
+
+/// What calls for a decision.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct News {
+    /// Capacity losses of children.
+    losses: u64,
+    is_worse: bool,
+    is_better: bool,
+    goal: Option<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Survey {
+    descriptions: Vec<Organisation>,
+    /// Whether it is for the parent, whose decision then comes before this head's own.
+    is_asked: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Origin {
+    /// It has all below it in `own`, and must still launch its children. The top tells the modeller of a miss.
+    Formed(Option<Miss>),
+    Running,
+    Disbanded,
+}
+
+impl Head {
+    pub fn top(level: Role<Mail>, own: Organisation, miss: Option<Miss>) -> Self {
+        let (roles, news, origin) = (Vec::new(), News::default(), Origin::Formed(miss));
+        Self { level, above: 0, own, roles, news, survey: None, deadline: None, origin }
+    }
+
+    pub fn composite(&self) -> &Composite {
+        &self.own.root
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.news == News::default()
+    }
+
+    fn number(&self, spec: &Spec) -> usize {
+        spec.level(&self.own.root.path, self.own.root.goal)
+    }
+
+    /// When it next has something to decide.
+    fn due(&self, spec: &Spec) -> Option<Time> {
+        let root = &self.own.root;
+        // One that repairs is told when its step is met again. Any other must keep looking.
+        let may_be_met = root.children.iter().all(|it| it.is_met) || !spec.may_repair(&root.path);
+        let step =
+            root.step_ends.filter(|_| root.has_later_steps(spec) && may_be_met && !root.dissolved);
+        [(!self.is_at_rest()).then_some(Time::ZERO), step, self.deadline]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Asks for a turn at the first beat of its level, from `earliest` on, at which it is due.
+    fn wake(&self, earliest: Time, tier: &Tier, cx: &mut Cx) -> Result {
+        let beat = |due: Time| cx.world().next_reaction(self.level, due.max(earliest) - Time::TICK);
+        match self.due(&tier.spec).map(beat).transpose()? {
+            Some(beat) if beat <= Time::MAX => cx.wake_at(beat, 0),
+            _ => cx.sleep(),
+        }
+        Ok(())
+    }
+
+    /// Goes on with the survey, which ends when every child has described itself.
+    fn gather(
+        &mut self,
+        is_asked: bool,
+        description: Option<Organisation>,
+        tier: &Tier,
+        cx: &mut Cx,
+    ) -> Result {
+        for child in self.own.root.children.iter().filter(|_| self.survey.is_none()) {
+            cx.send(head_of(cx, &child.path)?, Mail(Body::Survey));
+        }
+        let survey = self.survey.get_or_insert(Survey { descriptions: Vec::new(), is_asked });
+        survey.is_asked |= is_asked;
+        survey.descriptions.extend(description);
+        let Some(survey) =
+            self.survey.take_if(|it| it.descriptions.len() == self.own.root.children.len())
+        else {
+            return Ok(());
+        };
+        let whole = self.own.clone().join(survey.descriptions.clone());
+        match parent(&self.own.root.path).filter(|_| survey.is_asked) {
+            Some(parent) => cx.send(head_of(cx, parent)?, Mail(Body::Description(Box::new(whole)))),
+            None => self.decide(whole, &survey.descriptions, tier, cx)?,
+        }
+        Ok(())
+    }
+
+    fn decide(
+        &mut self,
+        known: Organisation,
+        children: &[Organisation],
+        tier: &Tier,
+        cx: &mut Cx,
+    ) -> Result {
+        let (spec, now, news, path) =
+            (&*tier.spec, cx.now(), take(&mut self.news), known.root.path.clone());
+        let (is_met, mut before) =
+            (Assessor::new(spec, &known.units).assess(&known.root).is_met(), known.clone());
+        let is_late = self
+            .deadline
+            .take_if(|at| *at <= now)
+            .is_some_and(|at| !is_met || !is_done(spec, &known.root, at));
+        let steps_on = news.goal.is_none() && step_on(spec, &mut before, now);
+        let repair = Repair { spec, before: &before, now };
+        let (after, result) = if let Some(goal) = news.goal {
+            self.deadline = spec.goals[goal].deadline.map(|deadline| now + deadline);
+            let root = Composite::new(spec, path.clone(), goal);
+            let (after, result) = form(
+                spec,
+                Organisation {
+                    root: Composite { children: before.root.children, ..root },
+                    ..before
+                },
+                now,
+            );
+            (after, Some(result.map(|_| None)))
+        } else if steps_on
+            || known.root.dissolved
+            || (spec.may_repair(&path) && (news != News::default() || !is_met))
+        {
+            let (after, result) = repair.run();
+            (after, Some(result.map(|remedy| remedy.filter(|_| !steps_on))))
+        } else {
+            let mut after = before.clone();
+            Assessor::new(spec, &before.units).assess(&before.root).mark(&mut after.root);
+            (after, None)
+        };
+
+        let (ready, level, from) = (after.root.ready, self.number(spec), head_of(cx, &path)?);
+        for (unit, old) in after.units.iter().zip(&known.units).filter(|(unit, old)| unit != old) {
+            old.address.into_iter().for_each(|to| {
+                cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), path.clone())))
+            });
+        }
+        self.hand_out(after, children, tier, cx)?;
+
+        let up = match &result {
+            Some(Err(miss)) if news.is_worse || !news.is_better => {
+                Some(Body::CapacityLoss(miss.clone()))
+            }
+            _ => (news.is_better || steps_on || (self.own.root.is_met && !known.root.is_met))
+                .then_some(Body::CapacityGain),
+        };
+        if let Some((parent, mail)) = parent(&path).filter(|parent| spec.may_repair(parent)).zip(up)
+        {
+            tier.post(cx, from, (parent, self.above), mail)?;
+        }
+        let verdict = result.map(|result| {
+            result.map_or_else(Verdict::Unmet, |remedy| {
+                remedy.map_or(Verdict::Met, Verdict::Repaired)
+            })
+        });
+        for result in verdict.into_iter().chain(is_late.then_some(Verdict::PastDeadline)) {
+            let losses = if matches!(result, Verdict::PastDeadline) { 0 } else { news.losses };
+            cx.send(
+                MODELLER,
+                Mail(Body::Decision(Box::new(Decision {
+                    composite: path.clone(),
+                    level,
+                    losses,
+                    result,
+                    ready,
+                }))),
+            );
+        }
+        self.wake(now + Time::TICK, tier, cx)
+    }
+
+    /// Keeps its own part of an organisation, and gives each child its part, unless it is `known` to have it.
+    fn hand_out(
+        &mut self,
+        whole: Organisation,
+        known: &[Organisation],
+        tier: &Tier,
+        cx: &mut Cx,
+    ) -> Result {
+        let (own, parts) = whole.split();
+        let old = std::mem::replace(&mut self.own, own).root.children;
+        let (kept, known) = (
+            self.own.root.children_by_path(),
+            FxHashMap::from_iter(known.iter().map(|it| (&it.root.path, it))),
+        );
+        for child in old.iter().filter(|child| !kept.contains_key(&*child.path)) {
+            cx.send(head_of(cx, &child.path)?, Mail(Body::Disband));
+        }
+        let old = FxHashSet::from_iter(old.iter().map(|child| &child.path));
+        for part in parts {
+            let head = head_of(cx, &part.root.path)?;
+            if !old.contains(&part.root.path) {
+                let level = tier.levels[tier.spec.goals[part.root.goal].level];
+                cx.launch(
+                    (head, level),
+                    Self { above: self.number(&tier.spec), ..Self::top(level, part, None) },
+                );
+            } else if known.get(&part.root.path) != Some(&&part) {
+                cx.send(head, Mail(Body::Order(Box::new(part))));
+            }
+        }
+        let roles =
+            parent(&self.own.root.path).map(|parent| tier.roles(cx, parent, self.own.root.roles));
+        recast(cx, &mut self.roles, roles.transpose()?.unwrap_or_default());
+        Ok(())
+    }
+
+    /// Passes a component towards its home, unless that is here or there may be a use for it.
+    fn welcome(&mut self, mut unit: Unit, tier: &Tier, cx: &mut Cx) -> Result {
+        let root = &self.own.root;
+        let needs_it = !root.is_met && tier.spec.may_repair(&root.path);
+        if let Some(child) =
+            root.children.iter().find(|child| is_within(&unit.home, &child.path) && !needs_it)
+        {
+            cx.send(head_of(cx, &child.path)?, Mail(Body::Arrival(Box::new(unit))));
+            return Ok(());
+        }
+        unit.keeper = Some((root.path.clone(), self.number(&tier.spec)));
+        unit.address.into_iter().for_each(|to| {
+            cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), root.path.clone())))
+        });
+        self.news.is_better |= needs_it;
+        let place = self.own.units.partition_point(|other| other.number < unit.number);
+        self.own.units.insert(place, unit);
+        Ok(())
+    }
+}
+
+/// Moves a sequence on, if its step has had its time and is met. Those who worked in it become spares.
+fn step_on(spec: &Spec, Organisation { root, units }: &mut Organisation, now: Time) -> bool {
+    let is_due =
+        root.has_later_steps(spec) && !root.dissolved && root.step_ends.is_some_and(|at| at <= now);
+    if !is_due || !Assessor::new(spec, units).assess(&root.children[0]).is_met() {
+        return false;
+    }
+    for unit in units
+        .iter_mut()
+        .filter(|unit| unit.parents().any(|(path, _)| is_within(path, &root.children[0].path)))
+    {
+        (unit.jobs, unit.keeper) =
+            (Vec::new(), Some((root.path.clone(), spec.level(&root.path, root.goal))));
+    }
+    root.adopt(spec, root.plan, root.step + 1);
+    true
+}
+
+/// Whether all has formed by a time, and every sequence has run to its end.
+fn is_done(spec: &Spec, root: &Composite, by: Time) -> bool {
+    root.all().iter().all(|it| {
+        it.ready <= by && !it.has_later_steps(spec) && it.step_ends.is_none_or(|at| at <= by)
+    })
+}
+
+impl Agent<World> for Head {
+    type Mail = Mail;
+
+    fn start(&mut self, cx: &mut Cx) -> Result {
+        let tier = cx.perceive(self.level)?;
+        if let Origin::Formed(miss) = std::mem::replace(&mut self.origin, Origin::Running) {
+            let whole = self.own.clone();
+            self.own.root.children.clear();
+            self.hand_out(whole, &[], tier, cx)?;
+            let root = &self.own.root;
+            if &*root.path == TOP {
+                self.deadline =
+                    tier.spec.goals[root.goal].deadline.map(|deadline| cx.now() + deadline);
+                let (level, result) =
+                    (self.number(&tier.spec), miss.map_or(Verdict::Met, Verdict::Unmet));
+                cx.send(
+                    MODELLER,
+                    Mail(Body::Decision(Box::new(Decision {
+                        composite: TOP.into(),
+                        level,
+                        losses: 0,
+                        result,
+                        ready: root.ready,
+                    }))),
+                );
+            }
+        } else {
+            take(&mut self.roles).into_iter().for_each(|role| cx.join(*self.roles.push_mut(role)));
+        }
+        self.wake(cx.now(), tier, cx)
+    }
+
+    fn step(&mut self, cx: &mut Cx) -> Result {
+        let tier = cx.perceive(self.level)?;
+        self.wake(cx.now() + Time::TICK, tier, cx)?;
+        match self.due(&tier.spec) {
+            Some(due) if due <= cx.now() => self.gather(false, None, tier, cx),
+            _ => Ok(()),
+        }
+    }
+
+    fn receive(&mut self, Mail(body): Mail, cx: &mut Cx) -> Result {
+        let tier = cx.perceive(self.level)?;
+        let (path, units) = (&self.own.root.path, &mut self.own.units);
+        match body {
+            Body::Survey => return self.gather(true, None, tier, cx),
+            Body::Description(child) => return self.gather(false, Some(*child), tier, cx),
+            Body::Order(whole) => self.hand_out(*whole, &[], tier, cx)?,
+            Body::Health { component, health, revision } => {
+                let known = units
+                    .binary_search_by_key(&component, |unit| unit.number)
+                    .ok()
+                    .map(|at| &mut units[at]);
+                let is_better = health == 1.0
+                    || known
+                        .as_ref()
+                        .is_some_and(|unit| health > unit.health && revision > unit.revision);
+                if let Some(unit) = known.filter(|unit| revision > unit.revision) {
+                    (unit.health, unit.revision) = (health, revision);
+                }
+                *if is_better { &mut self.news.is_better } else { &mut self.news.is_worse } = true;
+            }
+            Body::CapacityLoss(_) => {
+                (self.news.losses, self.news.is_worse) = (self.news.losses + 1, true)
+            }
+            Body::CapacityGain => self.news.is_better = true,
+            Body::Arrival(unit) => self.welcome(*unit, tier, cx)?,
+            Body::Reassigned(unit) => {
+                units
+                    .iter_mut()
+                    .filter(|own| own.number == unit.number)
+                    .for_each(|own| own.jobs.clone_from(&unit.jobs));
+                units.retain(|own| own.parents().any(|(parent, _)| parent == path));
+            }
+            Body::Goal(goal) => self.news.goal = Some(goal),
+            Body::Dissolve => cx.stop(),
+            Body::Disband => {
+                for child in &self.own.root.children {
+                    cx.send(head_of(cx, &child.path)?, Mail(Body::Disband));
+                }
+                self.origin = Origin::Disbanded;
+                cx.stop();
+            }
+            other => anyhow::bail!("a head cannot take {other:?}"),
+        }
+        self.wake(cx.now(), tier, cx)
+    }
+
+    /// A composite whose head is lost has dissolved. A caretaker lets its members go, and tells the parent.
+    fn end(&mut self, cx: &mut Cx) -> Result {
+        if let Origin::Running = self.origin {
+            (self.own.root.dissolved, self.news.is_worse) = (true, true);
+            cx.launch((head_of(cx, &self.own.root.path)?, self.level), self.clone());
+        }
+        Ok(())
+    }
+}

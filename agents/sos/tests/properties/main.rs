@@ -1,0 +1,263 @@
+//! Random small systems, against a brute force that shares no code with the search.
+
+mod brute;
+mod random;
+
+use random::{Design, Part};
+use rolecall_activators::{Activator, Policy};
+use rolecall_kernel::{Agent, Context, Kernel, Result, Rng, Time};
+use rolecall_scheduler::Scheduler;
+use rolecall_sos::{Fate, Formation, Journal, OBSERVER, Outline, Posting, System, World};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// `ROLECALL_SEEDS` asks for a longer search.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("ROLECALL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+#[test]
+fn formation_succeeds_exactly_when_brute_force_does_and_costs_as_little() {
+    let mut formed = 0;
+    for seed in seeds(1500) {
+        let design = Design::random(&mut Rng::new(seed));
+        let (file, parts) = (design.file(), design.parts());
+        match (System::new(&file).unwrap().form(), brute::cheapest(&design, &parts)) {
+            (Formation::Formed { organisation, is_best }, Some(least)) => {
+                assert!(brute::is_met(&design, &organisation), "{seed}: {file}");
+                let used: BTreeSet<_> = organisation
+                    .all()
+                    .iter()
+                    .flat_map(|it| &it.members)
+                    .flat_map(|it| &it.components)
+                    .collect();
+                let cost: f64 = used
+                    .iter()
+                    .map(|number| design.kinds[parts[**number as usize].kind].cost)
+                    .sum();
+                assert!(
+                    is_best && (cost == least || design.has_sequence()),
+                    "{seed}: {cost} for {least} in {file}"
+                );
+                formed += 1;
+            }
+            (Formation::Impossible { lack, partial }, None) => {
+                assert!(lack.has < lack.needs, "{seed}: {lack} in {file}");
+                assert!(
+                    design.has_sequence() || !brute::is_met(&design, &partial),
+                    "{seed}: {file}"
+                );
+            }
+            (formation, least) => panic!("{seed}: {formation:?}, but {least:?} for {file}"),
+        }
+    }
+    assert!(formed > 300, "only {formed} systems could be formed");
+}
+
+#[test]
+fn a_search_that_runs_out_is_never_called_impossible() {
+    let mut undecided = 0;
+    for seed in seeds(500) {
+        let design = Design::random(&mut Rng::new(seed));
+        let mut file = design.file();
+        file["budget"] = (1 + seed % 30).into();
+        match System::new(&file).unwrap().form() {
+            Formation::Impossible { .. } => {
+                assert_eq!(brute::cheapest(&design, &design.parts()), None, "{file}")
+            }
+            Formation::Formed { organisation, .. } => {
+                assert!(brute::is_met(&design, &organisation), "{file}")
+            }
+            _ => undecided += 1,
+        }
+    }
+    assert!(undecided > 20);
+}
+
+#[test]
+fn resilience_equals_trying_every_set_of_losses() {
+    let mut repairs = BTreeSet::new();
+    for seed in seeds(400) {
+        let design = Design::random(&mut Rng::new(seed));
+        let (file, parts) = (design.file(), design.parts());
+        let found = System::new(&file).unwrap().resilience(3).unwrap();
+        let sets = (0..1usize << parts.len()).filter(|set| set.count_ones() <= 3);
+        let defeats = |set: usize| {
+            let left = parts.iter().enumerate().filter(|(at, _)| set >> at & 1 == 0);
+            brute::cheapest(&design, &Vec::from_iter(left.map(|(_, part)| *part))).is_none()
+        };
+        let defeats: BTreeMap<_, _> = sets.map(|set| (set, defeats(set))).collect();
+        let kinds = |set: usize| {
+            Vec::from_iter(
+                (0..parts.len())
+                    .filter(|at| set >> at & 1 == 1)
+                    .map(|at| format!("k{}", parts[at].kind)),
+            )
+        };
+        let is_smallest = |set: &usize| {
+            defeats[set]
+                && (0..parts.len()).all(|at| set >> at & 1 == 0 || !defeats[&(set ^ 1 << at)])
+        };
+        let expected: BTreeSet<_> =
+            defeats.keys().copied().filter(is_smallest).map(kinds).collect();
+        let smallest = found.smallest.iter().map(|losses| {
+            Vec::from_iter(losses.iter().flat_map(|it| vec![it.kind.clone(); it.count]))
+        });
+        assert_eq!(smallest.collect::<BTreeSet<_>>(), expected, "{seed}: {file}");
+        for tolerance in &found.tolerances {
+            let lost =
+                expected.iter().find(|kinds| kinds.iter().all(|kind| *kind == tolerance.kind));
+            assert_eq!(
+                tolerance.can_lose.min(3),
+                lost.map_or(tolerance.count.min(3), |kinds| kinds.len() - 1),
+                "{seed}: {file}"
+            );
+        }
+        repairs.extend(found.cases.iter().filter_map(|case| {
+            if let Fate::Repaired { level, .. } = &case.fate { Some(level.clone()) } else { None }
+        }));
+    }
+    assert_eq!(repairs.len(), 3, "repairs are made at every level");
+}
+
+#[derive(Default)]
+struct Observer(BTreeMap<u32, Posting>);
+
+impl Agent<World> for Observer {
+    type Mail = Posting;
+
+    fn receive(&mut self, posting: Posting, _: &mut Context<Posting, World>) -> Result {
+        self.0.insert(posting.component, posting);
+        Ok(())
+    }
+}
+
+/// Disturbances close enough together to fall into each other's repairs.
+fn disturbances(design: &Design, rng: &mut Rng) -> Value {
+    let mut arrivals = 0;
+    let disturbance = |_| {
+        let (kind, place) =
+            (format!("k{}", rng.below(design.kinds.len())), rng.choose(design.places()).unwrap());
+        let mut it = match rng.below(12) {
+            0..3 => json!({"fail": kind, "count": 1 + rng.below(2), "working": rng.chance(0.7)}),
+            3..6 => json!({"fail": kind, "for": 1 + rng.below(20)}),
+            6 => json!({"degrade": kind, "to": 0.5, "for": 1 + rng.below(400)}),
+            7 | 8 => json!({"recover": kind, "count": 2}),
+            9 if std::mem::replace(&mut arrivals, 1) == 0 => json!({"arrive": kind, "in": place}),
+            _ => json!({"dissolve": place}),
+        };
+        it["at"] = rng.below(40).into();
+        it
+    };
+    (0..8).map(disturbance).collect()
+}
+
+/// Every component in order has one place, the kernel's groups agree, and no role has too many players.
+fn assert_valid(
+    design: &Design,
+    scheduler: &Scheduler<World>,
+    top: &Outline,
+    postings: &BTreeMap<u32, Posting>,
+    file: &Value,
+) {
+    let (view, mut places) = (scheduler.view(), BTreeMap::<_, Vec<_>>::new());
+    for composite in top.all() {
+        for member in composite.members.iter().chain(&composite.spares) {
+            member
+                .components
+                .iter()
+                .for_each(|number| places.entry(*number).or_default().push((composite, member)));
+        }
+        for (role, max) in design.maxima(composite) {
+            let units: usize = composite
+                .members
+                .iter()
+                .filter(|it| it.roles.contains(&role))
+                .map(|it| it.components.len())
+                .sum();
+            let players =
+                units + composite.children.iter().filter(|it| it.roles.contains(&role)).count();
+            let kernel = view.count(
+                scheduler.kernel().role::<()>(&format!("{}/{role}", composite.name)).unwrap(),
+            );
+            assert!(
+                players <= max && players == kernel,
+                "{role} of {}: {players}, and {kernel} in the kernel, in {file}",
+                composite.name
+            );
+        }
+    }
+    for (number, posting) in postings {
+        let places = places.get(number).map_or(0, Vec::len);
+        assert!(
+            if posting.health > 0.0 {
+                places == 1 || places > 1 && design.shared.is_some()
+            } else {
+                posting.duties.is_empty()
+            },
+            "{posting:?} in {file}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_anything_could() {
+    let mut met = 0;
+    for seed in seeds(400) {
+        let rng = &mut Rng::new(seed);
+        let mut design = Design::random(rng);
+        let mut file = design.file();
+        file["disturbances"] = disturbances(&design, rng);
+        if rng.chance(0.2) {
+            design.goal = rng.below(design.goals.len());
+            file["disturbances"]
+                .as_array_mut()
+                .unwrap()
+                .push(json!({"goal": format!("g{}", design.goal), "at": rng.below(40)}));
+        }
+        let system = System::new(&file).unwrap();
+        let mut scheduler = Scheduler::new(&Kernel::new(), system.world(), seed).unwrap();
+        for entry in system.entries() {
+            let together =
+                if design.shared.is_some() { Policy::shuffled() } else { Policy::buffered() };
+            let changed = entry
+                .activator()
+                .filter(|_| seed % 3 == 0)
+                .map(|it| Activator::new(it.roles()[0], together).every(entry.beat().unwrap().0));
+            scheduler.add(changed.unwrap_or(entry)).unwrap();
+        }
+        let observer = scheduler.launch(OBSERVER, Observer::default()).unwrap();
+        system.launch(&mut scheduler).unwrap();
+        scheduler.run_until(700).unwrap_or_else(|error| panic!("{seed}: {error:#} in {file}"));
+        let sent = scheduler.view().tally().sent;
+        scheduler.run_until(800).unwrap();
+        let view = scheduler.view();
+        assert!(
+            system.is_settled(&view) && view.tally().sent == sent,
+            "{seed}: it does not settle: {file}"
+        );
+
+        let (top, postings) =
+            (system.outline(&view).unwrap(), &view.agent::<Observer>(observer).unwrap().0);
+        assert_valid(&design, &scheduler, &top, postings, &file);
+        let parts = postings
+            .values()
+            .filter(|it| it.health > 0.0)
+            .map(|it| Part { kind: it.kind[1..].parse().unwrap(), health: it.health });
+        let could = brute::cheapest(&design, &Vec::from_iter(parts)).is_some();
+        // A sequence that has reached its last step no longer needs what the first did.
+        assert!(
+            top.is_met == could || top.is_met && design.has_sequence(),
+            "{seed}: {could}, but {top:#?} for {file}"
+        );
+        assert!(!top.is_met || brute::is_met(&design, &top), "{seed}: {file}");
+        let journal = Journal::of(&view).unwrap();
+        assert_eq!(
+            journal.unmet_for(Time::units(900)) == journal.unmet_for(Time::units(800)),
+            top.is_met,
+            "{seed}: the modeller is misled by {file}"
+        );
+        met += usize::from(top.is_met);
+    }
+    assert!(met > 50, "only {met} systems recovered");
+}

@@ -1,0 +1,165 @@
+//! `rolecall sos check`
+
+use super::diagram;
+use crate::{Answer, Exit, target::Subject, terminal::table};
+use anyhow::Result;
+use rolecall_input::{Given, short};
+use rolecall_lab::{Catalogue, write_new};
+use rolecall_sos::{Capacity, Characteristic, Formation, Member, Outline};
+use serde_json::json;
+use std::path::PathBuf;
+
+/// Form a system's organisation, and audit it. Exits with 1 unless the goal can be met
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rolecall sos check demos/systems/port-fleet.toml --diagram fleet.svg"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// Draw the organisation into this SVG file
+    #[arg(long, value_name = "FILE")]
+    diagram: Option<PathBuf>,
+    /// Overwrite an earlier diagram
+    #[arg(long)]
+    force: bool,
+}
+
+impl Arguments {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        if let Some(path) = self
+            .diagram
+            .as_ref()
+            .filter(|path| !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("svg")))
+        {
+            return Err(Given::new("--diagram", path.display())
+                .must_be("a file whose name ends in .svg")
+                .into());
+        }
+        let system = super::system(&self.subject, catalogue)?;
+        let mut json = json!({"system": system.name(), "objective": system.objective()});
+        let (status, verdict, outline) = match system.form() {
+            Formation::Formed { organisation, is_best } => {
+                json["is_best"] = is_best.into();
+                let doubt = if is_best { "" } else { " The search budget ran out, so there may be a better organisation." };
+                ("formed", format!("can meet its goal, and has formed after {} s.{doubt}", short(organisation.ready)), Some(organisation))
+            }
+            Formation::Impossible { lack, partial } => {
+                json["lack"] = json!(lack);
+                ("impossible", format!("cannot meet its goal: {lack}.\nThis is as near as it comes."), Some(partial))
+            }
+            _ => ("undecided", "is undecided: the search ran out before it found an organisation or ruled all out. Raise `budget`.".into(), None),
+        };
+        (json["status"], json["organisation"]) = (status.into(), json!(outline));
+        let mut text = format!("{} {verdict}\n", system.name());
+        if let Some(outline) = &outline {
+            text += &format!("\n{}\nAudit\n{}", tree(outline, "", ""), audit(outline));
+            if let Some(path) = &self.diagram {
+                write_new(path, &diagram::draw(outline), self.force)?;
+                text += &format!("\nWrote {}\n", path.display());
+            }
+        }
+        Ok(Answer { text, json, exit: if status == "formed" { Exit::Done } else { Exit::Failed } })
+    }
+}
+
+fn as_roles(roles: &[String]) -> String {
+    if roles.is_empty() { String::new() } else { format!(" as {}", roles.join(" and ")) }
+}
+
+/// What a composite is, what it has, and what it lacks.
+pub(super) fn facts(it: &Outline) -> Vec<String> {
+    let capacity = |Capacity { name, unit, has, needs, margin, .. }: &Capacity| match *needs > 0.0 {
+        true => format!(
+            "{name}: {} {unit}, needs {}, margin {}",
+            short(*has),
+            short(*needs),
+            short(*margin)
+        ),
+        false => format!("{name}: {} {unit}", short(*has)),
+    };
+    let group = it.group.iter().map(|group| format!(", group {group}")).collect::<String>();
+    let later = Some(format!("later steps: {}", it.later_steps.join(", ")))
+        .filter(|_| !it.later_steps.is_empty());
+    let lacks = it.lacks.iter().map(|lack| {
+        format!("LACKS {}: {} of {} {}", lack.bound, short(lack.has), short(lack.needs), lack.unit)
+    });
+    let head = format!("level {}, mission {}{group}", it.level, it.goal);
+    [head].into_iter().chain(later).chain(it.capacities.iter().map(capacity)).chain(lacks).collect()
+}
+
+pub(super) fn title(it: &Outline) -> String {
+    format!("{}{}", it.name, as_roles(&it.roles))
+}
+
+pub(super) fn components(it: &Outline) -> Vec<String> {
+    let line = |it: &Member, idle: &str| {
+        let role = if it.roles.is_empty() { idle.into() } else { as_roles(&it.roles) };
+        format!(
+            "{} × {}{role}{}",
+            it.components.len(),
+            it.kind,
+            if it.is_virtual { ", virtual" } else { "" }
+        )
+    };
+    let members = it.members.iter().map(|member| line(member, ", held for later steps"));
+    members.chain(it.spares.iter().map(|spare| line(spare, ", spare"))).collect()
+}
+
+fn tree(it: &Outline, branch: &str, stem: &str) -> String {
+    let (components, mut text) = (components(it), format!("{branch}{}\n", title(it)));
+    let mut left = components.len() + it.children.len();
+    facts(it)
+        .iter()
+        .for_each(|fact| text += &format!("{stem}{} {fact}\n", if left > 0 { "│ " } else { "  " }));
+    let mut next = || {
+        left -= 1;
+        if left > 0 {
+            (format!("{stem}├─ "), format!("{stem}│  "))
+        } else {
+            (format!("{stem}└─ "), format!("{stem}   "))
+        }
+    };
+    components.iter().for_each(|line| text += &format!("{}{line}\n", next().0));
+    for child in &it.children {
+        let (branch, stem) = next();
+        text += &tree(child, &branch, &stem);
+    }
+    text
+}
+
+/// Systems with the same findings stand together.
+fn audit(top: &Outline) -> String {
+    let mut alike: Vec<(&[Characteristic], Vec<String>)> = Vec::new();
+    let all = top.all();
+    let members = all.iter().flat_map(|it| {
+        it.members
+            .iter()
+            .chain(&it.spares)
+            .map(|member| (&member.audit, format!("{} in {}", member.kind, it.name)))
+    });
+    for (audit, name) in all.iter().map(|it| (&it.audit, it.name.clone())).chain(members) {
+        match alike.iter_mut().rfind(|(other, _)| other == audit) {
+            Some((_, names)) => names.extend((names.last() != Some(&name)).then_some(name)),
+            None => alike.push((audit, vec![name])),
+        }
+    }
+    let section = |(audit, names): &(&[Characteristic], Vec<String>)| {
+        let more = Some(format!(" and {} more", names.len().saturating_sub(4)))
+            .filter(|_| names.len() > 4)
+            .unwrap_or_default();
+        let row = |it: &Characteristic| {
+            [
+                format!("  {}", it.name),
+                if it.holds { "yes" } else { "no" }.into(),
+                it.reason.clone(),
+            ]
+        };
+        format!(
+            "  {}{more}\n{}",
+            names[..names.len().min(4)].join(", "),
+            table(audit.iter().map(row))
+        )
+    };
+    alike.iter().map(section).collect()
+}

@@ -1,0 +1,236 @@
+//! A container terminal. Its fleet is a system of systems, which decides who works where and makes
+//! every repair. The agents here only do the work: they queue, load, drive and deliver.
+
+mod berth;
+mod ships;
+mod vehicle;
+
+use berth::{BERTH, Berth, Call, Pace};
+use rolecall::{
+    prelude::*,
+    schedule::View,
+    sos::{self, OBSERVER, System},
+    world::{Value, json},
+};
+use ships::Ship;
+use vehicle::{Garage, Order, VEHICLE, Vehicle};
+
+const HOUR: f64 = 3600.0;
+
+pub struct Port {
+    quays: usize,
+    cranes: usize,
+    vehicles: usize,
+    pace: Pace,
+    /// Without ships, containers never run out.
+    ships: Option<Vec<Ship>>,
+    system: System,
+}
+
+impl Model for Port {
+    type World = sos::World;
+    const NAME: &str = "port";
+    const ABOUT: &str = "Vehicles serve quay cranes, and their fleet reorganises when some fail";
+
+    fn new(p: &mut Params) -> Result<Self> {
+        let quays = p.number("quays", 2, 1..=1000, "", "The number of quays");
+        let cranes = p.number("cranes_per_quay", 2, 1..=1000, "", "The cranes of each quay");
+        let vehicles =
+            p.number("vehicles_per_quay", 10, 0..=100_000, "", "The vehicles whose home a quay is");
+        p.require(
+            "vehicles_per_quay",
+            quays * vehicles <= 100_000,
+            "at most 100000 for all quays together",
+        );
+        let platoons = p.number(
+            "platoons_per_quay",
+            0,
+            0..=10,
+            "",
+            "The pairs that a quay couples for 40-foot containers",
+        );
+        let crane = p.number("crane_s", 120.0, 1.0..=HOUR, "s", "How long a crane holds a vehicle");
+        let leg_m = p.number("leg_m", 540.0, 0.0..=1e5, "m", "The way between a quay and the yard");
+        let speed = p.number("speed_mps", 4.5, 0.01..=100.0, "m/s", "A vehicle's speed");
+        let yard =
+            p.number("yard_s", 120.0, 0.0..=HOUR, "s", "How long a vehicle stays in the yard");
+        let jitter = p.number(
+            "jitter",
+            0.0,
+            0.0..=0.9,
+            "",
+            "The share by which each time varies, up or down",
+        );
+        let pace = Pace { crane, leg: leg_m / speed, yard, jitter };
+
+        let lose = p.number(
+            "lose",
+            0,
+            0..=100_000,
+            "",
+            "Working vehicles of the first quay that fail for good",
+        );
+        p.require(
+            "lose",
+            lose <= quays * vehicles,
+            format!("at most the {} vehicles that there are", quays * vehicles),
+        );
+        let lose_at = p.seconds("lose_at", Time::units(7200), "When they fail");
+        let fail_every = p.seconds(
+            "fail_every",
+            Time::ZERO,
+            "The mean time between random failures in the fleet; 0 for none",
+        );
+        p.require(
+            "fail_every",
+            fail_every == Time::ZERO || fail_every >= Time::units(1),
+            "0, or at least a second",
+        );
+        let fail_for = p.seconds("fail_for", Time::units(3600), "How long a random failure lasts");
+        p.require("fail_for", fail_for > Time::ZERO, "above 0");
+        let repair = p.choice("repair", "escalate", &System::REPAIRS, "How far a loss may climb");
+        let ships = p.file("ships", "A CSV file of ships; without it, containers never run out");
+        let ships = ships.map(|file| ships::read(&file, quays)).transpose()?;
+        let has_long = ships.iter().flatten().any(|ship| ship.long > 0);
+        p.require(
+            "platoons_per_quay",
+            platoons > 0 || !has_long,
+            "at least 1, since the ships bring 40-foot containers",
+        );
+
+        // Those of a platoon are lost first, where there is one.
+        let first = if quays > 1 { "quay#1" } else { "quay" };
+        let lost = json!({"fail": "vehicle", "count": lose, "in": first, "at": lose_at.as_f64()});
+        let random =
+            json!({"fail": "vehicle", "every": fail_every.as_f64(), "for": fail_for.as_f64()});
+        let disturbances =
+            [(lose > 0, lost), (fail_every > Time::ZERO, random)].into_iter().filter(|it| it.0);
+        let mut fleet = fleet(
+            quays,
+            vehicles,
+            platoons,
+            HOUR / pace.round_trip(),
+            cranes as f64 * HOUR / crane,
+        );
+        (fleet["repair"], fleet["disturbances"]) =
+            (repair.into(), disturbances.map(|it| it.1).collect());
+        Ok(Self {
+            quays,
+            cranes,
+            vehicles: quays * vehicles,
+            pace,
+            ships,
+            system: System::new(&fleet)?,
+        })
+    }
+
+    fn declare(&self, plan: &mut Plan<sos::World>) {
+        let Self { quays, cranes, vehicles, pace, .. } = *self;
+        let ships = self.ships.clone();
+        plan.data::<Call>("call");
+        plan.data::<Order>("order");
+        plan.agents("berth", BERTH, quays, move |quay, _| {
+            let ships = ships
+                .as_ref()
+                .map(|all| all.iter().filter(|ship| ship.quay == quay).cloned().collect());
+            Berth::new(quay, cranes, pace, ships)
+        });
+        plan.agents("vehicle", VEHICLE, vehicles, |number, _| Vehicle::new(number));
+        plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
+        plan.until(12 * 3600);
+        plan.sample_every(600);
+
+        fn total(view: &View<sos::World>, of: fn(&Berth, Time) -> f64) -> f64 {
+            view.agents(BERTH).map(|berth| of(berth, view.now())).sum()
+        }
+        let sum = |of: fn(&Berth, Time) -> f64| Probe::new(move |view| total(view, of));
+        let rate = |of: fn(&Berth, Time) -> f64, per: f64| {
+            Probe::new(move |view| total(view, of) / view.now().as_f64() / per)
+        };
+        let system = self.system.clone();
+        plan.metric(
+            "delivered",
+            "Containers that have reached the yard",
+            sum(|it, _| it.delivered as f64),
+        );
+        plan.metric(
+            "throughput",
+            "Those delivered an hour, since the start",
+            rate(|it, _| it.delivered as f64, 1.0 / HOUR),
+        );
+        plan.metric(
+            "shortfall",
+            "Moves an hour that the quays lack",
+            Probe::new(move |view| system.outline(view).map(|it| it.shortfall("moves"))),
+        );
+        plan.metric(
+            "crane_use",
+            "The share of the cranes' time spent loading",
+            rate(Berth::crane_time, (quays * cranes) as f64),
+        );
+        plan.metric(
+            "vehicle_use",
+            "The share of all vehicles' time spent on trips",
+            Probe::new(move |view| {
+                view.agents(VEHICLE).map(|it: &Vehicle| it.trip_time(view.now())).sum::<f64>()
+                    / view.now().as_f64()
+                    / vehicles as f64
+            }),
+        );
+        plan.metric("ships", "Ships that are unloaded", sum(|it, _| it.departed as f64));
+        plan.metric(
+            "turnaround_s",
+            "Their mean time from arrival to the last delivery",
+            Probe::new(|view| {
+                total(view, |it, _| it.turnarounds) / total(view, |it, _| it.departed as f64)
+            }),
+        );
+        plan.metric(
+            "arrived",
+            "Containers that have come into the port",
+            sum(|it, _| it.arrived as f64),
+        );
+        plan.metric("waiting", "Those that wait for a crane", sum(|it, _| it.waiting() as f64));
+        plan.metric(
+            "carried",
+            "Those on vehicles",
+            Probe::sum(VEHICLE, |it: &Vehicle| it.is_loaded().into()),
+        );
+        plan.system(&self.system);
+    }
+
+    fn world(&self, _: &mut Rng) -> Result<sos::World> {
+        Ok(self.system.world())
+    }
+}
+
+/// The fleet, as a system file would declare it. A vehicle makes `moves` an hour, and a quay `needs` some.
+fn fleet(quays: usize, vehicles: usize, platoons: usize, moves: f64, needs: f64) -> Value {
+    json!({
+        "name": "port",
+        "goal": "terminal",
+        "levels": {"vehicle": 1, "platoon": 5, "quay": 15, "fleet": 60},
+        "capacities": {"moves": "containers/h", "messages": "messages/s"},
+        "components": {"vehicle": {"homes": {"quay": vehicles}, "capacities": {"moves": moves, "messages": 4}}},
+        "groups": {
+            "platoon": {
+                "level": "platoon", "forming": 30, "coupled": true,
+                "roles": {"member": {"players": "vehicle", "min": 2, "max": 2}},
+                "capacities": {"moves": {"min": "member"}},
+            },
+            "quay fleet": {
+                "level": "quay", "compatible": ["transporter", "transmitter"],
+                "roles": {
+                    "transporter": {"each": {"moves": 1}},
+                    "transmitter": {"players": "vehicle", "each": {"messages": 2}, "total": {"messages": 4}},
+                },
+                "capacities": {"moves": {"sum": "transporter"}, "messages": {"sum": "transmitter"}},
+            },
+        },
+        "goals": {
+            "terminal": {"parallel": {"quay": quays}},
+            "quay": {"needs": {"moves": needs}, "group": "quay fleet", "parallel": {"platoon": platoons}},
+            "platoon": {"needs": {"moves": moves}, "group": "platoon"},
+        },
+    })
+}

@@ -1,0 +1,183 @@
+//! The vehicles. Each works where the fleet posts it, and finishes its trip first unless it fails.
+
+use super::berth::{Call, Container, Waiter};
+use rolecall::{
+    prelude::*,
+    sos::{Posting, World},
+};
+use serde::{Deserialize, Serialize};
+
+pub const VEHICLE: Role<Order> = Role::new("port/vehicle");
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    berth: Role<Call>,
+    platoon: Option<String>,
+    from: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Trip {
+    pub container: Container,
+    /// Of a platoon's two vehicles, one answers for the container.
+    pub holds: bool,
+    pub partner: Option<(Address<Order>, u64)>,
+    pub berth: Address<Call>,
+    /// How long it takes until the container is in the yard, and to come back.
+    pub out: Time,
+    pub back: Time,
+}
+
+/// A number is that of the visit to the queue which an order belongs to.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Work(Option<Shift>),
+    Fail,
+    Load(u64, Trip),
+    /// The partner has dropped out.
+    Halt(u64),
+    /// Timers.
+    Unloaded(u64),
+    Back(u64),
+    Begin,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+enum State {
+    #[default]
+    Parked,
+    Queued(Shift),
+    Loaded(Trip),
+    Returning,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Vehicle {
+    number: usize,
+    shift: Option<Shift>,
+    state: State,
+    visit: u64,
+    /// The time of its earlier trips, and when the present one began.
+    driven: (Time, Option<Time>),
+}
+
+type Cx<'a> = Context<'a, Order, World>;
+
+impl Vehicle {
+    pub fn new(number: usize) -> Self {
+        Self { number, ..Self::default() }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        matches!(self.state, State::Loaded(Trip { holds: true, .. }))
+    }
+
+    pub fn trip_time(&self, now: Time) -> f64 {
+        (self.driven.0 + (now - self.driven.1.unwrap_or(now))).as_f64()
+    }
+
+    fn park(&mut self, cx: &mut Cx) {
+        self.driven = (self.driven.0 + (cx.now() - self.driven.1.unwrap_or(cx.now())), None);
+        self.visit += 1;
+        match std::mem::take(&mut self.state) {
+            State::Queued(shift) => cx.send(shift.berth, Call::Leave(cx.id())),
+            State::Loaded(trip) => break_off(&trip, cx),
+            State::Parked | State::Returning => {}
+        }
+    }
+}
+
+fn break_off(trip: &Trip, cx: &mut Cx) {
+    trip.partner.into_iter().for_each(|(partner, visit)| cx.send(partner, Order::Halt(visit)));
+    trip.holds.then(|| cx.send(trip.berth, Call::SetDown(trip.container)));
+}
+
+impl Agent<World> for Vehicle {
+    type Mail = Order;
+
+    fn start(&mut self, cx: &mut Cx) -> Result {
+        cx.join(cx.role::<Order>(&format!("vehicles/{}", self.number))?);
+        Ok(())
+    }
+
+    fn receive(&mut self, order: Order, cx: &mut Cx) -> Result {
+        match (order, &self.state) {
+            (Order::Work(shift), state) => {
+                if matches!(state, State::Queued(queued) if Some(queued) != shift.as_ref()) {
+                    self.park(cx);
+                }
+                shift
+                    .iter()
+                    .filter(|it| it.from > cx.now())
+                    .map(|it| it.from - cx.now())
+                    .next()
+                    .map(|wait| cx.after(wait, Order::Begin));
+                self.shift = shift;
+            }
+            (Order::Fail, _) => {
+                self.shift = None;
+                self.park(cx);
+            }
+            (Order::Load(visit, trip), _) if visit == self.visit => {
+                cx.after(trip.out, Order::Unloaded(visit));
+                (self.state, self.driven.1) = (State::Loaded(trip), Some(cx.now()));
+            }
+            (Order::Load(_, trip), _) => break_off(&trip, cx),
+            (Order::Unloaded(visit), State::Loaded(trip)) if visit == self.visit => {
+                trip.holds.then(|| cx.send(trip.berth, Call::Delivered(trip.container)));
+                cx.after(trip.back, Order::Back(visit));
+                self.state = State::Returning;
+            }
+            (Order::Halt(visit), State::Loaded(trip)) if visit == self.visit => {
+                trip.holds.then(|| cx.send(trip.berth, Call::SetDown(trip.container)));
+                cx.after(trip.back, Order::Back(visit));
+                self.state = State::Returning;
+            }
+            (Order::Back(visit), _) if visit == self.visit => self.park(cx),
+            _ => {}
+        }
+        if let (State::Parked, Some(shift)) =
+            (&self.state, self.shift.as_ref().filter(|it| it.from <= cx.now()))
+        {
+            cx.send(
+                shift.berth,
+                Call::Queue(Waiter {
+                    vehicle: cx.address(),
+                    visit: self.visit,
+                    platoon: shift.platoon.clone(),
+                }),
+            );
+            self.state = State::Queued(shift.clone());
+        }
+        Ok(())
+    }
+}
+
+/// Turns the fleet's postings into orders for the vehicles.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Garage {}
+
+impl Agent<World> for Garage {
+    type Mail = Posting;
+
+    fn receive(&mut self, posting: Posting, cx: &mut Context<Posting, World>) -> Result {
+        let carries =
+            posting.duties.iter().find(|duty| duty.roles.iter().any(|role| role != "transmitter"));
+        let shift = carries.map(|duty| -> Result<_> {
+            // A composite is named like `quay#2.platoon#1`, with no number where there is only one.
+            let quay = duty
+                .composite
+                .split('.')
+                .next()
+                .and_then(|quay| quay.strip_prefix("quay#"))
+                .unwrap_or("1");
+            let platoon = posting.is_virtual.then(|| duty.composite.clone());
+            Ok(Shift { berth: cx.role(&format!("port/berth {quay}"))?, platoon, from: duty.from })
+        });
+        let order =
+            if posting.health > 0.0 { Order::Work(shift.transpose()?) } else { Order::Fail };
+        cx.send(cx.role::<Order>(&format!("vehicles/{}", posting.component))?, order);
+        Ok(())
+    }
+}

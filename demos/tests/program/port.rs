@@ -1,0 +1,158 @@
+use crate::*;
+use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Runs with `--out`, and returns each sample by its columns' names.
+fn samples(words: &str) -> Vec<BTreeMap<String, f64>> {
+    let folder = tempfile::tempdir().unwrap();
+    json_in(&folder, &format!("{words} --out ."));
+    let series = read(&folder, "metrics.csv");
+    let (names, rows) = series.split_once('\n').unwrap();
+    let sample = |row: &str| {
+        names
+            .split(',')
+            .zip(row.split(','))
+            .filter_map(|(name, it)| Some((name.into(), it.parse().ok()?)))
+            .collect()
+    };
+    rows.lines().map(sample).collect()
+}
+
+fn trace(words: &str) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    json_in(&folder, &format!("{words} --trace t"));
+    read(&folder, "t").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The rate over nine hours from an hour after the loss, the escalations and the shortfall.
+fn steady(settings: &str) -> (f64, f64, f64) {
+    let samples = samples(&format!(
+        "run @port-starter.toml --every 1h --set {}",
+        settings.replace(' ', " --set ")
+    ));
+    (
+        (samples[12]["delivered"] - samples[3]["delivered"]) / 9.0,
+        samples[12]["escalations"],
+        samples[12]["shortfall"],
+    )
+}
+
+#[test]
+fn the_starter_gives_the_twelve_rates_that_can_be_worked_out_by_hand() {
+    for (lose, rates) in [
+        (0, [120.0, 120.0, 120.0]),
+        (2, [105.0, 120.0, 120.0]),
+        (4, [90.0, 105.0, 120.0]),
+        (6, [75.0, 90.0, 105.0]),
+    ] {
+        for (repair, expected) in ["none", "local", "escalate"].into_iter().zip(rates) {
+            let (rate, escalations, shortfall) = steady(&format!("lose={lose} repair={repair}"));
+            assert!((rate / expected - 1.0).abs() < 0.02, "{lose} {repair}: {rate}");
+            assert_eq!(
+                (escalations, shortfall),
+                (f64::from(lose > 2 && repair == "escalate"), 120.0 - expected),
+                "{lose} {repair}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_same_arithmetic_holds_for_other_ports() {
+    let rng = &mut rolecall::Rng::new(1);
+    for _ in 0..40 {
+        let [quays, cranes, crane, leg, yard] = [1..5, 1..4, 60..200, 100..900, 0..200]
+            .map(|range| (range.start + rng.below(range.len())) as f64);
+        let trip = crane + leg / 2.0 + yard;
+        let needed = (cranes * trip / crane).ceil();
+        let own = (needed + rng.below(5) as f64 - 1.0).max(1.0);
+        let (working, repair) = (needed.min(own), ["none", "local", "escalate"][rng.below(3)]);
+        let lose = rng.below(working as usize + 1) as f64;
+        let first = match repair {
+            "none" => working - lose,
+            "local" => own - lose,
+            _ => own - lose + (quays - 1.0) * (own - working),
+        };
+        let full = cranes * 3600.0 / crane;
+        let expected =
+            full.min(first * 3600.0 / trip) + (quays - 1.0) * full.min(working * 3600.0 / trip);
+        let settings = format!(
+            "quays={quays} cranes_per_quay={cranes} vehicles_per_quay={own} crane_s={crane} leg_m={leg} speed_mps=4 yard_s={yard} lose={lose} repair={repair}"
+        );
+        let (rate, _, shortfall) = steady(&settings);
+        assert!((rate - expected).abs() <= 0.02 * expected, "{settings}: {rate}, not {expected}");
+        assert!(
+            (shortfall + expected - quays * full).abs() < 1e-6,
+            "{settings}: short by {shortfall}"
+        );
+    }
+}
+
+#[test]
+fn the_platoon_reports_its_loss_the_quay_swaps_a_vehicle_in_and_the_top_hears_nothing() {
+    let trace = trace("run @port-story.toml");
+    let later = || trace.iter().filter(|line| line["time"].as_f64() >= Some(1200.0));
+    let climb = later().filter(|line| {
+        line["body"].get("health").is_some() && line["type"] == "system mail"
+            || line["body"].get("capacity_loss").is_some()
+    });
+    let climb = Vec::from_iter(climb);
+    assert_eq!(
+        Value::from_iter(climb.iter().map(|line| json!([
+            line["time"],
+            line["from_role"],
+            line["to_role"]
+        ]))),
+        json!([
+            [1205.0, "quay#1.platoon/member", "quay#1.platoon/head"],
+            [1215.0, "quay#1.platoon/head", "quay#1/head"]
+        ])
+    );
+    assert!(later().all(|line| line["to_role"] != "top/head"));
+    let postings = trace.iter().filter(|line| {
+        line["type"] == "posting"
+            && line["to"] == trace.iter().find(|it| it["type"] == "posting").unwrap()["to"]
+    });
+    let mut states = BTreeMap::<_, Vec<_>>::new();
+    postings.for_each(|line| {
+        states
+            .entry(line["body"]["component"].as_u64())
+            .or_default()
+            .push(line["body"]["is_virtual"] == true)
+    });
+    let changing = Vec::from_iter(states.into_values().filter(|states| states.len() > 1));
+    // The vehicle that fails, its partner, and the spare.
+    assert_eq!(changing, [vec![true, true, false], vec![true, false, true], vec![false, true]]);
+}
+
+#[test]
+fn no_container_is_lost_or_duplicated_however_often_vehicles_fail() {
+    for seed in 0..6 {
+        let run = format!(
+            "run @port-day.toml --seed {seed} --set fail_every=2m --set fail_for={}m --until 40h",
+            5 + 10 * seed
+        );
+        let samples = samples(&run);
+        samples.iter().for_each(|it| {
+            assert_eq!(
+                it["arrived"],
+                it["waiting"] + it["carried"] + it["delivered"],
+                "{run}: {it:?}"
+            )
+        });
+        assert_eq!(
+            samples.last().map(|it| (it["delivered"], it["ships"])),
+            Some((4070.0, 9.0)),
+            "{run}"
+        );
+    }
+    let trace = trace("run @port-day.toml --set fail_every=2m --set fail_for=20m --until 40h");
+    let containers = |call: &str| {
+        Vec::from_iter(trace.iter().filter_map(|line| line["body"].get(call)).map(Value::to_string))
+    };
+    assert_eq!(
+        (containers("delivered").len(), BTreeSet::from_iter(containers("delivered")).len()),
+        (4070, 4070)
+    );
+    assert!(containers("set_down").len() > 100, "loaded vehicles fail");
+}

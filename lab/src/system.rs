@@ -1,0 +1,120 @@
+//! A system of systems as a model, or as the part of one that does the repairs.
+
+use crate::{
+    Model, Params, Plan,
+    simulation::{Prepared, prepare_as},
+};
+use rolecall_input::{Given, InputError};
+use rolecall_kernel::{Result, Rng, Time};
+use rolecall_observers::Probe;
+use rolecall_sos::{Journal, Mail, Outline, System, VIRTUAL, World};
+
+impl Plan<World> {
+    /// Declares a system with its agents, schedule and metrics. The model's world must be
+    /// [`System::world`]. Declare [observers](rolecall_sos::OBSERVER) first, so that they hear all.
+    pub fn system(&mut self, system: &System) {
+        for role in system.level_roles() {
+            self.role_named::<Mail>(&role).expect("a level's name has no slash");
+        }
+        system.entries().into_iter().for_each(|entry| self.schedule(entry));
+        self.outline.agent_types.extend(["component", "head", "modeller"]);
+        let launched = self.outline.system.insert(system.clone()).clone();
+        self.launches.push(("system", Box::new(move |scheduler, _| launched.launch(scheduler))));
+        self.messages =
+            |view| Journal::of(view).into_iter().flat_map(|it| it.messages.clone()).collect();
+        self.in_seconds();
+        self.refuse("free", "a head's decision must be over before another's begins");
+        if system.shares_components() {
+            self.refuse("buffered", "two heads that share a component must not decide at once");
+        }
+
+        let outline = |read: Box<dyn Fn(Outline) -> f64 + Send + Sync>| {
+            let system = system.clone();
+            Probe::new(move |view| system.outline(view).map(&read))
+        };
+        self.metric(
+            "met",
+            "1 while the goal is met, and otherwise 0",
+            outline(Box::new(|it| it.is_met.into())),
+        );
+        for (name, unit) in system.needs() {
+            let (help, capacity) =
+                (format!("How much {name} is lacking, in {unit}"), name.to_string());
+            self.metric(
+                &format!("shortfall_{name}"),
+                &help,
+                outline(Box::new(move |it| it.shortfall(&capacity))),
+            );
+        }
+        let journal = |read: fn(&Journal, usize) -> f64, level| {
+            Probe::new(move |view| Journal::of(view).map(|it| read(it, level)))
+        };
+        self.metric(
+            "unmet_s",
+            "The seconds for which the top has known that it cannot meet the goal",
+            Probe::new(|view| Journal::of(view).map(|it| it.unmet_for(view.now()).as_f64())),
+        );
+        self.metric(
+            "escalations",
+            "Capacity losses that have reached the top",
+            journal(|it, _| it.escalations as f64, 0),
+        );
+        for (level, name) in system.levels().enumerate().skip(1) {
+            let help = format!("Repairs made at the level {name}");
+            self.metric(
+                &format!("repairs_{name}"),
+                &help,
+                journal(|it, level| it.repairs[level] as f64, level),
+            );
+        }
+        self.metric(
+            "failed",
+            "Components that are out of order",
+            journal(|it, _| it.failed as f64, 0),
+        );
+        self.metric("virtual", "Components that are coupled to others", Probe::count(VIRTUAL));
+    }
+}
+
+struct SystemFile(System);
+
+impl Model for SystemFile {
+    type World = World;
+    const NAME: &str = "system";
+    const ABOUT: &str = "A system of systems";
+
+    fn new(_: &mut Params) -> Result<Self> {
+        anyhow::bail!("it is made from a file")
+    }
+
+    fn declare(&self, plan: &mut Plan<World>) {
+        plan.system(&self.0);
+        let until = self.0.horizon().max(Time::units(3600));
+        plan.until(until);
+        plan.sample_every(60.0 * (until.as_f64() / 86_400.0).ceil());
+    }
+
+    fn world(&self, _: &mut Rng) -> Result<World> {
+        Ok(self.0.world())
+    }
+}
+
+pub(crate) fn prepare(
+    system: &System,
+    text: &str,
+    given: &[(Given, Given)],
+) -> Result<Prepared, InputError> {
+    let mut prepared = prepare_as(system.name(), given, |params| {
+        let objective = params.choice(
+            "objective",
+            system.objective(),
+            &System::OBJECTIVES,
+            "What formation strives for",
+        );
+        let repair =
+            params.choice("repair", system.repair(), &System::REPAIRS, "How far a loss may climb");
+        Ok(SystemFile(system.clone().with(objective, repair)?))
+    })?;
+    prepared.setting.files.insert("system".into(), text.into());
+    Ok(prepared)
+}
