@@ -46,6 +46,7 @@
 //! - Agents that share a place perceive a [`world`] and influence it. The [`space`]s are worlds.
 //! - The [`schedule`] decides who is stepped when, and when influences apply.
 //! - A [`Model`](lab::Model) adds parameters and metrics, and [`main`] gives it a command line.
+//! - [`levels`] split a world by scale, and [`sos`] builds systems that repair themselves on them.
 //! - For I/O and conversations there are [async agents](Kernel::launch_async).
 //!
 //! # The order of things

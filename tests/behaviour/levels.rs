@@ -31,8 +31,10 @@ impl LevelState for Counter {
 
 type Cx<'a> = Context<'a, (), Levels<Counter>>;
 
+type Deed<T> = Box<dyn Fn(&mut Cx) -> Result<T> + Send>;
+
 /// Does something on each turn, and notes the times of its turns with what it returned.
-struct Doer<T>(Box<dyn Fn(&mut Cx) -> Result<T> + Send>, Vec<(f64, T)>);
+struct Doer<T>(Deed<T>, Vec<(f64, T)>);
 
 fn doer<T>(act: impl Fn(&mut Cx) -> Result<T> + Send + 'static) -> Doer<T> {
     Doer(Box::new(act), Vec::new())
@@ -147,9 +149,7 @@ async fn what_a_reaction_emits_waits_for_a_later_instant() {
         .launch(
             A,
             doer(|cx| {
-                Ok(if cx.now() == Time::units(4) {
-                    cx.emit(A, Some(B))?
-                })
+                if cx.now() == Time::units(4) { cx.emit(A, Some(B))?; } Ok(())
             }),
         )
         .unwrap();
@@ -182,17 +182,13 @@ async fn agents_aggregate_into_a_higher_level_and_split_again() {
     let other = scheduler.launch(A, doer(|_| Ok(()))).unwrap();
     let whole = || {
         doer(|cx| {
-            Ok(if cx.now() == Time::units(6) {
-                cx.retire()
-            })
+            if cx.now() == Time::units(6) { cx.retire(); } Ok(())
         })
     };
     // Both ask for the same part, and the second is refused.
     let founder = || {
         doer(move |cx| {
-            Ok(if cx.now() == Time::ZERO {
-                cx.aggregate(vec![cx.id(), other.id()], B, whole())?
-            })
+            if cx.now() == Time::ZERO { cx.aggregate(vec![cx.id(), other.id()], B, whole())?; } Ok(())
         })
     };
     let [first, second] = [(); 2].map(|()| scheduler.launch(A, founder()).unwrap());

@@ -9,7 +9,9 @@ mod staffing;
 
 pub(crate) use staffing::{Attempt, Spares, Thaw};
 
-use crate::{Outline, System, organisation::Organisation, repair::Repair, system::Spec};
+use crate::{
+    Outline, System, assessment::Assessor, organisation::Organisation, repair::Repair, system::Spec,
+};
 use rolecall_input::short;
 use rolecall_kernel::Time;
 use serde::{Deserialize, Serialize};
@@ -132,6 +134,17 @@ pub(crate) enum Miss {
     OutOfBudget,
 }
 
+impl Miss {
+    /// A search blames whom it came to last, who may do well in the partial organisation that is kept.
+    pub fn within(self, spec: &Spec, partial: &Organisation) -> Self {
+        let Self::Impossible(lack) = &self else { return self };
+        let is_blameless =
+            partial.root.all().iter().any(|it| *it.path == *lack.composite && it.is_met);
+        let lacks = Assessor::new(spec, &partial.units).assess(&partial.root).all_lacks();
+        lacks.into_iter().next().filter(|_| is_blameless).map_or(self, Self::Impossible)
+    }
+}
+
 impl fmt::Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -196,5 +209,7 @@ pub(crate) fn form(
     {
         repair.salvage(&mut root, &mut units, Spares::All);
     }
-    (repair.finish(root, units), result)
+    let after = repair.finish(root, units);
+    let result = result.map_err(|miss| miss.within(spec, &after));
+    (after, result)
 }

@@ -18,8 +18,16 @@ pub(crate) struct Job {
     /// When the group has formed around it.
     pub from: Time,
     pub coupled: bool,
-    /// Whether it rules out any other job.
-    pub exclusive: bool,
+    /// The innermost sequence that it is in.
+    pub sequence: Option<Path>,
+}
+
+impl Job {
+    /// Whether it leaves room for a job in a sequence, or in none. Later steps need a sequence's
+    /// components for themselves, so none of those works outside it.
+    pub fn allows(&self, sequence: &Option<Path>) -> bool {
+        !self.coupled && self.roles != 0 && self.sequence == *sequence
+    }
 }
 
 /// An elementary component.
@@ -87,7 +95,8 @@ pub(crate) struct Composite {
     pub ready: Time,
     /// Whether it has been dissolved, and waits for its parent to replace it.
     pub dissolved: bool,
-    pub in_sequence: bool,
+    /// The innermost sequence above it.
+    pub sequence: Option<Path>,
     /// Of a sequence: the present step, and how many components the later ones need held.
     /// `None` if there are too few for them.
     pub step: usize,
@@ -109,7 +118,7 @@ impl Composite {
             children: Vec::new(),
             ready: Time::ZERO,
             dissolved: false,
-            in_sequence: false,
+            sequence: None,
             step: 0,
             held: Some(0),
             step_ends: None,

@@ -74,7 +74,9 @@ impl Repair<'_> {
             }
             result.is_err().then(|| self.salvage(&mut root, &mut units, Spares::All));
         }
-        (self.finish(root, units), result)
+        let after = self.finish(root, units);
+        let result = result.map_err(|miss| miss.within(self.spec, &after));
+        (after, result)
     }
 
     /// Makes the best of a composite that cannot meet its mission, under the plan that does best.

@@ -133,10 +133,9 @@ fn audit(top: &Outline) -> String {
     let mut alike: Vec<(&[Characteristic], Vec<String>)> = Vec::new();
     let all = top.all();
     let members = all.iter().flat_map(|it| {
-        it.members
-            .iter()
-            .chain(&it.spares)
-            .map(|member| (&member.audit, format!("{} in {}", member.kind, it.name)))
+        let spares = it.spares.iter().map(|spare| ("spare ", spare));
+        let all = it.members.iter().map(|member| ("", member)).chain(spares);
+        all.map(|(what, member)| (&member.audit, format!("{what}{} in {}", member.kind, it.name)))
     });
     for (audit, name) in all.iter().map(|it| (&it.audit, it.name.clone())).chain(members) {
         match alike.iter_mut().rfind(|(other, _)| other == audit) {

@@ -111,15 +111,12 @@ fn survivals(system: &System, cases: &[Case]) -> Vec<[String; 4]> {
             slowest.entry((case.components.len(), case.kinds(), level)).or_insert((seconds, case));
         *worst = if seconds > worst.0 { (seconds, case) } else { *worst };
     }
-    let row = |((_, kinds, level), (seconds, case)): (
-        (usize, Vec<Loss>, Option<usize>),
-        (f64, &Case),
-    )| {
+    let rows = slowest.into_iter().map(|((_, kinds, level), (seconds, case))| {
         let level = level.and_then(|level| system.levels().nth(level));
         let within = level.map_or(String::new(), |_| format!("{} s", short(seconds)));
         let kinds = Vec::from_iter(kinds.iter().map(|it| format!("{} × {}", it.count, it.kind)))
             .join(" + ");
         [kinds, level.unwrap_or("no need").into(), within, words(&case.losses)]
-    };
-    slowest.into_iter().map(row).collect()
+    });
+    rows.collect()
 }

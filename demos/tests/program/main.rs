@@ -5,6 +5,7 @@ mod compare;
 mod models;
 mod port;
 mod running;
+mod systems;
 
 use serde_json::Value;
 use std::{
@@ -21,7 +22,7 @@ fn command(folder: impl AsRef<Path>, words: &str) -> Command {
 }
 
 fn rolecall(folder: impl AsRef<Path>, words: &str) -> Output {
-    command(folder, words).output().unwrap()
+    command(&folder, words).output().unwrap()
 }
 
 fn text(bytes: &[u8]) -> String {

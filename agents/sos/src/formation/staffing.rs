@@ -66,7 +66,7 @@ impl Attempt {
             (repair.spec, FxHashSet::default(), FxHashMap::default());
         let assessment = Assessor::new(spec, units).assess(root);
         self.thaw(spec, root, &assessment, &mut thawed, &mut frozen);
-        let stock = self.stock(repair, &root.path, units, &thawed);
+        let stock = self.stock(repair, root, units, &thawed);
         let mut shared = Shared::new();
         stock.busy.iter().for_each(|(_, class, held)| add_shared(&mut shared, (*class, *held), 1));
         let (time_left, old) = (self.heeds_deadlines.then_some(Time::MAX), Some(&*root));
@@ -77,7 +77,6 @@ impl Attempt {
             ceiling: root.mission.clone(),
             old,
             time_left,
-            in_sequence: root.in_sequence,
         };
         let (shape, is_best) =
             Search::new(spec, &stock.classes, shared, &frozen, self.may_replan).run(&task)?;
@@ -117,12 +116,20 @@ impl Attempt {
         }
     }
 
-    fn stock(self, repair: &Repair, root: &str, units: &[Unit], thawed: &FxHashSet<Path>) -> Stock {
+    fn stock(
+        self,
+        repair: &Repair,
+        root: &Composite,
+        units: &[Unit],
+        thawed: &FxHashSet<Path>,
+    ) -> Stock {
         let (spec, mut stock) = (repair.spec, Stock::default());
         let is_near = |path: &Path| match self.spares {
-            Spares::None => thawed.contains(path) && **path != *root,
+            Spares::None => thawed.contains(path) && *path != root.path,
             Spares::Own => thawed.contains(path),
-            Spares::Below | Spares::All => self.spares == Spares::All || is_within(path, root),
+            Spares::Below | Spares::All => {
+                self.spares == Spares::All || is_within(path, &root.path)
+            }
         };
         let mut usable = Vec::new();
         for (at, (unit, before)) in units.iter().zip(&repair.before.units).enumerate() {
@@ -131,7 +138,7 @@ impl Attempt {
             let kept = || unit.jobs.iter().filter(|job| !thawed.contains(&job.composite));
             let held = kept().fold(0, |roles, job| roles | job.roles);
             let is_free = kept().next().is_none()
-                || (kept().all(|job| !job.exclusive) && spec.is_shareable(held));
+                || (kept().all(|job| job.allows(&root.sequence)) && spec.is_shareable(held));
             let may_use = worked_here
                 || self.spares == Spares::All
                 || before.parents().any(|(path, _)| is_near(path));
@@ -184,7 +191,7 @@ fn reshape<'s>(
     openings: &mut Vec<(Job, &'s Pick)>,
 ) {
     let Some(number) = shape.plan else { return };
-    let (plan, group) = spec.plan(composite.goal, number);
+    let (_, group) = spec.plan(composite.goal, number);
     composite.adopt(spec, number, shape.step);
     composite.held =
         Some(shape.picks.iter().filter(|pick| pick.roles == 0).map(|pick| pick.count).sum());
@@ -192,17 +199,14 @@ fn reshape<'s>(
         (child.roles, child.mission) = (*roles, mission.clone());
         reshape(spec, child, shape, openings);
     }
-    let (level, exclusive) = (
-        spec.level(&composite.path, composite.goal),
-        group.coupled || plan.is_sequence || composite.in_sequence,
-    );
+    let level = spec.level(&composite.path, composite.goal);
     let job = |roles| Job {
         composite: composite.path.clone(),
         level,
         roles,
         from: Time::ZERO,
         coupled: group.coupled,
-        exclusive,
+        sequence: composite.sequence.clone(),
     };
     openings.extend(shape.picks.iter().map(|pick| (job(pick.roles), pick)));
 }
@@ -219,7 +223,8 @@ impl Composite {
             plan.children(&self.path).skip(step).take(if plan.is_sequence { 1 } else { usize::MAX })
         {
             let child = old.remove(&path).unwrap_or_else(|| Self::new(spec, path, goal));
-            self.children.push(Self { in_sequence: self.in_sequence || plan.is_sequence, ..child });
+            let sequence = plan.is_sequence.then(|| self.path.clone()).or(self.sequence.clone());
+            self.children.push(Self { sequence, ..child });
         }
     }
 }
@@ -275,7 +280,10 @@ impl Stock {
             if pick.held != 0 {
                 let fits = |(at, class, held): &(usize, usize, Roles)| {
                     (*class, *held) == (pick.class, pick.held)
-                        && units[*at].job_in(&job.composite).is_none()
+                        && units[*at]
+                            .jobs
+                            .iter()
+                            .all(|it| it.composite != job.composite && it.allows(&job.sequence))
                 };
                 chosen = self.busy.iter().filter(|it| fits(it)).map(|it| it.0).collect();
                 chosen.sort_by_key(|at| repair.before.units[*at].job_in(&job.composite).is_none());
@@ -283,7 +291,7 @@ impl Stock {
                 self.busy.retain(|it| !chosen.contains(&it.0));
             }
             chosen.iter().for_each(|at| units[*at].jobs.push(job.clone()));
-            if !job.exclusive && repair.spec.is_shareable(pick.held | job.roles) {
+            if job.allows(&job.sequence) && repair.spec.is_shareable(pick.held | job.roles) {
                 self.busy
                     .extend(chosen.into_iter().map(|at| (at, pick.class, pick.held | job.roles)));
             }

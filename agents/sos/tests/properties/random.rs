@@ -138,10 +138,8 @@ impl Design {
             }
         };
         let goals = (0..4).map(goal).collect();
-        let mut design = Self { kinds, groups, goals, goal: 3, shared: None };
-        design.shared =
-            (rng.chance(0.25) && !design.has_sequence()).then(|| [rng.below(3), rng.below(2)]);
-        design
+        let shared = rng.chance(0.25).then(|| [rng.below(3), rng.below(2)]);
+        Self { kinds, groups, goals, goal: 3, shared }
     }
 
     pub fn has_sequence(&self) -> bool {
