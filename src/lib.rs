@@ -47,6 +47,7 @@
 //! - The [`schedule`] decides who is stepped when, and when influences apply.
 //! - A [`Model`](lab::Model) adds parameters and metrics, and [`main`] gives it a command line.
 //! - [`levels`] split a world by scale, and [`sos`] builds systems that repair themselves on them.
+//! - A [`live`] run takes new agents, and [`guest`] types, while it goes.
 //! - For I/O and conversations there are [async agents](Kernel::launch_async).
 //!
 //! # The order of things
@@ -77,7 +78,10 @@ pub mod prelude {
 
 /// What agents perceive and influence.
 pub mod world {
-    pub use rolecall_kernel::{Claims, Newcomer, Reaction, Sender, SharedWorld, World};
+    pub use rolecall_kernel::{
+        Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, Sender, SharedWorld,
+        World,
+    };
     pub use serde_json::{Value, json};
 }
 
@@ -88,7 +92,7 @@ pub mod group {
 
 /// Envelopes, answers and dead letters.
 pub mod mail {
-    pub use rolecall_kernel::{Answer, Answers, DeadLetter, Envelope, MailId, Tally, To};
+    pub use rolecall_kernel::{Answer, Answers, Data, DeadLetter, Envelope, MailId, Tally, To};
 }
 
 /// The scheduler and its activators.
@@ -105,7 +109,9 @@ pub use rolecall_space as space;
 /// Probes, the tracer and hooks. None of them changes a run.
 pub mod observe {
     pub use rolecall_kernel::{Event, Hook, Topic};
-    pub use rolecall_observers::{Filter, Probe, Recorder, Sample, TraceLine, TraceReader, Tracer};
+    pub use rolecall_observers::{
+        Filter, Probe, Recorder, Sample, TraceLine, TraceReader, Tracer, mermaid,
+    };
 }
 
 /// Models, and all that the command line does with them.
@@ -115,6 +121,20 @@ pub mod lab {
         Catalogue, Compare, Comparison, Description, Estimate, Finding, Metric, Model, Param,
         Params, Plan, Progress, Report, Run, Scenario, Status, TextFile,
     };
+}
+
+/// Runs that are watched and changed as they go. See [`Run::start`](lab::Run::start).
+pub mod live {
+    #[cfg(feature = "console")]
+    pub use rolecall_console::Console;
+    pub use rolecall_lab::{
+        Change, Changed, Following, Frame, Inspection, Live, Newcomers, Standing, State,
+    };
+}
+
+/// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`.
+pub mod guest {
+    pub use rolecall_hosts::{Guest, Guests, OpenWorld, Program};
 }
 
 /// What can go wrong, one type for each concern.

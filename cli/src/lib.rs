@@ -3,8 +3,12 @@
 //! Users depend on the `rolecall` crate, which re-exports [`main`].
 
 mod compare;
+#[cfg(feature = "console")]
+mod live;
 mod models;
+mod new;
 mod run;
+mod serve;
 mod sos;
 mod target;
 mod terminal;
@@ -39,6 +43,10 @@ enum Command {
     Compare(compare::Arguments),
     #[command(subcommand)]
     Sos(sos::Command),
+    New(new::Arguments),
+    #[cfg(feature = "console")]
+    #[command(flatten)]
+    Live(live::Command),
 }
 
 #[derive(Clone, Copy)]
@@ -60,6 +68,16 @@ impl Answer {
     fn new(text: String, json: Value) -> Self {
         Self { text, json, exit: Exit::Done }
     }
+
+    fn print(&self, is_json: bool) -> std::io::Result<()> {
+        let text = match is_json {
+            // A command that streams has printed its lines already.
+            true if self.json.is_null() => String::new(),
+            true => format!("{}\n", self.json),
+            false => self.text.lines().map(|line| printable(line) + "\n").collect(),
+        };
+        std::io::stdout().write_all(text.as_bytes())
+    }
 }
 
 /// The whole command line, for the models of a catalogue.
@@ -75,6 +93,9 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Run(arguments) => arguments.answer(&catalogue),
         Command::Compare(arguments) => arguments.answer(&catalogue),
         Command::Sos(command) => command.answer(&catalogue),
+        Command::New(arguments) => arguments.answer(),
+        #[cfg(feature = "console")]
+        Command::Live(command) => command.answer(json),
     };
     let answer = answer.unwrap_or_else(|error| {
         let exit = if error.is::<InputError>() { Exit::BadInput } else { Exit::Failed };
@@ -82,11 +103,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         terminal::say("error", &error);
         Answer { text: String::new(), json: json!({"status": "failed", "error": error}), exit }
     });
-    let text = match json {
-        true => format!("{}\n", answer.json),
-        false => answer.text.lines().map(|line| printable(line) + "\n").collect(),
-    };
-    match std::io::stdout().write_all(text.as_bytes()) {
+    match answer.print(json) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             terminal::say("error", &format!("cannot write the output: {error}"));
             ExitCode::from(Exit::Failed as u8)

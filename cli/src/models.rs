@@ -34,10 +34,11 @@ fn describe(model: &Description) -> String {
             param.name.clone(),
             format!("{default} {}", param.unit),
             param.allowed.clone(),
+            if param.live { "live" } else { "" }.into(),
             param.help.clone(),
         ]
     });
-    let header = ["name", "default", "allowed", ""].map(String::from);
+    let header = ["name", "default", "allowed", "", ""].map(String::from);
     let list = |items: &[String]| table(items.iter().map(|item| [item.clone()]));
     let sections = [
         ("Parameters", table(Some(header).filter(|_| params.len() > 0).into_iter().chain(params))),

@@ -2,8 +2,9 @@
 
 use crate::{
     Answer, Exit,
+    serve::Serving,
     target::Target,
-    terminal::{attend, say, table},
+    terminal::{say, table},
 };
 use anyhow::Result;
 use rolecall_input::short;
@@ -24,19 +25,27 @@ pub struct Arguments {
     /// Write every message to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Fail the run when a guest fails, where it would be removed
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    serving: Serving,
 }
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { target, trace } = self;
+        let Self { target, trace, strict, serving } = self;
         let mut run = Run::new(catalogue, &target.scenario(catalogue)?)?.threads(target.threads()?);
         run = trace.iter().fold(target.out.iter().fold(run, Run::out), Run::trace);
         if target.force {
             run = run.force();
         }
+        if strict {
+            run = run.strict();
+        }
         run.notes().iter().for_each(|note| say("note", note));
         let schedule = run.description().schedule.join(", ");
-        let report = attend(|progress| run.progress(progress).execute())?;
+        let report = serving.carry_out(run, target.out.as_deref())?;
         let mut text = summary(&report, schedule);
         let exit = match &report.status {
             Status::Failed(error) => {
@@ -59,7 +68,11 @@ impl Arguments {
 
 fn summary(report: &Report, schedule: String) -> String {
     let Report { model, seed, time, mail, .. } = report;
-    let ended = if report.status == Status::Done { "ran to" } else { "was interrupted at" };
+    let ended = match report.status {
+        Status::Done => "ran to",
+        Status::Stopped => "was stopped at",
+        _ => "was interrupted at",
+    };
     let metrics =
         report.metrics.iter().map(|(name, it)| [name.clone(), it.map_or("none".into(), short)]);
     let mail_text = format!(
@@ -71,6 +84,7 @@ fn summary(report: &Report, schedule: String) -> String {
         ("turns", true, report.turns.to_string()),
         ("conflicts", report.conflicts > 0, report.conflicts.to_string()),
         ("mail", mail.sent > 0, mail_text),
+        ("guests removed", report.removals > 0, report.removals.to_string()),
         ("digest", true, report.digest.clone().unwrap_or_default()),
         ("left out of it", !report.omitted.is_empty(), report.omitted.join(", ")),
         ("not repeatable", !report.repeatable, "the same seed will give another result".into()),

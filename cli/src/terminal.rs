@@ -28,9 +28,8 @@ pub fn table<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) 
     rows.iter().map(line).collect()
 }
 
-/// Does long work, with a bar if standard error is a terminal. The first Ctrl-C interrupts the
-/// work, and a second ends the process.
-pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
+/// The first Ctrl-C interrupts it, and a second ends the process.
+pub fn interruptible() -> Progress {
     let progress = Progress::default();
     let signalled = progress.clone();
     // A program that has a handler of its own keeps it.
@@ -38,6 +37,12 @@ pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
         true => std::process::exit(crate::Exit::Interrupted as i32),
         false => signalled.interrupt(),
     });
+    progress
+}
+
+/// Does long work that is [`interruptible`], with a bar if standard error is a terminal.
+pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
+    let progress = interruptible();
     let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {elapsed} gone, {eta} to go");
     let bar = ProgressBar::new(1000).with_style(style.expect("the template is valid"));
     if bar.is_hidden() {

@@ -114,6 +114,9 @@ impl Model for Ants {
         plan.agents("ant", ANT, 0, move |_, _| Ant { lays_trails, laden: false, delivered: 0 });
         plan.schedule(Activator::new(ANT, Policy::shuffled()));
         plan.schedule(Entry::evolve());
+        plan.live("pheromones", move |run| {
+            run.change_agents(|ant: &mut Ant| ant.lays_trails = lays_trails)
+        });
         plan.until(1000);
         plan.metric("food", "Food brought home", Probe::sum(ANT, |ant: &Ant| ant.delivered.into()));
     }

@@ -78,6 +78,10 @@ impl Model for Dilemma {
         plan.data::<Board>("board");
         plan.agent_type::<Site>("site");
         plan.schedule(Activator::new(SITE, Policy::buffered()));
+        let temptation = self.temptation;
+        plan.live("temptation", move |run| {
+            run.change_agents(|site: &mut Site| site.temptation = temptation)
+        });
         plan.until(200);
         let cooperators = |board: &Board| board.all().filter(|site| *site.mark).count() as f64;
         plan.metric("cooperators", "Sites that cooperate", Probe::world(cooperators));

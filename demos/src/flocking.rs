@@ -70,6 +70,7 @@ impl Model for Flocking {
         plan.data::<Sky>("sky");
         plan.agents("bird", BIRD, self.birds, move |_, _| Bird { sight });
         plan.schedule(Activator::new(BIRD, Policy::shuffled()));
+        plan.live("sight", move |run| run.change_agents(|bird: &mut Bird| bird.sight = sight));
         let alignment = |sky: &Sky| {
             sky.all().map(|bird| *bird.mark).sum::<DVec2>().length() / sky.all().count() as f64
         };

@@ -2,6 +2,7 @@
 //! every repair. The agents here only do the work: they queue, load, drive and deliver.
 
 mod berth;
+mod picture;
 mod ships;
 mod vehicle;
 
@@ -137,6 +138,7 @@ impl Model for Port {
         });
         plan.agents("vehicle", VEHICLE, vehicles, |number, _| Vehicle::new(number));
         plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
+        plan.picture(move |view, picture| picture::draw(view, picture, quays, pace));
         plan.until(12 * 3600);
         plan.sample_every(600);
 
@@ -202,6 +204,11 @@ impl Model for Port {
     fn world(&self, _: &mut Rng) -> Result<sos::World> {
         Ok(self.system.world())
     }
+}
+
+/// A composite is named like `quay#2.platoon#1`, with no number where there is only one quay.
+fn quay_of(composite: &str) -> Option<usize> {
+    composite.split('.').next()?.strip_prefix("quay#")?.parse().ok()
 }
 
 /// The fleet, as a system file would declare it. A vehicle makes `moves` an hour, and a quay `needs` some.

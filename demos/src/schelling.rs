@@ -73,6 +73,8 @@ impl Model for Schelling {
             wants,
         });
         plan.schedule(Activator::new(RESIDENT, Policy::shuffled()));
+        plan.live("radius", move |run| run.change_agents(|it: &mut Resident| it.radius = radius));
+        plan.live("wants", move |run| run.change_agents(|it: &mut Resident| it.wants = wants));
         plan.until(20);
         let happy =
             Probe::world(move |town| mean_over(town, radius, |alike| alike.ge(&wants).into()));

@@ -3,7 +3,7 @@
 use rolecall::{
     prelude::*,
     space::Patches,
-    world::{Value, json},
+    world::{Look, Picture, Value, json},
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +27,7 @@ pub struct Meadow {
 #[serde(rename_all = "snake_case")]
 pub enum Forage {
     Graze(Cell),
-    Hunt(Cell, Option<AgentId>),
+    Hunt { cell: Cell, prey: Option<AgentId> },
 }
 
 impl Meadow {
@@ -52,7 +52,7 @@ impl World for Meadow {
                 }
                 ate
             }
-            Forage::Hunt(cell, prey) => {
+            Forage::Hunt { cell, prey } => {
                 self.prowl(by, cell) && prey.is_some_and(|prey| rx.kill(prey))
             }
         }
@@ -66,7 +66,7 @@ impl World for Meadow {
             {
                 claims.claim("grass", at as u64);
             }
-            Forage::Hunt(_, Some(prey)) => claims.claim("prey", prey),
+            Forage::Hunt { prey: Some(prey), .. } => claims.claim("prey", prey),
             _ => {}
         }
     }
@@ -75,7 +75,7 @@ impl World for Meadow {
     fn refused(&mut self, by: AgentId, forage: Forage, _: &mut Reaction<Self>) -> bool {
         _ = match forage {
             Forage::Graze(cell) => self.sheep.move_to(by, cell).is_ok(),
-            Forage::Hunt(cell, _) => self.prowl(by, cell),
+            Forage::Hunt { cell, .. } => self.prowl(by, cell),
         };
         false
     }
@@ -107,6 +107,14 @@ impl World for Meadow {
             ("position", Some(cell)) => Ok(json!(cell)),
             _ => self.sheep.answer(by, name, argument, rng),
         }
+    }
+
+    fn draw(&self, picture: &mut Picture) {
+        self.sheep.draw_marks(picture, |()| Look::Plain);
+        for (wolf, cell) in self.wolves.iter() {
+            picture.figure(wolf, self.sheep.lattice().centre(*cell), Look::Plain);
+        }
+        picture.layer("grass", self.grass.values().iter().map(|wait| f32::from(*wait == 0)));
     }
 }
 
@@ -168,7 +176,7 @@ impl Agent<Meadow> for Wolf {
         let meadow = cx.world();
         let cell = wander(meadow.wolves.get(cx.id()).copied(), cx);
         let prey = cx.rng().choose(meadow.sheep.on(cell)).map(|sheep| sheep.agent);
-        cx.influence(Forage::Hunt(cell, prey));
+        cx.influence(Forage::Hunt { cell, prey });
         Ok(())
     }
 
@@ -226,6 +234,10 @@ impl Model for WolfSheep {
         plan.schedule(Activator::new(SHEEP, Policy::shuffled()));
         plan.schedule(Activator::new(WOLF, Policy::shuffled()));
         plan.schedule(Entry::evolve());
+        let Self { regrow, sheep_breed, wolf_breed, .. } = *self;
+        plan.live("regrow", move |run| run.world_mut().regrow = regrow);
+        plan.live("sheep_breed", move |run| run.world_mut().sheep_breed = sheep_breed);
+        plan.live("wolf_breed", move |run| run.world_mut().wolf_breed = wolf_breed);
         plan.metric("sheep", "Living sheep", Probe::count(SHEEP));
         plan.metric("wolves", "Living wolves", Probe::count(WOLF));
         let grown = |meadow: &Meadow| {

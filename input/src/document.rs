@@ -1,6 +1,7 @@
 //! A TOML file as a tree in which every value knows its line and its key.
 
 use crate::{Given, Result, quote};
+use serde_json::Value;
 use std::{path::Path, sync::Arc};
 use toml::de::{DeTable, DeValue};
 
@@ -14,7 +15,9 @@ pub struct Node {
 
 #[derive(Clone, Debug)]
 enum Content {
-    Value,
+    Text,
+    /// A number, or true or false.
+    Bare,
     List(Vec<Node>),
     Table(Vec<(Given, Node)>),
 }
@@ -31,12 +34,12 @@ impl Source {
     }
 
     fn node(&self, offset: usize, key: &str, value: &DeValue) -> Node {
-        let (mut text, mut content) = (String::new(), Content::Value);
+        let (mut text, mut content) = (String::new(), Content::Bare);
         match value {
-            DeValue::String(string) => text = string.to_string(),
+            DeValue::String(string) => (text, content) = (string.to_string(), Content::Text),
             DeValue::Float(real) => text = real.as_str().into(),
             DeValue::Boolean(flag) => text = flag.to_string(),
-            DeValue::Datetime(moment) => text = moment.to_string(),
+            DeValue::Datetime(moment) => (text, content) = (moment.to_string(), Content::Text),
             DeValue::Integer(whole) => {
                 let number = i128::from_str_radix(whole.as_str(), whole.radix());
                 text = number.map_or_else(|_| whole.to_string(), |number| number.to_string());
@@ -83,8 +86,20 @@ impl Node {
     /// The single value that it must be.
     pub fn value(&self) -> Result<&Given> {
         match self.content {
-            Content::Value => Ok(&self.at),
+            Content::Text | Content::Bare => Ok(&self.at),
             _ => Err(self.at.error("must be a single value, not a list or a table")),
+        }
+    }
+
+    /// It as data. A number that JSON has no form for is null.
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Text => self.at.text.clone().into(),
+            Content::Bare => self.at.text.trim_start_matches('+').parse().unwrap_or_default(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Table(entries) => {
+                entries.iter().map(|(key, it)| (key.text.clone(), it.to_json())).collect()
+            }
         }
     }
 

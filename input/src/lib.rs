@@ -106,6 +106,12 @@ pub fn unknown(what: &str, name: &str, names: &[impl AsRef<str>]) -> String {
     format!("unknown {what} {}{hint} {list}", quote(name))
 }
 
+/// Whether `name` is a slip or two of the finger away from one of `names`.
+pub fn is_typo(name: &str, names: &[impl AsRef<str>]) -> bool {
+    let name = name.to_lowercase();
+    names.iter().any(|other| strsim::osa_distance(&name, &other.as_ref().to_lowercase()) <= 2)
+}
+
 /// Where `name` is among `names`. Letter case, and `-` for `_`, count only if that is ambiguous.
 pub fn find(name: &str, names: &[impl AsRef<str>]) -> Option<usize> {
     let plain = |name: &str| name.trim().to_lowercase().replace('-', "_");

@@ -22,6 +22,11 @@ pub trait Agent<W: World = ()>: Send + 'static {
     /// What it receives. It can play a `Role<T>` when this type is `From<T>`.
     type Mail: Send + 'static;
 
+    /// Whether the type runs code that the host does not trust. A guest's failure removes it and by
+    /// default spares the run. Guests may share an engine, so they never take turns on threads.
+    #[doc(hidden)]
+    const IS_GUEST: bool = false;
+
     /// Runs once, when the agent has its roles and its place. An error fails the launch.
     fn start(&mut self, cx: &mut Context<Self::Mail, W>) -> Result {
         Ok(())

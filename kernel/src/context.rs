@@ -2,7 +2,7 @@
 
 use crate::{
     Address, Agent, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Rng, Role,
-    RoleError, Roles, Rules, Sender, Ticket, Time, TimeError, To, Wake, World,
+    RoleError, RoleId, Roles, Rules, Sender, Ticket, Time, TimeError, To, Wake, World,
     mail::{Finish, Payload},
     organisation::Change,
     outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed, Shortcut, Wish},
@@ -123,6 +123,16 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         self.scene.kernel.role(path)
     }
 
+    /// The kernel, for names and other look-ups.
+    pub fn kernel(&self) -> &'a Kernel {
+        self.scene.kernel
+    }
+
+    /// The role for which the agent is stepped, or to which the mail was sent.
+    pub fn acting_role(&self) -> Option<RoleId> {
+        self.scene.origin.role
+    }
+
     /// Tries to change the world. The result comes to [`Agent::outcome`].
     #[inline]
     pub fn influence(&mut self, influence: W::Influence) {
@@ -196,7 +206,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         T: Send + 'static,
         M: From<Answer<R>>,
     {
-        self.inquire(to.into().target, question, None, timeout, Answer::<R>::finish::<M>)
+        self.inquire(to.into().target, question, None, timeout, Answer::<R>::finish::<M>())
     }
 
     /// Asks every other player of a role. [`Answers`] come back as one message, when all have
@@ -208,7 +218,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         M: From<Answers<R>>,
     {
         let copy = Some(Payload::copy::<T> as _);
-        self.inquire(Target::All(role.any), question, copy, timeout, Answers::<R>::finish::<M>)
+        self.inquire(Target::All(role.any), question, copy, timeout, Answers::<R>::finish::<M>())
     }
 
     fn inquire<T: Send + 'static>(

@@ -1,13 +1,13 @@
 //! What all handles on one kernel share, and how an item finds its mailbox.
 
 use crate::{
-    AgentId, DeadLetter, Envelope, Event, Kernel, LifeError, Rng, Time, Topic, Undelivered,
-    data::Types,
+    AgentId, DeadLetter, Envelope, Event, Kernel, LifeError, Rng, RoleId, Time, Topic, Undelivered,
+    data::{DataType, Types},
     free::Waiters,
     hook::Hooks,
     id::Issuer,
     mail::{Item, MailKind, Mailbox, Payload},
-    organisation::{Change, Directory},
+    organisation::{Casting, Change, Directory},
 };
 use dashmap::DashMap;
 use parking_lot::{Mutex, RwLock};
@@ -59,6 +59,8 @@ pub(crate) struct Core {
     pub hooks: Hooks,
     pub types: RwLock<Types>,
     converters: DashMap<(TypeId, TypeId), Convert, FxBuildHasher>,
+    /// A role's message type, for players whose own mail type is another.
+    pub role_mail: DashMap<(RoleId, TypeId), TypeId, FxBuildHasher>,
     pub dead_letters: Mutex<VecDeque<DeadLetter>>,
 }
 
@@ -76,7 +78,8 @@ impl Core {
             waiters: Waiters::default(),
             directory: Directory::default(),
             hooks: Hooks::default(),
-            types: RwLock::default(),
+            types: RwLock::new(DataType::built_in()),
+            role_mail: DashMap::default(),
             converters: DashMap::default(),
             dead_letters: Mutex::default(),
         }
@@ -144,14 +147,15 @@ impl Core {
     /// Remembers how a role's mail turns into that of the agent which joins it.
     pub fn learn_mail(&self, change: &Change) {
         if let Change::Join(casting) | Change::Create(casting, _) = change {
-            self.learn_kind(casting.mail);
+            self.learn_kind(casting);
         }
     }
 
     #[inline]
-    pub fn learn_kind(&self, mail: &MailKind) {
+    pub fn learn_kind(&self, Casting { role, mail, .. }: &Casting) {
         if mail.id != mail.into {
             self.converters.insert((mail.id, mail.into), mail.convert);
+            self.role_mail.insert((role.id, mail.into), mail.id);
         }
     }
 

@@ -1,6 +1,6 @@
 //! State as data: the types that have opted in, by name.
 
-use crate::{Kernel, Result, codec};
+use crate::{Data, Kernel, Result, codec, mail::Payload};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -13,7 +13,24 @@ use std::{
 pub(crate) struct DataType {
     pub name: &'static str,
     pub encode: fn(&dyn Any, &mut dyn Write) -> Result,
-    to_value: fn(&dyn Any) -> serde_json::Result<Value>,
+    pub to_value: fn(&dyn Any) -> serde_json::Result<Value>,
+    pub from_value: fn(&Value) -> serde_json::Result<Payload>,
+}
+
+impl DataType {
+    fn of<T: Serialize + DeserializeOwned + Send + 'static>(name: &'static str) -> (TypeId, Self) {
+        let data = Self {
+            name,
+            encode: |value, into| codec::encode(typed::<T>(value), into),
+            to_value: |value| serde_json::to_value(typed::<T>(value)),
+            from_value: |value| T::deserialize(value).map(Payload::new),
+        };
+        (TypeId::of::<T>(), data)
+    }
+
+    pub fn built_in() -> Types {
+        Types::from_iter([Self::of::<()>("nothing"), Self::of::<Data>("data")])
+    }
 }
 
 pub(crate) type Types = FxHashMap<TypeId, DataType>;
@@ -25,25 +42,24 @@ fn typed<T: 'static>(value: &dyn Any) -> &T {
 impl Kernel {
     /// Lets the kernel treat a type of agent, mail, influence or world as data, under a name.
     ///
-    /// Digests then cover its values, and traces and inspection show them. An agent type's name also
+    /// Digests then cover its values, traces and inspection show them, and guests can read and write them. An agent type's name also
     /// keys the random streams of agents launched at set-up. It fails if another type has the name.
-    pub fn register<T: Serialize + DeserializeOwned + 'static>(
+    pub fn register<T: Serialize + DeserializeOwned + Send + 'static>(
         &self,
         name: &'static str,
     ) -> Result {
         let mut types = self.core.types.write();
         let taken = types.iter().any(|(id, other)| other.name == name && *id != TypeId::of::<T>());
         anyhow::ensure!(!taken, "two types are registered as `{name}`");
-        let encode = |value: &dyn Any, into: &mut dyn Write| codec::encode(typed::<T>(value), into);
-        let to_value = |value: &dyn Any| serde_json::to_value(typed::<T>(value));
-        types.insert(TypeId::of::<T>(), DataType { name, encode, to_value });
+        types.extend([DataType::of::<T>(name)]);
         Ok(())
     }
 
     /// A value as data, with the name of its type, if that is registered and has a JSON form.
     pub fn to_data(&self, value: &dyn Any) -> Option<(&'static str, Value)> {
         let data = self.data_type(value.type_id())?;
-        Some((data.name, (data.to_value)(value).ok()?))
+        let name = value.downcast_ref().and_then(Data::kind).unwrap_or(data.name);
+        Some((name, (data.to_value)(value).ok()?))
     }
 
     pub(crate) fn data_type(&self, id: TypeId) -> Option<DataType> {

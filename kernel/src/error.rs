@@ -112,6 +112,12 @@ pub enum Undelivered {
     /// The receiver takes the first type, and got the second.
     #[error("the receiver takes `{0}`, not `{1}`")]
     WrongType(&'static str, &'static str),
+    /// One side has only [`Data`](crate::Data), and this type of the other is not registered.
+    #[error("the type `{0}` is not registered, so it cannot be read or written as data")]
+    NotData(&'static str),
+    /// It is data that does not fit the receiver's type, for this reason.
+    #[error("malformed mail: it is no `{0}`: {1}")]
+    Malformed(&'static str, String),
     /// It answers a question that is no longer open.
     #[error("nobody waits for this answer")]
     Late,

@@ -222,6 +222,13 @@ impl<M> From<Address<M>> for To<M> {
     }
 }
 
+/// Data can go to any agent, whatever its mail type.
+impl From<AgentId> for To<crate::Data> {
+    fn from(agent: AgentId) -> Self {
+        Self::new(Target::Agent(agent, None))
+    }
+}
+
 // Derives would ask the same traits of `M`.
 macro_rules! handle {
     ($handle:ident, $this:ident => $key:expr, $shown:expr) => {

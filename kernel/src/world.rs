@@ -1,7 +1,7 @@
 //! Agents perceive a world and influence it. Only the world changes itself.
 
 use crate::{
-    Agent, AgentId, AnyRole, Result, Rng, Role, Roles, Time, To,
+    Agent, AgentId, AnyRole, Picture, Result, Rng, Role, Roles, Time, To,
     mail::Payload,
     organisation::{Casting, Change},
     outbox::{Origin, Outbox, Request, Seed},
@@ -73,6 +73,15 @@ pub trait World: Send + Sync + Sized + 'static {
     fn query(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value> {
         anyhow::bail!("the world answers no query `{name}`")
     }
+
+    /// Refuses an influence of a guest that makes no sense, such as one that names an unknown thing.
+    /// The error is the guest's own, with its file and line.
+    fn check(&self, influence: &Self::Influence) -> Result {
+        Ok(())
+    }
+
+    /// Draws it for a viewer. If it draws nothing, agents are shown where the query `position` says.
+    fn draw(&self, picture: &mut Picture) {}
 }
 
 impl World for () {

@@ -3,16 +3,17 @@
 use crate::{
     Description, Model, Run, Scenario,
     policies::Policies,
-    simulation::{Prepared, prepare},
+    scenario::Source,
+    simulation::{Prepare, prepare},
 };
 use rolecall_activators::Policy;
-use rolecall_input::{Given, InputError, Result, find};
-use std::path::Path;
+use rolecall_input::{InputError, Result, find};
+use std::{path::Path, sync::Arc};
 
 struct Listing {
     name: &'static str,
     about: &'static str,
-    prepare: fn(&[(Given, Given)]) -> Result<Prepared>,
+    prepare: Prepare,
 }
 
 /// The models and policies that a program knows by name.
@@ -36,7 +37,8 @@ impl Catalogue {
     /// Adds a model, in the place of any of that name.
     pub fn model<M: Model>(mut self) -> Self {
         self.models.retain(|model| model.name != M::NAME);
-        self.models.push(Listing { name: M::NAME, about: M::ABOUT, prepare: prepare::<M> });
+        let prepare: Prepare = Arc::new(|params| prepare(M::NAME, params, M::new));
+        self.models.push(Listing { name: M::NAME, about: M::ABOUT, prepare });
         self
     }
 
@@ -79,10 +81,15 @@ impl Catalogue {
         self.models.iter().map(|model| model.name).collect()
     }
 
-    pub(crate) fn prepare(&self, scenario: &Scenario) -> Result<Prepared> {
-        if let Some((system, text)) = &scenario.system {
-            return crate::system::prepare(system, text, &scenario.params);
-        }
-        (self.models[scenario.model.one_of("model", &self.names())?].prepare)(&scenario.params)
+    pub(crate) fn maker(&self, scenario: &Scenario) -> Result<Prepare> {
+        Ok(match scenario.source.clone() {
+            Source::Named(name) => {
+                self.models[name.one_of("model", &self.names())?].prepare.clone()
+            }
+            Source::System(system, text) => {
+                Arc::new(move |params| crate::system::prepare(&system, &text, params))
+            }
+            Source::Script(script) => Arc::new(move |params| script.prepare(params)),
+        })
     }
 }

@@ -160,7 +160,7 @@ impl Compare {
         block_on(kernel.shutdown());
         match &report.status {
             Status::Failed(error) => bail!("under `{name}` with seed {}: {error}", run.seed),
-            Status::Interrupted => Ok(None),
+            Status::Interrupted | Status::Stopped => Ok(None),
             Status::Done => Ok(Some(Trial { report, times, values })),
         }
     }

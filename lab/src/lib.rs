@@ -4,16 +4,20 @@
 
 mod catalogue;
 mod compare;
+mod live;
 mod model;
+mod natives;
 mod output;
 mod params;
 mod plan;
 mod plot;
 mod policies;
 mod progress;
+mod record;
 mod report;
 mod run;
 mod scenario;
+mod script;
 mod simulation;
 mod statistics;
 mod system;
@@ -21,6 +25,7 @@ mod timetable;
 
 pub use catalogue::Catalogue;
 pub use compare::{Compare, Comparison, Finding};
+pub use live::{Change, Changed, Following, Frame, Inspection, Live, Newcomers, Standing, State};
 pub use model::{Description, Metric, Model};
 pub use output::write_new;
 pub use params::{Param, Params, TextFile};

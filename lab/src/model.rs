@@ -1,7 +1,8 @@
 //! The trait that makes agents and a world into something that can be run by name.
 
 use crate::{Param, Params, Plan};
-use rolecall_kernel::{Result, Rng, World};
+use rolecall_hosts::OpenWorld;
+use rolecall_kernel::{Result, Rng};
 use rolecall_scheduler::Scheduler;
 use serde::Serialize;
 
@@ -10,8 +11,8 @@ use serde::Serialize;
 /// A value of this type is one setting of the parameters. It is shared by all runs of that setting.
 #[allow(unused_variables)]
 pub trait Model: Sized + Send + Sync + 'static {
-    /// What its agents share.
-    type World: World;
+    /// What its agents share. Its influences and outcomes are data, so that guests can join.
+    type World: OpenWorld;
     /// Its name on the command line and in scenarios.
     const NAME: &str;
     /// What it is about, in one line.
@@ -59,7 +60,7 @@ pub struct Description {
     /// Its roles, as `group/role`.
     pub roles: Vec<String>,
     /// The names of its agent types.
-    pub agent_types: Vec<&'static str>,
+    pub agent_types: Vec<String>,
     /// Its metrics.
     pub metrics: Vec<Metric>,
     /// Its schedule, an entry to a line.

@@ -20,6 +20,8 @@ pub struct Param {
     pub unit: String,
     /// What it does.
     pub help: String,
+    /// Whether it can change in a live run. See [`Plan::live`](crate::Plan::live).
+    pub live: bool,
     #[serde(skip)]
     pub(crate) value: Value,
 }
@@ -51,9 +53,16 @@ pub(crate) struct Setting {
     pub files: Map<String, Value>,
 }
 
+impl Setting {
+    pub fn values(&self) -> Value {
+        self.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect()
+    }
+}
+
 impl<'a> Params<'a> {
-    pub(crate) fn new(given: &'a [(Given, Given)]) -> Self {
-        Self { given, declared: Vec::new(), files: Map::new(), error: None }
+    /// The `files` of an earlier setting are not read again.
+    pub(crate) fn new(given: &'a [(Given, Given)], files: Map<String, Value>) -> Self {
+        Self { given, declared: Vec::new(), files, error: None }
     }
 
     fn given(&self, name: &str) -> Option<&'a Given> {
@@ -74,7 +83,15 @@ impl<'a> Params<'a> {
         });
         let [name, allowed, unit, help] = [name, allowed, unit, help].map(String::from);
         let value = json(read.as_ref().unwrap_or(&default));
-        self.declared.push(Param { name, default: json(&default), allowed, unit, help, value });
+        self.declared.push(Param {
+            name,
+            default: json(&default),
+            allowed,
+            unit,
+            help,
+            live: false,
+            value,
+        });
         read.unwrap_or(default)
     }
 
@@ -117,11 +134,14 @@ impl<'a> Params<'a> {
 
     /// A text file of up to 16 MiB, or none.
     pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
-        let mut file = None;
+        let (mut file, known) =
+            (None, self.files.get(name).and_then(Value::as_str).map(String::from));
         self.read([name, "a file", "", help], String::new(), |given| {
             if !given.text.is_empty() {
                 let path = given.path();
-                let text = read_text(&path).map_err(|error| given.error(error))?;
+                let text = known
+                    .map_or_else(|| read_text(&path), Ok)
+                    .map_err(|error| given.error(error))?;
                 file = Some(TextFile { path, text });
             }
             Ok(given.text.clone())

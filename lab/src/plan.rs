@@ -1,24 +1,28 @@
 //! What a model declares beside its parameters.
 
-use crate::Metric;
+use crate::{Metric, natives::Native, system::Handles};
 use rolecall_activators::Entry;
+use rolecall_hosts::{Guests, OpenWorld, Program};
 use rolecall_kernel::{
-    Agent, AnyRole, IntoTime, Kernel, Result, Rng, Role, RoleId, Time, TimeError, World,
+    Agent, AnyRole, IntoTime, Kernel, Picture, Result, Rng, Role, RoleId, Time, TimeError,
 };
 use rolecall_observers::Probe;
 use rolecall_scheduler::{Scheduler, View};
 use rolecall_sos::System;
 use serde::{Serialize, de::DeserializeOwned};
+use std::sync::Arc;
 
-type Launch<W> = Box<dyn Fn(&mut Scheduler<W>, &mut Rng) -> Result + Send + Sync>;
-pub(crate) type Messages<W> = fn(&View<W>) -> Vec<(Time, String)>;
+pub(crate) type Launch<W> =
+    Box<dyn Fn(&mut Scheduler<W>, &Guests<W>, &mut Rng) -> Result + Send + Sync>;
+type Adjust<W> = Box<dyn Fn(&mut Scheduler<W>) + Send + Sync>;
+type Draw<W> = Box<dyn Fn(&View<W>, &mut Picture) + Send + Sync>;
 type Register = fn(&Kernel, &'static str) -> Result;
 
 /// The part of a plan that does not depend on the world's type.
 #[derive(Clone)]
 pub(crate) struct Outline {
     pub roles: Vec<(RoleId, String)>,
-    pub agent_types: Vec<&'static str>,
+    pub agent_types: Vec<String>,
     pub metrics: Vec<Metric>,
     pub until: Result<Time, TimeError>,
     pub every: Result<Time, TimeError>,
@@ -29,16 +33,20 @@ pub(crate) struct Outline {
 }
 
 /// A model's agents, schedule and metrics. See [`Model::declare`](crate::Model::declare).
-pub struct Plan<W: World> {
+pub struct Plan<W: OpenWorld> {
     pub(crate) outline: Outline,
     pub(crate) entries: Vec<Entry<W>>,
     pub(crate) probes: Vec<Probe<W>>,
-    pub(crate) launches: Vec<(&'static str, Launch<W>)>,
+    pub(crate) launches: Vec<(String, Launch<W>)>,
     pub(crate) types: Vec<(&'static str, Register)>,
-    pub(crate) messages: Messages<W>,
+    pub(crate) natives: Vec<Native<W>>,
+    pub(crate) programs: Vec<Program>,
+    pub(crate) adjustments: Vec<(String, Adjust<W>)>,
+    pub(crate) draw: Draw<W>,
+    pub(crate) system: Option<Handles<W>>,
 }
 
-impl<W: World> Plan<W> {
+impl<W: OpenWorld> Plan<W> {
     pub(crate) fn new() -> Self {
         let (roles, agent_types, metrics, refusals) = Default::default();
         let (until, every) = (Ok(Time::units(100)), Ok(Time::units(1)));
@@ -52,12 +60,24 @@ impl<W: World> Plan<W> {
             refusals,
             system: None,
         };
-        let (entries, probes, launches, types) = Default::default();
-        Self { outline, entries, probes, launches, types, messages: |_| Vec::new() }
+        let (entries, probes, launches, types, natives, programs, adjustments) = Default::default();
+        let draw: Draw<W> = Box::new(|view, picture| view.world().draw(picture));
+        Self {
+            outline,
+            entries,
+            probes,
+            launches,
+            types,
+            natives,
+            programs,
+            adjustments,
+            draw,
+            system: None,
+        }
     }
 
     /// Declares an agent type, and launches `count` of it into a role at the start of each run.
-    /// `make` is given each one's number, from 0.
+    /// `make` is given each one's number, from 0. It also makes those that are launched live.
     pub fn agents<A, T>(
         &mut self,
         name: &'static str,
@@ -68,25 +88,49 @@ impl<W: World> Plan<W> {
         A: Agent<W, Mail: From<T>> + Serialize + DeserializeOwned,
         T: Send + 'static,
     {
-        self.agent_type::<A>(name);
+        self.note_type(name);
+        self.data::<A>(name);
         self.role(role);
-        let launch = move |scheduler: &mut Scheduler<W>, rng: &mut Rng| {
+        let make = Arc::new(make);
+        self.natives.push(Native::new::<A, T>(name, Some(role.id()), count, Some(make.clone())));
+        let launch = move |scheduler: &mut Scheduler<W>, _: &Guests<W>, rng: &mut Rng| {
             (0..count).try_for_each(|number| scheduler.launch(role, make(number, rng)).map(drop))
         };
-        self.launches.push((name, Box::new(launch)));
+        self.launches.push((name.into(), Box::new(launch)));
     }
 
-    /// Declares an agent type that is launched in another way.
+    /// Declares an agent type that is launched in another way. One that is launched live is a copy
+    /// of one that is there.
     pub fn agent_type<A: Agent<W> + Serialize + DeserializeOwned>(&mut self, name: &'static str) {
-        if !self.outline.agent_types.contains(&name) {
-            self.outline.agent_types.push(name);
-        }
+        self.note_type(name);
         self.data::<A>(name);
+        self.natives.push(Native::new::<A, A::Mail>(name, None, 0, None));
+    }
+
+    pub(crate) fn note_type(&mut self, name: &str) {
+        if !self.outline.agent_types.iter().any(|other| other == name) {
+            self.outline.agent_types.push(name.into());
+        }
+    }
+
+    /// Lets a parameter change in a live run. The model is then made and declared anew, and the new
+    /// `adjust` brings the run in line with it. Metrics and newcomers follow by themselves.
+    pub fn live(
+        &mut self,
+        param: &str,
+        adjust: impl Fn(&mut Scheduler<W>) + Send + Sync + 'static,
+    ) {
+        self.adjustments.push((param.into(), Box::new(adjust)));
+    }
+
+    /// Draws the run for a viewer, in the place of [`World::draw`](rolecall_kernel::World::draw).
+    pub fn picture(&mut self, draw: impl Fn(&View<W>, &mut Picture) + Send + Sync + 'static) {
+        self.draw = Box::new(draw);
     }
 
     /// [Registers](Kernel::register) the type of the world or of some mail, so that the digest
     /// covers it and traces show it.
-    pub fn data<T: Serialize + DeserializeOwned + 'static>(&mut self, name: &'static str) {
+    pub fn data<T: Serialize + DeserializeOwned + Send + 'static>(&mut self, name: &'static str) {
         self.types.push((name, Kernel::register::<T>));
     }
 

@@ -1,7 +1,7 @@
 //! What came of one run.
 
 use crate::output::{number, tidy};
-use rolecall_kernel::{Tally, Time};
+use rolecall_kernel::{Failure, Tally, Time};
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ pub enum Status {
     Done,
     /// It was [interrupted](crate::Progress::interrupt).
     Interrupted,
+    /// It was live, and was [stopped](crate::Live::stop) before its end.
+    Stopped,
     /// An agent, the world or the output failed, for this reason.
     Failed(String),
 }
@@ -22,6 +24,7 @@ impl Status {
         match self {
             Self::Done => "ok",
             Self::Interrupted => "interrupted",
+            Self::Stopped => "stopped",
             Self::Failed(_) => "failed",
         }
     }
@@ -55,6 +58,10 @@ pub struct Report {
     pub turns: u64,
     /// The number of influences that lost a conflict.
     pub conflicts: u64,
+    /// How many guests were removed for failing.
+    pub removals: u64,
+    /// The latest hundred of those.
+    pub removed: Vec<Failure>,
     /// What a system of systems has told its modeller, with the times: the latest hundred.
     pub messages: Vec<(Time, String)>,
 }
@@ -82,6 +89,10 @@ impl Report {
             "turns": self.turns,
             "conflicts": self.conflicts,
         });
+        if self.removals > 0 {
+            report["removals"] = self.removals.into();
+            report["removed"] = self.removed.iter().map(ToString::to_string).collect();
+        }
         if !self.messages.is_empty() {
             let message = |(time, text): &(Time, String)| json!({"time": number(time.as_f64()), "text": text});
             report["messages"] = self.messages.iter().map(message).collect();

@@ -1,16 +1,16 @@
 //! One run of a model, from its checked settings to its files.
 
 use crate::{
-    Catalogue, Description, Progress, Report, Scenario, Status,
-    output::{self, Table, number, number_cell},
-    simulation::{Counts, Prepared, Simulation},
+    Catalogue, Description, Live, Params, Progress, Report, Scenario, Status,
+    output::number,
+    policies::Policies,
+    record::Record,
+    simulation::{Counts, Prepare, Prepared, Simulation, Terms},
     timetable::{Editor, Timetable},
 };
-use anyhow::Context;
 use futures::executor::block_on;
-use rolecall_input::InputError;
-use rolecall_kernel::{Kernel, Result, Time, shield};
-use rolecall_observers::{Filter, Tracer};
+use rolecall_input::{Given, InputError};
+use rolecall_kernel::{Kernel, OnFailure, Result, Time, shield};
 use rolecall_sos::System;
 use serde_json::{Map, Value, json};
 use std::{
@@ -20,10 +20,7 @@ use std::{
 };
 use tokio::runtime::{Builder, Handle};
 
-/// The version of `run.json`.
-const FORMAT: u32 = 1;
 const MAX_SAMPLES: f64 = 1e8;
-const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
 /// Takes the metrics at one time.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(Time, &[Option<f64>]) -> Result;
@@ -32,22 +29,28 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(Time, &[Option<f64>]) -> Result;
 #[derive(Clone)]
 pub struct Run {
     pub(crate) model: Arc<Prepared>,
-    timetable: Timetable,
+    /// What the model was made from, so that a live run can make it anew.
+    pub(crate) maker: Prepare,
+    pub(crate) given: Vec<(Given, Given)>,
+    pub(crate) policies: Policies,
+    pub(crate) timetable: Timetable,
     notes: Vec<String>,
     pub(crate) seed: u64,
     pub(crate) until: Time,
     pub(crate) every: Time,
     threads: usize,
-    out: Option<PathBuf>,
-    trace: Option<PathBuf>,
-    force: bool,
-    progress: Progress,
+    on_guest_failure: OnFailure,
+    pub(crate) out: Option<PathBuf>,
+    pub(crate) trace: Option<PathBuf>,
+    pub(crate) force: bool,
+    pub(crate) progress: Progress,
 }
 
 impl Run {
     /// Checks a scenario. This is quick, and allocates nothing large.
     pub fn new(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
-        let model = catalogue.prepare(scenario)?;
+        let maker = catalogue.maker(scenario)?;
+        let model = maker(Params::new(&scenario.params, Map::new()))?;
         let (outline, policies) = (&model.outline, &catalogue.policies);
         let timetable = model.timetable.clone();
         let mut editor = Editor { timetable, outline, policies, notes: Vec::new() };
@@ -64,7 +67,11 @@ impl Run {
             timetable: editor.timetable,
             notes: editor.notes,
             model: Arc::new(model),
+            maker,
+            given: scenario.params.clone(),
+            policies: policies.clone(),
             threads: 1,
+            on_guest_failure: OnFailure::Remove,
             out: None,
             trace: None,
             force: false,
@@ -90,6 +97,11 @@ impl Run {
     /// Allows earlier results to be overwritten.
     pub fn force(self) -> Self {
         Self { force: true, ..self }
+    }
+
+    /// Makes the run fail when a guest does, where that guest would be removed.
+    pub fn strict(self) -> Self {
+        Self { on_guest_failure: OnFailure::Stop, ..self }
     }
 
     /// Lets another thread watch and interrupt it.
@@ -123,6 +135,10 @@ impl Run {
         self.model.outline.system.as_ref()
     }
 
+    pub(crate) fn with_until(self, until: Time) -> Self {
+        Self { until, ..self }
+    }
+
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {
         self.model.outline.metrics.iter().map(|metric| &*metric.name)
     }
@@ -130,12 +146,12 @@ impl Run {
     /// All that is needed to repeat it, beside the model's name and the seed.
     pub(crate) fn recipe(&self) -> Map<String, Value> {
         let setting = &self.model.setting;
-        let params = setting.params.iter().map(|param| (param.name.clone(), param.value.clone()));
         let recipe = [
             ("version", json!(env!("CARGO_PKG_VERSION"))),
             ("until", number(self.until.as_f64())),
             ("every", number(self.every.as_f64())),
-            ("params", params.collect()),
+            ("params", setting.values()),
+            ("strict", json!(self.on_guest_failure == OnFailure::Stop)),
             ("files", setting.files.clone().into()),
             ("schedule", self.timetable.to_json()),
         ];
@@ -158,62 +174,39 @@ impl Run {
     /// A run that fails gives a report that says so. An error means that a file could not be
     /// written; if that was known before the start, it is an [`InputError`].
     pub fn execute(&self) -> Result<Report> {
-        let in_out = |name| self.out.as_ref().map(|folder| folder.join(name));
-        let (record, series) = (in_out("run.json"), in_out("metrics.csv"));
-        series.iter().try_for_each(|_| self.check_samples())?;
-        let paths: Vec<_> =
-            [&record, &series, &self.trace].into_iter().flatten().cloned().collect();
-        output::reserve(&paths, self.force)?;
-        let columns = || std::iter::once("time").chain(self.metric_names());
-        let mut table = series.map(|path| Table::create(&path, columns())).transpose()?;
-        let trace = self.trace.as_deref().map(output::create).transpose()?;
-        // An earlier record must not stand beside the new series, if this run never gets to its own.
-        record.iter().for_each(|path| _ = std::fs::remove_file(path));
-
-        let (samples, mut flushed) = (table.is_some(), Instant::now());
-        let mut sink = |time: Time, values: &[Option<f64>]| {
-            let Some(table) = &mut table else { return Ok(()) };
-            table.row(
-                std::iter::once(time.to_string()).chain(values.iter().copied().map(number_cell)),
-            )?;
-            if flushed.elapsed() > FLUSH_EVERY {
-                flushed = Instant::now();
-                table.flush()?;
-            }
-            Ok(())
-        };
         let goes_on = |now: Time| {
             self.progress.set_share(now.as_f64() / self.until.as_f64().max(f64::MIN_POSITIVE));
             !self.progress.is_interrupted()
         };
-        let (report, traced) = on_runtime(|runtime| {
+        on_runtime(|runtime| {
             let kernel = self.kernel(runtime);
-            let tracer = trace.map(|file| block_on(Tracer::write(&kernel, Filter::all(), file)));
-            let tracer = tracer.transpose()?;
+            let mut record = Record::open(self, &kernel)?;
+            let samples = record.takes_samples();
+            let mut sink = |time, values: &[Option<f64>]| record.sample(time, values);
             let (report, simulation) =
                 self.simulate(&kernel, samples.then_some(&mut sink), &goes_on);
-            // What agents send while they are cleared away is no part of the run.
-            let traced = tracer.map_or(Ok(()), |tracer| block_on(tracer.finish()));
+            let traced = record.end_trace();
             drop(simulation);
             block_on(kernel.shutdown());
-            Ok((report, traced))
-        })?;
+            record.summarise(&report, self.recipe()).and(traced).map(|()| report)
+        })
+    }
 
-        table.iter_mut().try_for_each(Table::flush)?;
-        if let Some(path) = record {
-            let mut record = Map::from_iter([("format".into(), json!(FORMAT))]);
-            record.extend(report.to_json().as_object().cloned().into_iter().flatten());
-            record.extend(self.recipe());
-            output::write_json(&path, &record.into())?;
-        }
-        traced
-            .with_context(|| self.trace.as_deref().map(output::cannot_write).unwrap_or_default())?;
-        Ok(report)
+    /// Sets it up on a thread of its own, paused at time 0, to be watched and changed as it goes.
+    pub fn start(&self) -> Result<Live> {
+        Live::start(self.clone())
     }
 
     pub(crate) fn kernel(&self, runtime: &Handle) -> Kernel {
         let _inside = runtime.enter();
         Kernel::with_seed(self.seed)
+    }
+
+    pub(crate) fn build(&self, kernel: &Kernel) -> Result<Box<dyn Simulation>> {
+        let Self { model, timetable, seed, threads, on_guest_failure, .. } = self;
+        let (seed, threads, on_guest_failure) = (*seed, *threads, *on_guest_failure);
+        let terms = Terms { setting: &model.setting, timetable, seed, threads, on_guest_failure };
+        model.blueprint.build(kernel, terms)
     }
 
     pub(crate) fn simulate(
@@ -224,9 +217,7 @@ impl Run {
     ) -> (Report, Option<Box<dyn Simulation>>) {
         let (began, mut simulation, mut aside) = (Instant::now(), None, Duration::ZERO);
         let ran = shield(|| {
-            let built = self.model.blueprint.build(kernel, &self.timetable, self.seed)?;
-            let simulation = simulation.insert(built);
-            simulation.set_threads(self.threads);
+            let simulation = simulation.insert(self.build(kernel)?);
             let Some(sink) = sink else { return Ok(simulation.run_while(self.until, goes_on)?) };
             let (mut due, mut sampled) = (Time::ZERO, None);
             loop {
@@ -242,7 +233,17 @@ impl Run {
                 due = now.next_beat(self.every, Time::ZERO).min(self.until);
             }
         });
-        let (elapsed, state) = (began.elapsed().saturating_sub(aside), simulation.as_deref());
+        let elapsed = began.elapsed().saturating_sub(aside);
+        (self.report(simulation.as_deref(), ran, elapsed), simulation)
+    }
+
+    /// `ran` is an error if there is no `state`.
+    pub(crate) fn report(
+        &self,
+        state: Option<&dyn Simulation>,
+        ran: Result,
+        elapsed: Duration,
+    ) -> Report {
         let ended = ran.and_then(|()| {
             let state = state.expect("it ran");
             Ok((state.metrics()?, state.digest()?))
@@ -254,8 +255,9 @@ impl Run {
             Err(error) => (Status::Failed(format!("{error:#}")), (None, None)),
         };
         let values = values.into_iter().flatten().chain(std::iter::repeat(None));
-        let Counts { mail, turns, conflicts } = state.map(|it| it.counts()).unwrap_or_default();
-        let report = Report {
+        let Counts { mail, turns, conflicts, removals, removed } =
+            state.map(|it| it.counts()).unwrap_or_default();
+        Report {
             model: self.model.name.clone(),
             seed: self.seed,
             status,
@@ -268,9 +270,10 @@ impl Run {
             mail,
             turns,
             conflicts,
+            removals,
+            removed,
             messages: state.map(|it| it.messages()).unwrap_or_default(),
-        };
-        (report, simulation)
+        }
     }
 }
 

@@ -1,21 +1,26 @@
 //! A model and a run of it, with the world's type erased.
 
-use crate::{
-    Model, Params, Plan,
-    params::Setting,
-    plan::{Messages, Outline},
-    timetable::Timetable,
-};
+mod changes;
+mod looks;
+
+pub(crate) use changes::{Changes, Refused};
+pub(crate) use looks::Looks;
+
+use crate::{Model, Params, Plan, params::Setting, plan::Outline, timetable::Timetable};
 use anyhow::{Context, ensure};
-use rolecall_input::{Given, InputError};
-use rolecall_kernel::{Digest, Failure, Kernel, Result, Rng, Tally, Time, World, shield};
-use rolecall_observers::Probe;
+use rolecall_hosts::{Guests, OpenWorld};
+use rolecall_input::{InputError, unknown};
+use rolecall_kernel::{Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield};
 use rolecall_scheduler::Scheduler;
+use std::{any::Any, collections::BTreeMap, sync::Arc};
+
+/// Makes a model from the values of its parameters.
+pub(crate) type Prepare = Arc<dyn Fn(Params) -> Result<Prepared, InputError> + Send + Sync>;
 
 /// A model with its parameters set.
 pub(crate) struct Prepared {
     pub name: String,
-    pub about: &'static str,
+    pub about: String,
     pub setting: Setting,
     pub outline: Outline,
     pub timetable: Timetable,
@@ -24,18 +29,13 @@ pub(crate) struct Prepared {
     pub blueprint: Box<dyn Blueprint>,
 }
 
-pub(crate) fn prepare<M: Model>(given: &[(Given, Given)]) -> Result<Prepared, InputError> {
-    prepare_as(M::NAME, given, M::new)
-}
-
-pub(crate) fn prepare_as<M: Model>(
+pub(crate) fn prepare<M: Model>(
     name: &str,
-    given: &[(Given, Given)],
+    mut params: Params,
     new: impl FnOnce(&mut Params) -> Result<M>,
 ) -> Result<Prepared, InputError> {
-    let mut params = Params::new(given);
     let model = shield(|| new(&mut params));
-    let (model, setting) = params.finish(model)?;
+    let (model, mut setting) = params.finish(model)?;
     let declare = || {
         let mut plan = Plan::new();
         model.declare(&mut plan);
@@ -46,48 +46,82 @@ pub(crate) fn prepare_as<M: Model>(
             let taken = outline.metrics[..number].iter().any(|other| other.name == metric.name);
             ensure!(!taken && metric.name != "time", "the metric name `{}` is taken", metric.name);
         }
+        let names = Vec::from_iter(setting.params.iter().map(|param| param.name.clone()));
+        for (live, _) in &plan.adjustments {
+            let param = setting.params.iter_mut().find(|param| param.name == *live);
+            param.with_context(|| unknown("live parameter", live, &names))?.live = true;
+        }
         let timetable = Timetable::of(&plan.entries, &outline)?;
-        let (name, about, blueprint) = (name.into(), M::ABOUT, Box::new((model, plan)));
+        let (name, about, blueprint) =
+            (name.into(), M::ABOUT.into(), Box::new((model, Arc::new(plan))));
         Ok(Prepared { name, about, setting, outline, timetable, until, every, blueprint })
     };
     shield(declare).map_err(|error| InputError::new(format!("the model `{name}`: {error:#}")))
 }
 
-pub(crate) trait Blueprint: Send + Sync {
-    /// Sets up a run, at time 0.
-    fn build(
-        &self,
-        kernel: &Kernel,
-        timetable: &Timetable,
-        seed: u64,
-    ) -> Result<Box<dyn Simulation>>;
+/// What sets one run apart from others of its model.
+pub(crate) struct Terms<'a> {
+    pub setting: &'a Setting,
+    pub timetable: &'a Timetable,
+    pub seed: u64,
+    pub threads: usize,
+    pub on_guest_failure: OnFailure,
 }
 
-impl<M: Model> Blueprint for (M, Plan<M::World>) {
-    fn build(
-        &self,
-        kernel: &Kernel,
-        timetable: &Timetable,
-        seed: u64,
-    ) -> Result<Box<dyn Simulation>> {
-        let ((model, plan), streams) = (self, Rng::new(seed).named("model"));
+pub(crate) trait Blueprint: Send + Sync {
+    /// Sets up a run, at time 0.
+    fn build(&self, kernel: &Kernel, terms: Terms) -> Result<Box<dyn Simulation>>;
+    /// An `Arc<Plan<W>>`.
+    fn plan(&self) -> &dyn Any;
+}
+
+impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
+    fn build(&self, kernel: &Kernel, terms: Terms) -> Result<Box<dyn Simulation>> {
+        let ((model, plan), streams) = (self, Rng::new(terms.seed).named("model"));
         plan.types.iter().try_for_each(|(name, register)| register(kernel, name))?;
         plan.outline.roles.iter().try_for_each(|(_, name)| kernel.role::<()>(name).map(drop))?;
         let world =
             model.world(&mut streams.named("world")).context("the world cannot be built")?;
-        let mut scheduler = Scheduler::new(kernel, world, seed)?;
+        let mut scheduler = Scheduler::new(kernel, world, terms.seed)?;
         scheduler.govern_all();
-        for entry in timetable.entries(&plan.entries, kernel)? {
+        scheduler.set_threads(terms.threads);
+        scheduler.set_on_guest_failure(terms.on_guest_failure);
+        for entry in terms.timetable.entries(&plan.entries, kernel)? {
             scheduler.add(entry)?;
         }
+        let (guests, plan, launched) = (Guests::new(kernel)?, plan.clone(), BTreeMap::new());
+        let mut run = Running { scheduler, guests, plan, launched, stream: streams.named("live") };
+        run.brief_guests(terms.setting)?;
+        let Running { scheduler, guests, plan, .. } = &mut run;
+        plan.programs.iter().try_for_each(|program| guests.inject(program))?;
         for (number, (name, launch)) in plan.launches.iter().enumerate() {
             let earlier = plan.launches[..number].iter().filter(|(other, _)| other == name).count();
             let rng = &mut streams.named("agents").named(name).numbered(earlier as u64);
-            launch(&mut scheduler, rng)
+            launch(scheduler, guests, rng)
                 .with_context(|| format!("a `{name}` cannot be launched"))?;
         }
-        model.populate(&mut scheduler, &mut streams.named("populate"))?;
-        Ok(Box::new((scheduler, plan.probes.clone(), plan.messages)))
+        model.populate(scheduler, &mut streams.named("populate"))?;
+        Ok(Box::new(run))
+    }
+
+    fn plan(&self) -> &dyn Any {
+        &self.1
+    }
+}
+
+struct Running<W: OpenWorld> {
+    scheduler: Scheduler<W>,
+    guests: Guests<W>,
+    plan: Arc<Plan<W>>,
+    /// How many of each type were launched live, and where their random streams come from.
+    launched: BTreeMap<String, usize>,
+    stream: Rng,
+}
+
+impl<W: OpenWorld> Running<W> {
+    fn brief_guests(&self, setting: &Setting) -> Result {
+        self.plan.natives.iter().rev().for_each(|it| self.guests.offer(it.name, it.spawn.clone()));
+        self.guests.set_params(setting.values())
     }
 }
 
@@ -97,11 +131,13 @@ pub(crate) struct Counts {
     pub mail: Tally,
     pub turns: u64,
     pub conflicts: u64,
+    pub removals: u64,
+    pub removed: Vec<Failure>,
 }
 
-pub(crate) trait Simulation: Send {
-    fn set_threads(&mut self, threads: usize);
+pub(crate) trait Simulation: Looks + Changes + Send {
     fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure>;
+    fn next_due(&mut self) -> Result<Option<Time>, Failure>;
     fn now(&self) -> Time;
     fn metrics(&self) -> Result<Vec<Option<f64>>>;
     fn counts(&self) -> Counts;
@@ -109,34 +145,41 @@ pub(crate) trait Simulation: Send {
     fn digest(&self) -> Result<Digest>;
 }
 
-impl<W: World> Simulation for (Scheduler<W>, Vec<Probe<W>>, Messages<W>) {
-    fn set_threads(&mut self, threads: usize) {
-        self.0.set_threads(threads);
+impl<W: OpenWorld> Simulation for Running<W> {
+    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure> {
+        self.scheduler.run_while(until, goes_on)
     }
 
-    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure> {
-        self.0.run_while(until, goes_on)
+    fn next_due(&mut self) -> Result<Option<Time>, Failure> {
+        self.scheduler.next_due()
     }
 
     fn now(&self) -> Time {
-        self.0.view().now()
+        self.scheduler.view().now()
     }
 
     fn metrics(&self) -> Result<Vec<Option<f64>>> {
-        let read = || Ok(self.1.iter().map(|probe| probe.read(&self.0.view())).collect());
+        let view = self.scheduler.view();
+        let read = || Ok(self.plan.probes.iter().map(|probe| probe.read(&view)).collect());
         shield(read).with_context(|| format!("at time {}, a metric", self.now()))
     }
 
     fn counts(&self) -> Counts {
-        let view = self.0.view();
-        Counts { mail: view.tally(), turns: view.turns(), conflicts: view.conflicts() }
+        let view = self.scheduler.view();
+        Counts {
+            mail: view.tally(),
+            turns: view.turns(),
+            conflicts: view.conflicts(),
+            removals: view.removals(),
+            removed: view.removed().cloned().collect(),
+        }
     }
 
     fn messages(&self) -> Vec<(Time, String)> {
-        self.2(&self.0.view())
+        self.plan.system.iter().flat_map(|it| (it.messages)(&self.scheduler.view())).collect()
     }
 
     fn digest(&self) -> Result<Digest> {
-        self.0.view().digest().context("the digest cannot be taken")
+        self.scheduler.view().digest().context("the digest cannot be taken")
     }
 }

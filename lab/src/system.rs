@@ -2,12 +2,29 @@
 
 use crate::{
     Model, Params, Plan,
-    simulation::{Prepared, prepare_as},
+    simulation::{self, Prepared},
 };
-use rolecall_input::{Given, InputError};
+use rolecall_input::InputError;
 use rolecall_kernel::{Result, Rng, Time};
 use rolecall_observers::Probe;
-use rolecall_sos::{Journal, Mail, Outline, System, VIRTUAL, World};
+use rolecall_scheduler::{Scheduler, View};
+use rolecall_sos::{Journal, Mail, Outline, Posting, System, VIRTUAL, World};
+use serde_json::{Value, json};
+
+/// The types of a system's own agents.
+pub(crate) const OWN_TYPES: [&str; 3] = ["component", "head", "modeller"];
+
+/// What a run does with its system, where the world's type is not known.
+pub(crate) struct Handles<W: rolecall_kernel::World> {
+    pub messages: fn(&View<W>) -> Vec<(Time, String)>,
+    pub describe: fn(&System, &View<W>) -> Value,
+    pub set_failed: fn(&mut Scheduler<W>, u32, bool) -> Result,
+}
+
+fn describe(system: &System, view: &View<World>) -> Value {
+    let component = |it: &Posting| json!({"kind": it.kind, "agent": it.agent(), "health": it.health, "home": it.home, "duties": it.duties.len()});
+    json!({"top": system.outline(view), "components": Value::from_iter(Posting::all(view).map(component))})
+}
 
 impl Plan<World> {
     /// Declares a system with its agents, schedule and metrics. The model's world must be
@@ -17,11 +34,17 @@ impl Plan<World> {
             self.role_named::<Mail>(&role).expect("a level's name has no slash");
         }
         system.entries().into_iter().for_each(|entry| self.schedule(entry));
-        self.outline.agent_types.extend(["component", "head", "modeller"]);
+        OWN_TYPES.iter().for_each(|name| self.note_type(name));
         let launched = self.outline.system.insert(system.clone()).clone();
-        self.launches.push(("system", Box::new(move |scheduler, _| launched.launch(scheduler))));
-        self.messages =
-            |view| Journal::of(view).into_iter().flat_map(|it| it.messages.clone()).collect();
+        self.launches
+            .push(("system".into(), Box::new(move |scheduler, _, _| launched.launch(scheduler))));
+        self.system = Some(Handles {
+            messages: |view| {
+                Journal::of(view).into_iter().flat_map(|it| it.messages.clone()).collect()
+            },
+            describe,
+            set_failed: System::set_failed,
+        });
         self.in_seconds();
         self.refuse("free", "a head's decision must be over before another's begins");
         if system.shares_components() {
@@ -99,12 +122,8 @@ impl Model for SystemFile {
     }
 }
 
-pub(crate) fn prepare(
-    system: &System,
-    text: &str,
-    given: &[(Given, Given)],
-) -> Result<Prepared, InputError> {
-    let mut prepared = prepare_as(system.name(), given, |params| {
+pub(crate) fn prepare(system: &System, text: &str, params: Params) -> Result<Prepared, InputError> {
+    let mut prepared = simulation::prepare(system.name(), params, |params| {
         let objective = params.choice(
             "objective",
             system.objective(),

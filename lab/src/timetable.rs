@@ -170,6 +170,23 @@ impl Timetable {
         self.0.iter().map(Line::describe).collect()
     }
 
+    /// For each line, where `other` has the same one.
+    pub fn places_in(&self, other: &Self) -> Vec<Option<usize>> {
+        let mut unused = Vec::from_iter(other.0.iter().map(Line::to_json));
+        let place = |line: Value| {
+            unused.iter().position(|it| *it == line).inspect(|at| unused[*at] = Value::Null)
+        };
+        self.0.iter().map(Line::to_json).map(place).collect()
+    }
+
+    /// The roles that activators follow.
+    pub fn roles(&self) -> impl Iterator<Item = &String> {
+        flatten(&self.0).into_iter().flat_map(|line| match &line.work {
+            Work::Activate(roles, _) => &roles[..],
+            _ => &[],
+        })
+    }
+
     pub fn is_repeatable(&self) -> bool {
         policies(&self.0).all(Policy::is_repeatable)
     }

@@ -296,7 +296,7 @@ impl Iterator for Buckets {
 
 impl<P, T> World for Continuous<P, T>
 where
-    P: Point + Serialize + Send + Sync + 'static,
+    P: Point + Serialize + serde::de::DeserializeOwned + Send + Sync + 'static,
     T: Default + Serialize + Send + Sync + 'static,
 {
     space_as_world!(P);

@@ -118,6 +118,10 @@ impl Lattice {
         self.width as usize * self.height as usize
     }
 
+    pub(crate) fn is_hexagonal(&self) -> bool {
+        self.shape == Shape::Hexagonal
+    }
+
     pub(crate) fn is_wrapped(&self) -> bool {
         self.wrapped
     }

@@ -4,6 +4,7 @@
 //! Each space is a `World` by itself. A richer world keeps a space as a field and delegates to it.
 
 mod continuous;
+mod drawing;
 mod field;
 mod grid;
 mod lattice;

@@ -170,30 +170,47 @@ pub trait Space {
             && self.mark_mut(by).map(|shown| *shown = mark).is_some()
     }
 
-    /// Answers `World::query`: `position`, `mark`, `random_place` and `vacancy`; and with a radius as
-    /// the argument, `neighbours` and `count`.
+    /// Answers `World::query`: `position`, `mark`, `random_place` and `vacancy`; with a radius,
+    /// `neighbours` and `count`; with `[radius, mark]`, `count`; and with `[place, radius]`, `around`.
     fn answer(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value>
     where
-        Self::Place: Serialize,
+        Self::Place: Serialize + DeserializeOwned,
         Self::Mark: Serialize,
         Self::Distance: DeserializeOwned,
     {
-        let radius = || {
-            Self::Distance::deserialize(argument)
-                .with_context(|| format!("`{name}` takes a radius"))
+        let radius = |given| {
+            Self::Distance::deserialize(given).with_context(|| format!("`{name}` takes a radius"))
         };
-        Ok(match name {
-            "position" => json!(self.position(by)),
-            "mark" => json!(self.mark(by)),
-            "random_place" => json!(self.random_place(rng)),
-            "vacancy" => json!(self.random_vacancy(rng)),
-            "count" => json!(self.neighbours(by, radius()?).count()),
-            "neighbours" => self
-                .neighbours(by, radius()?)
-                .map(|n| json!({"agent": n.agent, "place": n.place, "mark": n.mark}))
-                .collect(),
+        let seen = |it: Neighbour<Self::Place, Self::Mark>| json!({"agent": it.agent, "place": it.place, "mark": it.mark});
+        Ok(match (name, argument.as_array().map(Vec::as_slice)) {
+            ("position", _) => json!(self.position(by)),
+            ("mark", _) => json!(self.mark(by)),
+            ("random_place", _) => json!(self.random_place(rng)),
+            ("vacancy", _) => json!(self.random_vacancy(rng)),
+            ("count", Some([within, mark])) => {
+                let is_it = |other: &Self::Mark| {
+                    let other = json!(other);
+                    other == *mark || mark.as_f64().is_some_and(|it| other.as_f64() == Some(it))
+                };
+                json!(self.count(by, radius(within)?, is_it))
+            }
+            ("count", _) => json!(self.neighbours(by, radius(argument)?).count()),
+            ("neighbours", _) => self.neighbours(by, radius(argument)?).map(seen).collect(),
+            ("around", _) => {
+                let (place, radius) = Deserialize::deserialize(argument)
+                    .context("`around` takes a place and a radius")?;
+                self.around(place, radius).map(seen).collect()
+            }
             _ => {
-                let names = ["position", "mark", "random_place", "vacancy", "count", "neighbours"];
+                let names = [
+                    "position",
+                    "mark",
+                    "random_place",
+                    "vacancy",
+                    "count",
+                    "neighbours",
+                    "around",
+                ];
                 bail!(rolecall_input::unknown("query", name, &names))
             }
         })
@@ -228,6 +245,10 @@ macro_rules! space_as_world {
 
         fn query(&self, by: AgentId, name: &str, with: &Value, rng: &mut Rng) -> Result<Value> {
             self.answer(by, name, with, rng)
+        }
+
+        fn draw(&self, picture: &mut rolecall_kernel::Picture) {
+            self.draw_marks(picture, |mark| rolecall_kernel::Look::of(&serde_json::json!(mark)));
         }
     };
 }

@@ -2,7 +2,9 @@
 
 use crate::{Cell, Continuous, Field, Lattice, Patches, Space, SpaceError};
 use glam::DVec2;
-use rolecall_kernel::{AgentId, Claims, Newcomer, Reaction, Result, Rng, Time, World};
+use rolecall_kernel::{
+    AgentId, Claims, Look, Newcomer, Picture, Reaction, Result, Rng, Time, World,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{borrow::Cow, collections::BTreeMap};
@@ -332,5 +334,21 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
             "met" => json!(self.met(by, f64::deserialize(argument)?)),
             _ => self.space.answer(by, name, argument, rng)?,
         })
+    }
+
+    fn draw(&self, picture: &mut Picture) {
+        self.space.draw_marks(picture, |turtle| Look::Heading(turtle.heading as f32));
+        let patches = self.patches.values().iter().map(|patch| match Look::of(&json!(patch)) {
+            Look::Flag(flag) => Some(flag.into()),
+            Look::Number(number) => Some(number),
+            _ => None,
+        });
+        patches.collect::<Option<Vec<_>>>().into_iter().for_each(|it| picture.layer("patches", it));
+        for (name, scent) in &self.fields {
+            picture.layer(name, scent.field.values().iter().map(|value| *value as f32));
+        }
+        for (name, marks) in &self.marks {
+            picture.layer(name, marks.values().iter().map(|count| *count as f32));
+        }
     }
 }

@@ -149,7 +149,10 @@ async fn what_a_reaction_emits_waits_for_a_later_instant() {
         .launch(
             A,
             doer(|cx| {
-                if cx.now() == Time::units(4) { cx.emit(A, Some(B))?; } Ok(())
+                if cx.now() == Time::units(4) {
+                    cx.emit(A, Some(B))?;
+                }
+                Ok(())
             }),
         )
         .unwrap();
@@ -182,13 +185,19 @@ async fn agents_aggregate_into_a_higher_level_and_split_again() {
     let other = scheduler.launch(A, doer(|_| Ok(()))).unwrap();
     let whole = || {
         doer(|cx| {
-            if cx.now() == Time::units(6) { cx.retire(); } Ok(())
+            if cx.now() == Time::units(6) {
+                cx.retire();
+            }
+            Ok(())
         })
     };
     // Both ask for the same part, and the second is refused.
     let founder = || {
         doer(move |cx| {
-            if cx.now() == Time::ZERO { cx.aggregate(vec![cx.id(), other.id()], B, whole())?; } Ok(())
+            if cx.now() == Time::ZERO {
+                cx.aggregate(vec![cx.id(), other.id()], B, whole())?;
+            }
+            Ok(())
         })
     };
     let [first, second] = [(); 2].map(|()| scheduler.launch(A, founder()).unwrap());

@@ -54,6 +54,13 @@ pub(crate) enum Pending<S: LevelState> {
 /// An influence on [`Levels`], which is made through [`InLevels`](crate::InLevels).
 pub struct Queued<S: LevelState>(pub(crate) Request<S>);
 
+/// Data would get round the graphs, so none is taken.
+impl<'de, S: LevelState> Deserialize<'de> for Queued<S> {
+    fn deserialize<D: serde::Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+        Err(serde::de::Error::custom("levels take no influences from guests"))
+    }
+}
+
 pub(crate) enum Request<S: LevelState> {
     Queue(usize, Pending<S>),
     Retire,

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use rolecall_kernel::{
     AgentId, AnyRole, AsyncContext, Envelope, Event, Kernel, MailId, Result, RoleId, Time, Topic,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
+    borrow::Cow,
     io::{self, BufWriter, Write},
     sync::{
         Arc,
@@ -26,6 +27,7 @@ enum Test {
     ToRole(RoleId),
     Agent(AgentId),
     Conversation(MailId),
+    Dead,
 }
 
 /// Which messages to trace. A message must pass every test. The mail of services is never traced.
@@ -73,7 +75,12 @@ impl Filter {
         self.and(Test::Conversation(conversation))
     }
 
-    fn passes(&self, kernel: &Kernel, envelope: &Envelope) -> bool {
+    /// A dead letter.
+    pub fn dead(self) -> Self {
+        self.and(Test::Dead)
+    }
+
+    pub(crate) fn passes(&self, kernel: &Kernel, envelope: &Envelope, is_dead: bool) -> bool {
         let roles = [envelope.from_role, envelope.to_role];
         let passes = |test: &Test| match test {
             Test::Group(prefix) => {
@@ -84,13 +91,14 @@ impl Filter {
             Test::ToRole(role) => envelope.to_role == Some(*role),
             Test::Agent(agent) => [envelope.from, envelope.to].contains(agent),
             Test::Conversation(conversation) => envelope.conversation == *conversation,
+            Test::Dead => is_dead,
         };
         self.0.iter().all(passes) && !envelope.from.is_service() && !envelope.to.is_service()
     }
 }
 
 /// The fate of one message to one receiver.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TraceLine {
     /// The message.
@@ -110,22 +118,22 @@ pub struct TraceLine {
     /// The message that the sender was handling, if any.
     pub cause: Option<MailId>,
     /// `handled` or `dead`.
-    pub outcome: &'static str,
+    pub outcome: Cow<'static, str>,
     /// Why it is a dead letter.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The name of the message's type, if that is registered.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<&'static str>,
+    pub kind: Option<Cow<'static, str>>,
     /// The message, if its type is registered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
 }
 
 impl TraceLine {
-    fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
+    pub(crate) fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
         let Event::Mail { envelope, content, dead } = *event else { return None };
-        if !filter.passes(kernel, envelope) {
+        if !filter.passes(kernel, envelope, dead.is_some()) {
             return None;
         }
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
@@ -139,9 +147,9 @@ impl TraceLine {
             to_role: name(envelope.to_role),
             conversation: envelope.conversation,
             cause: envelope.cause,
-            outcome: if dead.is_some() { "dead" } else { "handled" },
+            outcome: if dead.is_some() { "dead" } else { "handled" }.into(),
             reason: dead.map(ToString::to_string),
-            kind,
+            kind: kind.map(Cow::from),
             body,
         })
     }

@@ -171,7 +171,7 @@ impl<W: World> Driver<W> {
             Ok(Resume::Never)
                 if self.goal != Goal::Paused
                     && !self.scheduler.stage.expects_arrivals()
-                    && self.scheduler.next() != Ok(None) =>
+                    && self.scheduler.next_due() != Ok(None) =>
             {
                 Resume::Now
             }
@@ -231,7 +231,7 @@ impl<W: World> Driver<W> {
             return Ok(Resume::Never);
         }
         let (began, mut work) = (std::time::Instant::now(), self.scheduler.schedule.turns());
-        let (mut next, mut rounds) = (self.scheduler.next()?, 0);
+        let (mut next, mut rounds) = (self.scheduler.next_due()?, 0);
         loop {
             // Samples are taken when all that is due at their time has run.
             let end = if let Goal::Until(end) = self.goal { Some(end) } else { None };

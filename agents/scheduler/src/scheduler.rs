@@ -3,8 +3,8 @@
 use crate::View;
 use rolecall_activators::{Entry, Schedule, ScheduleError};
 use rolecall_kernel::{
-    Address, Agent, Context, Failure, IntoTime, Kernel, LifeError, Limits, Newcomer, OnFailure,
-    Result, RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
+    Address, Agent, AgentId, Context, Failure, IntoTime, Kernel, LifeError, Limits, Newcomer,
+    OnFailure, Reaction, Result, Rng, RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
 };
 
 /// Owns a clock, a world and an ordered list of activators, and holds the agents of the groups that
@@ -61,6 +61,11 @@ impl<W: World> Scheduler<W> {
         self.stage.on_failure = on_failure;
     }
 
+    /// Sets what happens when a guest fails. It is removed otherwise.
+    pub fn set_on_guest_failure(&mut self, on_failure: OnFailure) {
+        self.stage.on_guest_failure = on_failure;
+    }
+
     /// Sets when an exchange within one instant counts as endless.
     pub fn set_limits(&mut self, limits: Limits) {
         self.stage.limits = limits;
@@ -106,6 +111,31 @@ impl<W: World> Scheduler<W> {
         self.stage.launch_at(roles, agent, place)
     }
 
+    /// Launches all of some agents, or else none, and returns them. Their random streams come from `stream`.
+    pub fn launch_all<A: Agent<W>>(
+        &mut self,
+        roles: impl Roles<A::Mail>,
+        agents: impl IntoIterator<Item = Result<A>>,
+        stream: &Rng,
+    ) -> Result<Vec<AgentId>> {
+        self.stage.launch_all(roles, agents, stream)
+    }
+
+    /// Acts for the world between two steps, and commits: it can kill, launch and send mail.
+    pub fn intervene(&mut self, act: impl FnOnce(&mut W, &mut Reaction<W>)) -> Result<(), Failure> {
+        self.stage.change_world(|world, rx| {
+            act(world, rx);
+            Ok(())
+        })
+    }
+
+    /// Changes every held agent of a type, between two steps.
+    pub fn change_agents<A: Agent<W>>(&mut self, mut change: impl FnMut(&mut A)) {
+        for agent in Vec::from_iter(self.stage.agents()) {
+            self.stage.agent_mut(agent).and_then(|it| it.downcast_mut()).map(&mut change);
+        }
+    }
+
     /// The schedule's entries with their names, in order.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry<W>)> {
         self.schedule.entries()
@@ -143,7 +173,7 @@ impl<W: World> Scheduler<W> {
     /// Returns the new time, or `None` if nothing will ever be due.
     pub fn step(&mut self) -> Result<Option<Time>, Failure> {
         self.stage.sync()?;
-        let Some(next) = self.next()? else { return Ok(None) };
+        let Some(next) = self.next_due()? else { return Ok(None) };
         self.run_instant(next)?;
         self.stage.sync().map(|()| Some(next))
     }
@@ -161,7 +191,7 @@ impl<W: World> Scheduler<W> {
         mut goes_on: impl FnMut(Time) -> bool,
     ) -> Result<(), Failure> {
         self.stage.sync()?;
-        let mut next = self.next()?;
+        let mut next = self.next_due()?;
         while let Some(time) = next.filter(|time| *time <= until) {
             if !goes_on(self.stage.now()) {
                 return self.stage.sync();
@@ -169,14 +199,15 @@ impl<W: World> Scheduler<W> {
             next = self.run_instant(time)?;
             if self.stage.has_traffic() {
                 self.stage.sync()?;
-                next = self.next()?;
+                next = self.next_due()?;
             }
         }
         self.stage.advance_to(until);
         self.stage.sync()
     }
 
-    pub(crate) fn next(&mut self) -> Result<Option<Time>, Failure> {
+    /// The next instant at which anything is due.
+    pub fn next_due(&mut self) -> Result<Option<Time>, Failure> {
         self.stage.health()?;
         Ok(self.schedule.next(&mut self.stage)?.filter(|next| *next <= Time::MAX))
     }

@@ -1,7 +1,7 @@
 //! A look at a run between its steps.
 
 use crate::Scheduler;
-use rolecall_kernel::{AgentId, AnyRole, Digest, Failure, Result, Tally, Time, World};
+use rolecall_kernel::{AgentId, AnyRole, Digest, Failure, Result, RoleId, Tally, Time, World};
 use std::any::Any;
 
 /// What probes can read. Nothing that is done with it changes the run.
@@ -42,6 +42,26 @@ impl<'a, W: World> View<'a, W> {
         self.0.stage.players(role.into()).filter_map(move |agent| view.agent(agent))
     }
 
+    /// Every held agent.
+    pub fn everybody(&self) -> impl Iterator<Item = AgentId> + use<'a, W> {
+        self.0.stage.agents()
+    }
+
+    /// A held agent of any type, with the name of that type.
+    pub fn any_agent(&self, agent: AgentId) -> Option<(&'static str, &'a dyn Any)> {
+        self.0.stage.agent(agent)
+    }
+
+    /// The roles that were ever named, each with its name and its number of players.
+    pub fn roles(&self) -> impl Iterator<Item = (RoleId, &'a str, usize)> + use<'a, W> {
+        self.0.stage.roles()
+    }
+
+    /// An agent's roles.
+    pub fn roles_of(&self, agent: AgentId) -> impl Iterator<Item = RoleId> + use<'a, W> {
+        self.0.stage.roles_of(agent)
+    }
+
     /// The number of agents that the scheduler holds.
     pub fn population(&self) -> usize {
         self.0.stage.population()
@@ -63,9 +83,14 @@ impl<'a, W: World> View<'a, W> {
         self.0.schedule.conflicts()
     }
 
-    /// The latest hundred agents that were removed under `OnFailure::Remove`.
+    /// The latest hundred agents that were removed for failing: guests, or any under `OnFailure::Remove`.
     pub fn removed(&self) -> impl Iterator<Item = &'a Failure> + use<'a, W> {
         self.0.stage.removed()
+    }
+
+    /// How many agents were removed for failing.
+    pub fn removals(&self) -> u64 {
+        self.0.stage.removals()
     }
 
     /// The run's fingerprint. It fails if a registered type cannot be serialised.

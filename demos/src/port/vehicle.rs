@@ -54,7 +54,7 @@ enum State {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Vehicle {
-    number: usize,
+    pub number: usize,
     shift: Option<Shift>,
     state: State,
     visit: u64,
@@ -71,6 +71,15 @@ impl Vehicle {
 
     pub fn is_loaded(&self) -> bool {
         matches!(self.state, State::Loaded(Trip { holds: true, .. }))
+    }
+
+    /// How long its present trip has lasted.
+    pub fn on_trip(&self, now: Time) -> Option<f64> {
+        self.driven.1.map(|began| (now - began).as_f64())
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.state, State::Queued(_))
     }
 
     pub fn trip_time(&self, now: Time) -> f64 {
@@ -165,13 +174,7 @@ impl Agent<World> for Garage {
         let carries =
             posting.duties.iter().find(|duty| duty.roles.iter().any(|role| role != "transmitter"));
         let shift = carries.map(|duty| -> Result<_> {
-            // A composite is named like `quay#2.platoon#1`, with no number where there is only one.
-            let quay = duty
-                .composite
-                .split('.')
-                .next()
-                .and_then(|quay| quay.strip_prefix("quay#"))
-                .unwrap_or("1");
+            let quay = super::quay_of(&duty.composite).unwrap_or(1);
             let platoon = posting.is_virtual.then(|| duty.composite.clone());
             Ok(Shift { berth: cx.role(&format!("port/berth {quay}"))?, platoon, from: duty.from })
         });

@@ -2,9 +2,13 @@
 
 mod bad_input;
 mod compare;
+mod guests;
+mod live;
 mod models;
 mod port;
 mod running;
+mod scripts;
+mod served;
 mod systems;
 
 use serde_json::Value;

@@ -100,7 +100,8 @@ impl<M: Send + 'static> AsyncContext<M> {
             self.with_ties(|desk| desk.open(item, mail));
             return None;
         };
-        match self.core.converter(&letter.payload, mail) {
+        let translated = self.kernel.desk(|desk| letter.translate(mail, desk));
+        match translated.and_then(|()| self.core.converter(&letter.payload, mail)) {
             Ok(None) => {}
             Ok(Some(convert)) => {
                 letter.payload = convert(std::mem::replace(&mut letter.payload, Payload::new(())))

@@ -4,7 +4,7 @@ use super::waiter::Waiter;
 use crate::{
     AgentId, Answer, Answers, AskError, Envelope, Exit, Kernel, Role, Ticket, To, Undelivered,
     error::panicked,
-    mail::{Inquiry, Item, Letter, Office, Payload, Signal},
+    mail::{Inquiry, Item, Letter, MailKind, Office, Payload, Signal},
     organisation::Route,
     outbox::{Draft, Origin},
     role::Target,
@@ -155,7 +155,7 @@ impl Kernel {
     ) -> Result<R, AskError> {
         let mut question = Some(question);
         let once = move || Payload::new(question.take().expect("there is one receiver"));
-        Answer::new(self.inquire(to.into().target, once, timeout).await).reply
+        Answer::new(self.inquire::<R>(to.into().target, once, timeout).await).reply
     }
 
     /// Asks every other player of a role, and waits until all have replied or ended, or the time is up.
@@ -166,12 +166,16 @@ impl Kernel {
         timeout: Duration,
     ) -> Answers<R> {
         Answers::new(
-            self.inquire(Target::All(role.any), move || Payload::new(question.clone()), timeout)
-                .await,
+            self.inquire::<R>(
+                Target::All(role.any),
+                move || Payload::new(question.clone()),
+                timeout,
+            )
+            .await,
         )
     }
 
-    async fn inquire(
+    async fn inquire<R: Send + 'static>(
         &self,
         target: Target,
         mut question: impl FnMut() -> Payload,
@@ -195,23 +199,23 @@ impl Kernel {
             }
             while !inquiry.awaited.is_empty() {
                 let item = waiter.next().await;
-                self.hear(&mut waiter, &mut inquiry, item);
+                self.hear(&mut waiter, &mut inquiry, item, MailKind::of::<R, R>());
             }
         };
         // Whoever is still awaited when the time is up counts as missing.
         if tokio::time::timeout(timeout, exchange).await.is_err() {
             while let Some(item) = tokio::task::unconstrained(waiter.next()).now_or_never() {
-                self.hear(&mut waiter, &mut inquiry, item);
+                self.hear(&mut waiter, &mut inquiry, item, MailKind::of::<R, R>());
             }
         }
         inquiry
     }
 
-    fn hear(&self, waiter: &mut Waiter, inquiry: &mut Inquiry, item: Item) {
+    fn hear(&self, waiter: &mut Waiter, inquiry: &mut Inquiry, item: Item, reply: &MailKind) {
         match item {
             Item::Letter(letter) if waiter.awaited.remove(&letter.envelope.from) => {
-                self.desk(|desk| desk.handled(&letter.envelope, &letter.payload));
-                inquiry.hear(letter.envelope.from, Ok(letter.payload));
+                inquiry
+                    .hear(letter.envelope.from, self.desk(|desk| desk.read_reply(letter, reply)));
             }
             Item::Signal(_, signal) => {
                 if let Signal::Unanswered(by, why) = *signal {

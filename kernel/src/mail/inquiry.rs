@@ -1,6 +1,6 @@
 //! An open question, to one agent or to a whole role.
 
-use super::Payload;
+use super::{MailKind, Payload};
 use crate::{AgentId, AskError, Ticket, Undelivered};
 use std::collections::VecDeque;
 
@@ -27,7 +27,11 @@ pub struct Answers<R> {
 }
 
 /// Turns a closed inquiry into the asker's mail.
-pub(crate) type Finish = fn(Inquiry) -> Payload;
+#[derive(Clone, Copy)]
+pub(crate) struct Finish {
+    pub reply: &'static MailKind,
+    pub close: fn(Inquiry) -> Payload,
+}
 
 pub(crate) struct Inquiry {
     ticket: Ticket,
@@ -74,8 +78,8 @@ impl<R: Send + 'static> Answers<R> {
         Self { ticket: inquiry.ticket, replies, missing }
     }
 
-    pub(crate) fn finish<M: From<Self> + Send + 'static>(inquiry: Inquiry) -> Payload {
-        Payload::new(M::from(Self::new(inquiry)))
+    pub(crate) fn finish<M: From<Self> + Send + 'static>() -> Finish {
+        Finish { reply: MailKind::of::<R, R>(), close: |it| Payload::new(M::from(Self::new(it))) }
     }
 }
 
@@ -86,7 +90,7 @@ impl<R: Send + 'static> Answer<R> {
         Self { ticket, reply: reply.ok_or_else(|| missing.swap_remove(0).1) }
     }
 
-    pub(crate) fn finish<M: From<Self> + Send + 'static>(inquiry: Inquiry) -> Payload {
-        Payload::new(M::from(Self::new(inquiry)))
+    pub(crate) fn finish<M: From<Self> + Send + 'static>() -> Finish {
+        Finish { reply: MailKind::of::<R, R>(), close: |it| Payload::new(M::from(Self::new(it))) }
     }
 }

@@ -6,6 +6,7 @@ mod mailbox;
 mod office;
 mod payload;
 mod timers;
+mod untyped;
 
 pub use envelope::{DeadLetter, Envelope, Tally};
 pub(crate) use envelope::{Item, Letter, Signal};
@@ -15,3 +16,4 @@ pub(crate) use mailbox::{Claim, Mailbox, Next, Owner};
 pub(crate) use office::{Office, Opened, Ties};
 pub(crate) use payload::{MailKind, Payload};
 pub(crate) use timers::Timers;
+pub use untyped::Data;

@@ -149,7 +149,7 @@ pub(crate) trait Office {
     /// Opens an item for a steppable agent that takes `mail`.
     #[inline]
     fn open(&mut self, item: Item, mail: &MailKind) -> Option<Opened> {
-        let letter = match item {
+        let mut letter = match item {
             Item::Letter(letter) => letter,
             Item::Signal(to, signal) => return self.heed(to, *signal),
             Item::Order(_) => return None,
@@ -158,13 +158,15 @@ pub(crate) trait Office {
         if let Some(ticket) = letter.answers {
             return self.take_answer(ticket, letter);
         }
-        let convert = match self.kernel().core.converter(&letter.payload, mail) {
-            Ok(convert) => convert,
-            Err(why) => {
-                self.bounce(Item::Letter(letter), why, &Exit::Unknown);
-                return None;
-            }
-        };
+        let translated = letter.translate(mail, self);
+        let convert =
+            match translated.and_then(|()| self.kernel().core.converter(&letter.payload, mail)) {
+                Ok(convert) => convert,
+                Err(why) => {
+                    self.bounce(Item::Letter(letter), why, &Exit::Unknown);
+                    return None;
+                }
+            };
         self.handled(&envelope, &letter.payload);
         self.owe(&envelope);
         let payload = match convert {
@@ -177,13 +179,25 @@ pub(crate) trait Office {
     fn take_answer(&mut self, ticket: Ticket, letter: Letter) -> Option<Opened> {
         let envelope = letter.envelope;
         let inquiry = self.ties(ticket.agent).inquiries.get(&ticket);
-        if !inquiry.is_some_and(|(inquiry, _)| inquiry.awaits(envelope.from)) {
+        let Some(&(_, finish)) = inquiry.filter(|(inquiry, _)| inquiry.awaits(envelope.from))
+        else {
             self.bounce(Item::Letter(letter), Undelivered::Late, &Exit::Unknown);
             return None;
-        }
-        self.handled(&envelope, &letter.payload);
-        let answer = self.hear(ticket, envelope.from, Ok(letter.payload))?;
+        };
+        let reply = self.read_reply(letter, finish.reply);
+        let answer = self.hear(ticket, envelope.from, reply)?;
         Some(Opened::Mail(envelope.handling(), Some(envelope), answer))
+    }
+
+    /// Counts an awaited reply as handled, or as dead if it cannot be translated.
+    #[inline]
+    fn read_reply(&mut self, mut letter: Letter, wanted: &MailKind) -> Result<Payload, AskError> {
+        if let Err(why) = letter.translate(wanted, self) {
+            self.bounce(Item::Letter(letter), why.clone(), &Exit::Unknown);
+            return Err(why.into());
+        }
+        self.handled(&letter.envelope, &letter.payload);
+        Ok(letter.payload)
     }
 
     /// Returns the asker's mail if nobody else is awaited.
@@ -198,7 +212,7 @@ pub(crate) trait Office {
         if !inquiry.awaited.is_empty() {
             return None;
         }
-        self.close(ticket).map(|(inquiry, finish)| finish(inquiry))
+        self.close(ticket).map(|(inquiry, finish)| (finish.close)(inquiry))
     }
 
     /// Ends a timer or a question.
@@ -242,7 +256,7 @@ pub(crate) trait Office {
     #[allow(clippy::result_large_err)]
     fn ring(&mut self, Timer { ticket, origin, mail }: Timer) -> Result<Item, Option<Opened>> {
         let Some(payload) = mail else {
-            let answer = self.close(ticket).map(|(inquiry, finish)| finish(inquiry));
+            let answer = self.close(ticket).map(|(inquiry, finish)| (finish.close)(inquiry));
             return Err(answer.map(|answer| Opened::Mail(origin, None, answer)));
         };
         let route = Route::direct(origin.role, Target::Reply(origin.by, origin.role));

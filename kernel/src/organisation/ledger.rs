@@ -222,7 +222,9 @@ impl Ledger {
         }
         let roster = &mut self.rosters[number];
         let seat = Seat { roster: number as u32, number: roster.seats.len() as u32 };
-        roster.mail = Some(casting.mail);
+        if !casting.mail.is_data() {
+            roster.mail = Some(casting.mail);
+        }
         roster.seats.push(agent);
         roster.since.push(since);
         roster.count += 1;
@@ -236,7 +238,9 @@ impl Ledger {
     fn admit(&self, agent: AgentId, number: usize, casting: &Casting) -> Result<u64, RoleError> {
         let roster = &self.rosters[number];
         let path = || roster.path.to_string();
-        if let Some(mail) = roster.mail.filter(|mail| mail.id != casting.mail.id) {
+        if let Some(mail) =
+            roster.mail.filter(|mail| mail.id != casting.mail.id && !casting.mail.is_data())
+        {
             return Err(RoleError::WrongMail(path(), (mail.name)(), (casting.mail.name)()));
         }
         if self.seat(agent, number).is_some() {

@@ -140,6 +140,7 @@ impl<W: World> Stage<W> {
             let pending = self.floor.out.requests.len() + self.floor.out.influences.len();
             if pending > 0 && (rounds > self.limits.depth || pending > self.queue_limit()) {
                 self.runaway();
+                rounds = 0;
             }
         }
     }
@@ -161,12 +162,13 @@ impl<W: World> Stage<W> {
 
     #[cold]
     fn runaway(&mut self) {
-        let out = &self.floor.out;
-        let culprit = out.origins.last().or(out.requests.last().map(|(origin, _)| origin));
-        let cause = anyhow!(
-            "influences, launches or other requests lead to ever more of them within one instant"
-        );
-        self.halt(culprit.map(|origin| (origin.by, origin.role)), &cause);
+        let cause =
+            "influences, launches or other requests lead to ever more of them within one instant";
+        if !self.expel_pending(cause) {
+            let out = &self.floor.out;
+            let culprit = out.origins.last().or(out.requests.last().map(|(origin, _)| origin));
+            self.halt(culprit.map(|origin| (origin.by, origin.role)), &anyhow!(cause));
+        }
     }
 
     #[inline(never)]

@@ -2,8 +2,8 @@
 
 use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage, pool::discard};
 use crate::{
-    Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Roles,
-    Topic, World,
+    Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Rng,
+    Roles, Topic, World,
     context::Occasion,
     error::shield,
     mail::{MailKind, Office},
@@ -71,6 +71,30 @@ impl<W: World> Stage<W> {
         Ok(Address::new(id, None))
     }
 
+    /// Launches all of some agents, or none. Their random streams come from `stream`.
+    pub fn launch_all<A: Agent<W>>(
+        &mut self,
+        roles: impl Roles<A::Mail>,
+        agents: impl IntoIterator<Item = Result<A>>,
+        stream: &Rng,
+    ) -> Result<Vec<AgentId>> {
+        self.health()?;
+        let (cast, mut born) = (Cast::of(roles), Vec::new());
+        let launched = agents.into_iter().zip(0..).try_for_each(|(agent, number)| {
+            let dice = Some(Dice::new(stream.numbered(number)));
+            born.push(self.give_birth(agent?, &cast, dice, None, W::place).map_err(|it| *it)?);
+            Ok(())
+        });
+        if launched.is_err() {
+            self.floor.out = Default::default();
+            for agent in born.drain(..).rev() {
+                self.remove(agent, &Exit::Killed);
+            }
+        }
+        self.commit()?;
+        launched.map(|()| born)
+    }
+
     #[inline]
     pub(crate) fn kind_of<A: Agent<W>>(&mut self) -> usize {
         let known = self.kinds.iter().position(|kind| kind.id == TypeId::of::<A>());
@@ -83,7 +107,8 @@ impl<W: World> Stage<W> {
         let name = self.kernel().type_name(id, std::any::type_name::<A>());
         let namesakes = self.kinds.iter().filter(|kind| kind.name == name).count();
         let set_up = (self.seed.named("set-up").named(name).numbered(namesakes as u64), 0);
-        self.kinds.push(Kind { pool: Box::new(Pool::<A>::default()), id, name, mail, set_up });
+        let pool = Box::new(Pool::<A>::default());
+        self.kinds.push(Kind { pool, id, name, mail, is_guest: A::IS_GUEST, set_up });
         self.kinds.len() - 1
     }
 
@@ -151,7 +176,7 @@ impl<W: World> Stage<W> {
     #[inline(always)]
     fn give_roles(&mut self, id: AgentId, cast: &Cast) -> Result<(), Box<LifeError>> {
         for casting in &cast.0 {
-            self.floor.kernel.core.learn_kind(casting.mail);
+            self.floor.kernel.core.learn_kind(casting);
             match self.floor.ledger.roster(casting.role.id) {
                 Some(roster)
                     if cast.0.len() == 1 && self.floor.ledger.seat_newborn(id, roster, casting) => {

@@ -7,6 +7,7 @@ mod border;
 mod commit;
 mod custody;
 mod digest;
+mod guests;
 mod life;
 mod pass;
 mod pool;
@@ -144,6 +145,7 @@ struct Kind<W: World> {
     id: TypeId,
     name: &'static str,
     mail: &'static MailKind,
+    is_guest: bool,
     /// The stream from which those launched at set-up take theirs, and how many have.
     set_up: (Rng, u64),
 }
@@ -171,11 +173,14 @@ pub struct Stage<W: World> {
     /// Free agents that were asked to come.
     expected: FxHashSet<AgentId>,
     failure: Option<Box<Failure>>,
-    removed: VecDeque<Failure>,
+    /// The latest agents that were removed for failing, and the number of all.
+    removed: (VecDeque<Failure>, u64),
     /// Whether it governs every group that its agents join, and keeps those without a role.
     pub governs_all: bool,
     /// What it does about an agent's error.
     pub on_failure: OnFailure,
+    /// What it does about a guest's.
+    pub on_guest_failure: OnFailure,
     /// When it gives up on an exchange.
     pub limits: Limits,
 }
@@ -221,9 +226,10 @@ impl<W: World> Stage<W> {
             strays: Vec::new(),
             expected: FxHashSet::default(),
             failure: None,
-            removed: VecDeque::new(),
+            removed: Default::default(),
             governs_all: W::GOVERNS_ALL,
             on_failure: OnFailure::default(),
+            on_guest_failure: OnFailure::Remove,
             limits: Limits::default(),
         })
     }
@@ -294,6 +300,28 @@ impl<W: World> Stage<W> {
         Some((kind.name, kind.pool.get(slot.index).0))
     }
 
+    /// A held agent, to change between steps.
+    pub fn agent_mut(&mut self, agent: AgentId) -> Option<&mut dyn Any> {
+        let slot = self.floor.slots.of.get(agent)?;
+        Some(self.kinds[usize::from(slot.pool)].pool.get_mut(slot.index))
+    }
+
+    /// Every held agent.
+    pub fn agents(&self) -> impl Iterator<Item = AgentId> {
+        self.floor.slots.of.iter().map(|(agent, _)| agent)
+    }
+
+    /// The roles of the governed groups that were ever named, each with its number of players.
+    pub fn roles(&self) -> impl Iterator<Item = (RoleId, &str, usize)> {
+        self.floor.ledger.rosters.iter().map(|roster| (roster.role, &*roster.path, roster.count))
+    }
+
+    /// An agent's roles in the governed groups.
+    pub fn roles_of(&self, agent: AgentId) -> impl Iterator<Item = RoleId> {
+        let ledger = &self.floor.ledger;
+        ledger.seats(agent).map(|seat| ledger.rosters[seat.roster as usize].role)
+    }
+
     /// The counts of the mail that held agents were sent.
     pub fn tally(&self) -> Tally {
         self.post.tally()
@@ -301,7 +329,12 @@ impl<W: World> Stage<W> {
 
     /// The latest hundred agents that were removed under [`OnFailure::Remove`].
     pub fn removed(&self) -> impl Iterator<Item = &Failure> {
-        self.removed.iter()
+        self.removed.0.iter()
+    }
+
+    /// How many agents were removed for failing.
+    pub fn removals(&self) -> u64 {
+        self.removed.1
     }
 
     /// Fails if the run has.
@@ -331,16 +364,20 @@ impl<W: World> Stage<W> {
     /// An agent's own code has failed.
     #[cold]
     fn fail(&mut self, origin: Origin, cause: Error) {
-        if self.on_failure == OnFailure::Stop {
+        let is_guest = self.is_guest(origin.by);
+        if OnFailure::Stop == if is_guest { self.on_guest_failure } else { self.on_failure } {
             return drop(self.halt(Some((origin.by, origin.role)), &cause));
         }
         let failure = self.describe(Some((origin.by, origin.role)), &cause);
-        tracing::warn!("removed {failure}");
         self.floor.slots.doom(origin.by, Exit::Failed(failure.cause.clone()));
-        if self.removed.len() == 100 {
-            self.removed.pop_front();
+        let (latest, all) = &mut self.removed;
+        // A mistake in a type usually strikes all of its agents.
+        if latest.iter().all(|earlier| earlier.cause != failure.cause) {
+            tracing::warn!("removed {}", failure.to_string().replace(char::is_control, " "));
         }
-        self.removed.push_back(failure);
+        latest.drain(..latest.len().saturating_sub(99));
+        latest.push_back(failure);
+        *all += 1;
     }
 
     /// The world's code has failed, which leaves no state to go on from.

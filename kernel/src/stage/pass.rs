@@ -195,8 +195,12 @@ impl<W: World> Stage<W> {
         self.floor.ledger.left.clear();
     }
 
-    /// Does nothing, and returns `None`, if an agent has two turns.
+    /// Does nothing, and returns `None`, if an agent has two turns or is a guest.
     fn run_parallel(&mut self, turns: &[Turn], threads: &ThreadPool) -> Option<()> {
+        let has_guests = self.kinds.iter().any(|kind| kind.is_guest);
+        if has_guests && turns.iter().any(|turn| self.kinds[turn.pool()].is_guest) {
+            return None;
+        }
         let Floor { kernel, land, now, ledger, out, .. } = &mut self.floor;
         let (kernel, world, now) = (&*kernel, &land.as_ref().expect(LENT).world, *now);
         let mut pools: Vec<_> = self.kinds.iter_mut().map(|kind| kind.pool.lend()).collect();

@@ -42,6 +42,7 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
     fn take(&mut self, index: u32) -> (Box<dyn Body<W>>, Dice);
     fn discard(&mut self, index: u32) -> Result;
     fn get(&self, index: u32) -> (&dyn Any, &Dice);
+    fn get_mut(&mut self, index: u32) -> &mut dyn Any;
     fn call(
         &mut self,
         index: u32,
@@ -120,6 +121,10 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
     fn get(&self, index: u32) -> (&dyn Any, &Dice) {
         let Entry { agent, dice, .. } = self.entries[index as usize].as_ref().expect(OCCUPIED);
         (agent, dice)
+    }
+
+    fn get_mut(&mut self, index: u32) -> &mut dyn Any {
+        &mut self.at(index).agent
     }
 
     fn call(

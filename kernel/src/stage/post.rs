@@ -129,7 +129,11 @@ impl<W: World> Stage<W> {
             if gone && let Purpose::Ask(..) = draft.purpose {
                 draft.purpose = Purpose::Tell;
             }
-            if self.post.queue.len() > self.queue_limit() {
+            if self.post.queue.len() > self.queue_limit() / 2
+                && self.expel(draft.origin, "its mail explodes within one instant")
+            {
+                continue;
+            } else if self.post.queue.len() > self.queue_limit() {
                 let cause = anyhow!(
                     "mail explodes: over {} messages wait within one instant",
                     self.queue_limit()
@@ -165,8 +169,15 @@ impl<W: World> Stage<W> {
     fn deliver(&mut self, Parcel(depth, item): Parcel) {
         let to = item.receiver().agent;
         let Some(slot) = self.floor.slots.alive(to) else { return self.pass_on(item) };
-        if depth.saturating_add(SUSPECTS) > self.limits.depth && self.is_endless(to, depth) {
-            return self.post.queue.push_front(Parcel(depth, item));
+        if depth.saturating_add(SUSPECTS) > self.limits.depth {
+            if self
+                .expel(Origin::new(to, None), "its exchange goes on without end within one instant")
+            {
+                self.pass_on(item);
+                return self.settle(None);
+            } else if self.is_endless(to, depth) {
+                return self.post.queue.push_front(Parcel(depth, item));
+            }
         }
         self.post.depth = depth + 1;
         let opened = self.open(item, self.kinds[usize::from(slot.pool)].mail);
@@ -244,11 +255,25 @@ impl<W: World> Stage<W> {
 
     /// Fires the timers that are due, in order of setting, with a commit after each.
     pub fn fire_timers(&mut self) -> Result<(), Failure> {
+        while self.fire_due()? {
+            let due = self.timers.iter().take_while(|(at, _)| *at <= self.floor.now);
+            let origins = Vec::from_iter(due.map(|(_, timer)| timer.origin));
+            let cause = "it sets timers for the present without end";
+            if origins.iter().filter(|origin| self.expel(**origin, cause)).count() == 0 {
+                return Err(self.halt(origins.first().map(|it| (it.by, it.role)), &anyhow!(cause)));
+            }
+            self.commit()?;
+        }
+        Ok(())
+    }
+
+    /// True if they do not end.
+    fn fire_due(&mut self) -> Result<bool, Failure> {
         // Timers that handlers set for the present wait until those due before have all fired.
         for _ in 0..self.limits.depth {
             let due = self.timers.iter().take_while(|(at, _)| *at <= self.floor.now).count();
             if due == 0 {
-                return self.health();
+                return self.health().map(|()| false);
             }
             if due > self.queue_limit().saturating_add(16 * self.population()) {
                 break;
@@ -264,9 +289,7 @@ impl<W: World> Stage<W> {
                 self.quieten();
             }
         }
-        let culprit =
-            self.timers.iter().next().map(|(_, timer)| (timer.origin.by, timer.origin.role));
-        Err(self.halt(culprit, &anyhow!("it sets timers for the present without end")))
+        Ok(true)
     }
 
     /// From now on a commit does not deliver mail, but keeps it for [`parcels`](Self::parcels).

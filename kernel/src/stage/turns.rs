@@ -115,7 +115,7 @@ impl<A> Pool<A> {
             return None;
         }
         floor.vacant.pop();
-        floor.kernel.core.learn_kind(casting.mail);
+        floor.kernel.core.learn_kind(&casting);
         if let Err(error) =
             floor.introduce(id, &mut young, &mut dice, &[casting], Some(turn.agent), W::place)
         {

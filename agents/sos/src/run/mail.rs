@@ -50,6 +50,9 @@ pub(super) enum Body {
     /// The modeller's timers: a disturbance, and the end of a harm to a component.
     Due(usize),
     Over(u32, u64),
+    /// From the user: a component fails for good, or is rid of all its harms.
+    Strike(u32),
+    Mend(u32),
 }
 
 /// What a head did.

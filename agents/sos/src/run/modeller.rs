@@ -5,12 +5,13 @@ use super::{
     mail::{Body, Decision, Verdict},
 };
 use crate::{
+    System,
     organisation::Unit,
     system::{Disturbance, Event, MAX_COMPONENTS, Spec, TOP, is_within},
 };
-use rolecall_kernel::{Agent, Result, Role, Time};
+use rolecall_kernel::{Agent, AgentId, Result, Role, Time};
 use rolecall_levels::InLevels;
-use rolecall_scheduler::View;
+use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
@@ -79,6 +80,31 @@ impl Journal {
         if was_unmet && self.unmet.1.is_none() {
             self.say(now, "the goal is met again".into());
         }
+    }
+}
+
+impl Posting {
+    /// The latest posting of each component of a running system, by number.
+    pub fn all<'a>(view: &View<'a, World>) -> impl Iterator<Item = &'a Self> {
+        view.agents::<Modeller>(MODELLER).flat_map(|it| &it.components).map(|(posting, _)| posting)
+    }
+
+    /// The component's agent.
+    pub fn agent(&self) -> AgentId {
+        self.address.id()
+    }
+}
+
+impl System {
+    /// Makes a component of a running system fail until further notice, or else recover.
+    pub fn set_failed(scheduler: &mut Scheduler<World>, component: u32, is_failed: bool) -> Result {
+        let count = Posting::all(&scheduler.view()).count();
+        anyhow::ensure!(
+            (component as usize) < count,
+            "there is no component {component}; there are {count}, and the first is 0"
+        );
+        let order = if is_failed { Body::Strike(component) } else { Body::Mend(component) };
+        Ok(scheduler.intervene(|_, rx| rx.send(MODELLER, Mail(order)))?)
     }
 }
 
@@ -226,6 +252,11 @@ impl Agent<World> for Modeller {
             }
             Body::Over(number, harm) => {
                 self.components[number as usize].1.retain(|(other, _)| *other != harm);
+                self.tell(number as usize, cx);
+            }
+            Body::Strike(number) => self.harm(number as usize, 0.0, None, cx),
+            Body::Mend(number) => {
+                self.components[number as usize].1.clear();
                 self.tell(number as usize, cx);
             }
             Body::Posting(posting) => {

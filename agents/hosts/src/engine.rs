@@ -1,0 +1,100 @@
+//! The seam between a guest's code and its agent. All that crosses it is data.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// The most bytes of one agent's state, and of any other value that a guest hands over.
+pub(crate) const MAX_STATE: usize = 16 << 20;
+pub(crate) const MAX_VALUE: usize = 1 << 20;
+
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal),* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum $name { $($variant),* }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            pub const WORDS: &[&str] = &[$($word),*];
+
+            pub fn word(self) -> &'static str {
+                Self::WORDS[self as usize]
+            }
+        }
+    };
+}
+
+words! {
+    /// What the host calls.
+    Handler {
+        Start "start", Step "step", Outcome "outcome", Receive "receive", Answer "answer",
+        Refused "refused", Finish "finish", Migrate "migrate"
+    }
+}
+
+words! {
+    /// What a guest calls.
+    Verb {
+        Id "id", Parent "parent", Now "now", Role "role", Envelope "envelope", Random "random",
+        Log "log", Query "query", Position "position", Mark "mark", Vacancy "vacancy",
+        Count "count", Neighbours "neighbours", Influence "influence", Move "move", Show "show",
+        Send "send", Broadcast "broadcast", Reply "reply", Ask "ask", AskAll "ask_all",
+        After "after", Cancel "cancel", WakeIn "wake_in", Sleep "sleep", Join "join",
+        Leave "leave", Launch "launch", Kill "kill", Stop "stop"
+    }
+}
+
+/// Names the file and line from which a verb is called.
+pub(crate) type Place<'a> = &'a dyn Fn() -> Arc<str>;
+
+pub(crate) trait Host {
+    fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value>;
+}
+
+/// The host of code that runs for no agent: a file's top level, and a migration.
+pub(crate) struct Nobody;
+
+impl Host for Nobody {
+    fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
+        if verb != Verb::Log {
+            bail!("`{}` works only within an agent's handler", verb.word());
+        }
+        Ok(log(arguments, place))
+    }
+}
+
+pub(crate) fn log(arguments: &[Value], place: Place) -> Value {
+    let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
+    let line =
+        format!("{}: {:.1000}", place(), Vec::from_iter(arguments.iter().map(text)).join(" "));
+    tracing::info!("{}", rolecall_input::printable(&line));
+    Value::Null
+}
+
+/// One program, with the states of its agents by their seats. Its errors name the file.
+pub(crate) trait Engine: Send {
+    fn has(&self, handler: Handler) -> bool;
+    fn call(
+        &mut self,
+        seat: usize,
+        handler: Handler,
+        with: &Value,
+        host: &mut dyn Host,
+    ) -> Result<()>;
+    fn set_params(&mut self, params: &Value) -> Result<()>;
+    fn put(&mut self, seat: usize, state: &Value) -> Result<()>;
+    fn clear(&mut self, seat: usize);
+    /// Fails if the state is not all data.
+    fn state(&self, seat: usize) -> Result<Value>;
+
+    /// The state, with a word in the place of whatever is not data.
+    fn glance(&self, seat: usize) -> Value {
+        self.state(seat).unwrap_or_default()
+    }
+
+    fn number(&self, seat: usize, field: &str) -> Option<f64> {
+        let value = &self.glance(seat)[field];
+        value.as_f64().or(value.as_bool().map(f64::from))
+    }
+}

@@ -1,0 +1,157 @@
+//! The agent that stands for a guest's code.
+
+use crate::{
+    Guests,
+    engine::Handler,
+    guests::Kind,
+    verbs::{Turn, ticket_text},
+};
+use anyhow::Context as _;
+use rolecall_kernel::{Agent, Context, Data, Refusal, Result, World};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+use serde_json::Value;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+/// A world whose influences and outcomes are data, so that guests can live in it.
+#[diagnostic::on_unimplemented(
+    note = "derive `Deserialize` for the world's `Influence`, and `Serialize` for its `Outcome`"
+)]
+pub trait OpenWorld: World<Influence: DeserializeOwned, Outcome: Serialize> {}
+
+impl<W: World<Influence: DeserializeOwned, Outcome: Serialize>> OpenWorld for W {}
+
+enum Life {
+    /// Its engine may be busy with its parent, so it takes its seat when it starts.
+    Unborn(Box<Value>),
+    Seated(usize),
+    /// Its code has failed, and is not called again.
+    Failed,
+}
+
+/// An agent of a type that was [injected](Guests::inject). Its mail is [`Data`], so it can play any role.
+pub struct Guest<W: OpenWorld = ()> {
+    guests: Guests<W>,
+    kind: Arc<Kind>,
+    life: Life,
+}
+
+impl<W: OpenWorld> Guest<W> {
+    pub(crate) fn new(guests: Guests<W>, kind: Arc<Kind>, state: Value) -> Self {
+        kind.population.fetch_add(1, Relaxed);
+        Self { guests, kind, life: Life::Unborn(Box::new(state)) }
+    }
+
+    /// The name of its type.
+    pub fn type_name(&self) -> &str {
+        &self.kind.name
+    }
+
+    /// Its state. Whatever is not data is shown as a word, such as `<function>`.
+    pub fn state(&self) -> Value {
+        match &self.life {
+            Life::Unborn(state) => (**state).clone(),
+            Life::Seated(seat) => self.kind.code.lock().engine.glance(*seat),
+            Life::Failed => Value::Null,
+        }
+    }
+
+    /// A field of its state, if that is a number. True counts as 1, and false as 0.
+    pub fn number(&self, field: &str) -> Option<f64> {
+        let Life::Seated(seat) = self.life else { return None };
+        self.kind.code.lock().engine.number(seat, field)
+    }
+
+    /// False if the code has no such handler.
+    #[inline]
+    fn call(
+        &mut self,
+        handler: Handler,
+        with: impl FnOnce() -> Result<Value>,
+        cx: &mut Context<Data, W>,
+        mail_type: Option<&'static str>,
+    ) -> Result<bool> {
+        let (Life::Seated(seat), mut code) = (&self.life, self.kind.code.lock()) else {
+            return Ok(true);
+        };
+        if !code.engine.has(handler) {
+            return Ok(false);
+        }
+        let turn = &mut Turn { cx, guests: &self.guests, own_type: &self.kind.name, mail_type };
+        if let Err(error) = with().and_then(|with| code.engine.call(*seat, handler, &with, turn)) {
+            code.vacate(*seat);
+            self.life = Life::Failed;
+            return Err(error);
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn call_plain(&mut self, handler: Handler, cx: &mut Context<Data, W>) -> Result {
+        self.call(handler, || Ok(Value::Null), cx, None).map(drop)
+    }
+}
+
+impl<W: OpenWorld> Agent<W> for Guest<W> {
+    type Mail = Data;
+    const IS_GUEST: bool = true;
+
+    fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
+        if let Life::Unborn(state) = &self.life {
+            self.life = Life::Seated(self.kind.code.lock().seat(state)?);
+        }
+        self.call_plain(Handler::Start, cx)
+    }
+
+    fn step(&mut self, cx: &mut Context<Data, W>) -> Result {
+        if !self.call(Handler::Step, || Ok(Value::Null), cx, None)? {
+            cx.sleep();
+        }
+        Ok(())
+    }
+
+    fn outcome(&mut self, outcome: W::Outcome, cx: &mut Context<Data, W>) -> Result {
+        self.call(Handler::Outcome, || Ok(serde_json::to_value(outcome)?), cx, None).map(drop)
+    }
+
+    fn receive(&mut self, mut mail: Data, cx: &mut Context<Data, W>) -> Result {
+        let handler = mail.ticket().map_or(Handler::Receive, |ticket| {
+            mail.value["ticket"] = ticket_text(ticket);
+            Handler::Answer
+        });
+        let mail_type = mail.kind();
+        self.call(handler, || Ok(mail.value), cx, mail_type).map(drop)
+    }
+
+    fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
+        match self.call(Handler::Refused, || Ok(refusal.to_string().into()), cx, None)? {
+            true => Ok(()),
+            false => Err(refusal).context(self.kind.code.lock().program.file().to_string()),
+        }
+    }
+
+    fn end(&mut self, cx: &mut Context<Data, W>) -> Result {
+        self.call_plain(Handler::Finish, cx)
+    }
+}
+
+impl<W: OpenWorld> Drop for Guest<W> {
+    fn drop(&mut self) {
+        self.kind.population.fetch_sub(1, Relaxed);
+        if let Life::Seated(seat) = self.life {
+            self.kind.code.lock().vacate(seat);
+        }
+    }
+}
+
+impl<W: OpenWorld> Serialize for Guest<W> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.type_name(), Data::new(self.state())).serialize(to)
+    }
+}
+
+/// Data alone makes no guest, which needs its code.
+impl<'de, W: OpenWorld> Deserialize<'de> for Guest<W> {
+    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+        Err(serde::de::Error::custom("a guest is made by `Guests::agent`"))
+    }
+}

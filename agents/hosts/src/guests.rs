@@ -1,0 +1,183 @@
+//! The guest types of one world, and the swapping of their code.
+
+use crate::{
+    Guest, OpenWorld, Program,
+    engine::{Engine, Handler, Nobody},
+};
+use anyhow::{Context as _, anyhow, bail, ensure};
+use parking_lot::{Mutex, RwLock};
+use rolecall_input::unknown;
+use rolecall_kernel::{Context, Data, Kernel, Result};
+use serde_json::{Value, json};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+const MAX_TYPES: usize = 1000;
+const MAX_POPULATION: usize = 2_000_000;
+
+/// Launches an agent of a Rust type for a guest: into a role, and with a state.
+pub type Spawn<W> = Arc<dyn Fn(&mut Context<Data, W>, &str, &Value) -> Result + Send + Sync>;
+
+pub(crate) struct Kind {
+    pub name: String,
+    pub code: Mutex<Code>,
+    /// With those that are yet to start.
+    pub population: AtomicUsize,
+}
+
+pub(crate) struct Code {
+    pub program: Program,
+    pub engine: Box<dyn Engine>,
+    taken: Vec<bool>,
+    vacant: Vec<usize>,
+}
+
+impl Code {
+    pub fn seat(&mut self, state: &Value) -> Result<usize> {
+        let seat = self.vacant.last().copied().unwrap_or(self.taken.len());
+        self.engine.put(seat, state)?;
+        match self.vacant.pop() {
+            Some(_) => self.taken[seat] = true,
+            None => self.taken.push(true),
+        }
+        Ok(seat)
+    }
+
+    pub fn vacate(&mut self, seat: usize) {
+        self.engine.clear(seat);
+        self.taken[seat] = false;
+        self.vacant.push(seat);
+    }
+
+    /// Gives `new` a migrated copy of each state.
+    fn copy_into(&self, new: &mut dyn Engine) -> Result {
+        for seat in (0..self.taken.len()).filter(|seat| self.taken[*seat]) {
+            new.put(seat, &self.engine.state(seat)?)?;
+            if new.has(Handler::Migrate) {
+                new.call(seat, Handler::Migrate, &Value::Null, &mut Nobody)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Types<W: OpenWorld> {
+    kinds: Vec<Arc<Kind>>,
+    natives: Vec<(String, Spawn<W>)>,
+    params: Value,
+}
+
+/// The guest types of a world. Clones share them.
+pub struct Guests<W: OpenWorld = ()>(Arc<RwLock<Types<W>>>);
+
+impl<W: OpenWorld> Clone for Guests<W> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<W: OpenWorld> Guests<W> {
+    /// No types yet.
+    pub fn new(kernel: &Kernel) -> Result<Self> {
+        // Another world of the same kernel may have the short name.
+        let register = |name| kernel.register::<Guest<W>>(name);
+        register("guest").or_else(|_| register(std::any::type_name::<Guest<W>>()))?;
+        let types = Types { kinds: Vec::new(), natives: Vec::new(), params: json!({}) };
+        Ok(Self(Arc::new(RwLock::new(types))))
+    }
+
+    /// Adds a type, or swaps its code. Its agents keep their state, roles and mail, and each state
+    /// goes through the new code's `migrate`. If anything fails, the old code stays.
+    pub fn inject(&self, program: &Program) -> Result {
+        self.inject_and(program, || Ok(()))
+    }
+
+    /// Like [`inject`](Self::inject), and undone if `then` fails. No guest may run in between.
+    #[doc(hidden)]
+    pub fn inject_and<T>(&self, program: &Program, then: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (name, mut engine) = (program.name(), program.load()?);
+        let is_native = self.0.read().natives.iter().any(|(native, _)| native == name);
+        ensure!(
+            !is_native,
+            "`{name}` is a type in Rust, which cannot be replaced; rename the file"
+        );
+        engine.set_params(&self.0.read().params)?;
+        let mut program = program.clone();
+        let Ok(kind) = self.kind(name) else {
+            ensure!(
+                self.0.read().kinds.len() < MAX_TYPES,
+                "the limit of {MAX_TYPES} guest types is reached"
+            );
+            let code = Mutex::new(Code { program, engine, taken: Vec::new(), vacant: Vec::new() });
+            let kind = Kind { name: name.into(), code, population: AtomicUsize::new(0) };
+            self.0.write().kinds.push(Arc::new(kind));
+            return then().inspect_err(|_| self.0.write().kinds.retain(|kind| kind.name != name));
+        };
+        let mut code = kind.code.lock();
+        code.copy_into(&mut *engine).context("the migration failed, so the old code stays")?;
+        let mut swap = |code: &mut Code| {
+            std::mem::swap(&mut code.program, &mut program);
+            std::mem::swap(&mut code.engine, &mut engine);
+        };
+        swap(&mut code);
+        drop(code);
+        then().inspect_err(|_| swap(&mut kind.code.lock()))
+    }
+
+    fn kind(&self, name: &str) -> Result<Arc<Kind>> {
+        let types = self.0.read();
+        let names = || {
+            let natives = types.natives.iter().map(|(name, _)| name);
+            Vec::from_iter(types.kinds.iter().map(|kind| &kind.name).chain(natives))
+        };
+        let kind = types.kinds.iter().find(|kind| kind.name == name);
+        kind.cloned().ok_or_else(|| anyhow!(unknown("agent type", name, &names())))
+    }
+
+    fn kinds(&self) -> Vec<Arc<Kind>> {
+        self.0.read().kinds.clone()
+    }
+
+    /// A new agent of a type, to be launched. Its state is an object, or null for an empty one.
+    pub fn agent(&self, name: &str, state: Value) -> Result<Guest<W>> {
+        let (kind, state) = (self.kind(name)?, if state.is_null() { json!({}) } else { state });
+        ensure!(state.is_object() || state == json!([]), "a state must have named fields");
+        if kind.population.load(Relaxed) >= MAX_POPULATION {
+            bail!("the limit of {MAX_POPULATION} agents of the type `{name}` is reached");
+        }
+        Ok(Guest::new(self.clone(), kind, state))
+    }
+
+    /// Each type's program, and its number of agents.
+    pub fn programs(&self) -> Vec<(Program, usize)> {
+        let kinds = self.kinds().into_iter();
+        kinds
+            .map(|kind| (kind.code.lock().program.clone(), kind.population.load(Relaxed)))
+            .collect()
+    }
+
+    /// Sets what guests read as `params`.
+    pub fn set_params(&self, params: Value) -> Result {
+        self.0.write().params = params.clone();
+        self.kinds().iter().try_for_each(|kind| kind.code.lock().engine.set_params(&params))
+    }
+
+    /// Lets guests launch a Rust type by name.
+    #[doc(hidden)]
+    pub fn offer(&self, name: &str, spawn: Spawn<W>) {
+        let natives = &mut self.0.write().natives;
+        natives.retain(|(other, _)| other != name);
+        natives.push((name.into(), spawn));
+    }
+
+    pub(crate) fn native(&self, name: &str) -> Option<Spawn<W>> {
+        self.0
+            .read()
+            .natives
+            .iter()
+            .find(|(other, _)| other == name)
+            .map(|(_, spawn)| spawn.clone())
+    }
+}

@@ -1,0 +1,266 @@
+//! Luau guests. A type has one virtual machine, and its agents' states are tables in that.
+
+mod boundary;
+mod values;
+
+use crate::{
+    Program,
+    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb},
+};
+use anyhow::{Context, Result, anyhow, bail};
+use boundary::{Spent, WORK};
+use mlua::{Function, Lua, LuaOptions, MultiValue, StdLib, Table, chunk::ChunkMode};
+use serde_json::Value;
+use std::sync::Arc;
+use values::{Reader, to_lua};
+
+/// What all agents of a type may hold together, and what each adds to that.
+const MEMORY: usize = 256 << 20;
+const MEMORY_PER_AGENT: usize = 4 << 10;
+/// After allocating this much, an agent has its state measured.
+const AUDIT_AFTER: usize = 4 << 20;
+
+pub(crate) struct Luau {
+    lua: Lua,
+    file: Arc<str>,
+    /// Each takes a seat and the handler's argument.
+    handlers: Vec<Option<Function>>,
+    /// The line on which each begins.
+    lines: Vec<usize>,
+    states: Table,
+    context: Table,
+    /// By seat, the bytes allocated since the last audit.
+    debts: Vec<usize>,
+}
+
+/// The function behind a verb. As a method it skips its first argument, which is the context.
+fn verb_function(
+    lua: &Lua,
+    file: &Arc<str>,
+    verb: Verb,
+    is_method: bool,
+) -> mlua::Result<Function> {
+    let (file, cost) = (file.clone(), if verb == Verb::Log { 5000 } else { 100 });
+    let perform = move |lua: &Lua, given: &[&mlua::Value]| {
+        let (mut reader, mut arguments) =
+            (Reader::for_others(MAX_VALUE), [const { Value::Null }; 3]);
+        let given = &given[..given.iter().rposition(|it| !it.is_nil()).map_or(0, |last| last + 1)];
+        for (argument, given) in arguments.iter_mut().zip(given) {
+            *argument =
+                reader.read(given).map_err(|error| anyhow!("`{}`: {error}", verb.word()))?;
+        }
+        boundary::charge(cost + reader.bytes() / 4);
+        let line = |level| lua.inspect_stack(level, |frame| frame.current_line()).flatten();
+        let place =
+            || (1..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into());
+        let answer =
+            boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))?;
+        anyhow::Ok(to_lua(lua, &answer)?)
+    };
+    type Arguments = (mlua::Value, mlua::Value, mlua::Value, mlua::Value);
+    lua.create_function(move |lua, (a, b, c, d): Arguments| {
+        let answer = match is_method {
+            true if a.is_table() => perform(lua, &[&b, &c, &d]),
+            true => Err(anyhow!("write `cx:{0}(…)`, not `cx.{0}(…)`", verb.word())),
+            false => perform(lua, &[&a, &b, &c]),
+        };
+        answer.map_err(|error| mlua::Error::runtime(format!("{error:#}")))
+    })
+}
+
+/// A machine that has no files, clock or randomness of its own.
+fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
+    let libraries = StdLib::TABLE | StdLib::STRING | StdLib::MATH | StdLib::BIT | StdLib::UTF8;
+    let lua = Lua::new_with(libraries, LuaOptions::new())?;
+    let charge = lua.create_function(|_, work: f64| match boundary::charge(work as usize) {
+        true => Ok(()),
+        false => Err(mlua::Error::runtime("spent")),
+    })?;
+    let [random, log] =
+        [Verb::Random, Verb::Log].map(|verb| verb_function(&lua, file, verb, false));
+    let prelude = lua.load(include_str!("luau/prelude.luau")).set_name("=prelude");
+    let bind = prelude.call((charge, random?, log?, mlua::Value::NULL))?;
+    lua.sandbox(true)?;
+    lua.set_memory_limit(MEMORY)?;
+    boundary::install_meter(&lua)?;
+    Ok((lua, bind))
+}
+
+impl Luau {
+    pub fn load(program: &Program) -> Result<Self> {
+        let file: Arc<str> = program.file().into();
+        let source =
+            str::from_utf8(program.bytes()).with_context(|| format!("{file} is not UTF-8 text"))?;
+        let (lua, bind) = sandbox(&file)?;
+        let verbs = Verb::ALL
+            .iter()
+            .map(|verb| Ok((verb.word(), verb_function(&lua, &file, *verb, true)?)));
+        let context = lua.create_table_from(verbs.collect::<mlua::Result<Vec<_>>>()?)?;
+        let states = lua.create_table()?;
+        let mut it = Self {
+            lua,
+            file,
+            handlers: Vec::new(),
+            lines: Vec::new(),
+            states,
+            context,
+            debts: Vec::new(),
+        };
+
+        let chunk = it.lua.load(source).set_name(format!("={}", it.file)).set_mode(ChunkMode::Text);
+        let (returned, spent) =
+            boundary::run(&mut Nobody, || chunk.into_function()?.call::<MultiValue>(()));
+        let returned = returned.map_err(|error| it.explain(&error, spent))?;
+        let Some(mlua::Value::Table(module)) = returned.front() else {
+            bail!("{}: it must return a table of handlers, such as `step`", it.file);
+        };
+        for (handler, word) in Handler::ALL.iter().zip(Handler::WORDS) {
+            let function = it.handler(module, word)?;
+            it.lines.push(function.as_ref().and_then(|it| it.info().line_defined).unwrap_or(1));
+            let takes_argument = matches!(
+                handler,
+                Handler::Outcome | Handler::Receive | Handler::Answer | Handler::Refused
+            );
+            let bind =
+                |function| bind.call((*word, function, takes_argument, &it.states, &it.context));
+            let bound = boundary::run(&mut Nobody, || function.map(bind).transpose()).0?;
+            it.handlers.push(bound);
+        }
+        Ok(it)
+    }
+
+    fn handler(&self, module: &Table, word: &str) -> Result<Option<Function>> {
+        match module.raw_get(word)? {
+            mlua::Value::Function(function) => return Ok(Some(function)),
+            mlua::Value::Nil => {}
+            other => {
+                bail!("{}: `{word}` must be a function, not a {}", self.file, other.type_name())
+            }
+        }
+        for (key, _) in module.pairs::<String, Function>().flatten() {
+            let is_typo = key.len() < 20 && strsim::osa_distance(&key.to_lowercase(), word) <= 1;
+            // `stop` is as near to `step` as a slip of the finger, but is a likely name for a helper.
+            if is_typo && key != "stop" {
+                bail!("{}: there is no handler `{key}`; did you mean `{word}`?", self.file);
+            }
+        }
+        Ok(None)
+    }
+
+    /// One line, which begins with the file and the line of the mistake.
+    #[cold]
+    fn explain(&self, error: &mlua::Error, spent: Spent) -> anyhow::Error {
+        let (text, prefix) = (error.to_string(), format!("{}:", self.file));
+        let lines = text.match_indices(&prefix).map(|(at, _)| &text[at + prefix.len()..]);
+        let mut lines = lines.filter_map(|rest| {
+            rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
+        });
+        let place = lines.next().map_or(self.file.to_string(), |line| format!("{prefix}{line}"));
+        let first = text.lines().next().unwrap_or_default();
+        let cause = ["runtime error: ", "syntax error: ", &format!("{place}: ")]
+            .iter()
+            .fold(first, |rest, lead| rest.strip_prefix(lead).unwrap_or(rest));
+        let cause = cause
+            .strip_prefix("prelude:")
+            .and_then(|it| it.split_once(": "))
+            .map_or(cause, |it| it.1);
+        match spent {
+            Spent { is_exhausted: true, bytes } if bytes > MAX_STATE => {
+                anyhow!(
+                    "{place}: it takes more than the limit of {} MB of memory in one call",
+                    WORK * 16 / 1_000_000
+                )
+            }
+            Spent { is_exhausted: true, .. } => {
+                anyhow!(
+                    "{place}: it does more than the limit of {WORK} steps of work, or of memory to match, in one call"
+                )
+            }
+            _ => anyhow!("{place}: {cause:.500}"),
+        }
+    }
+
+    fn read(&self, seat: usize, mut reader: Reader, place: &str) -> Result<Value> {
+        let state = reader.read(&self.states.raw_get(seat + 1)?);
+        let state = state.map_err(|error| anyhow!("{place}: in an agent's state, {error}"))?;
+        Ok(if state == Value::Array(Vec::new()) {
+            Value::Object(Default::default())
+        } else {
+            state
+        })
+    }
+}
+
+impl Engine for Luau {
+    #[inline]
+    fn has(&self, handler: Handler) -> bool {
+        self.handlers[handler as usize].is_some()
+    }
+
+    fn call(
+        &mut self,
+        seat: usize,
+        handler: Handler,
+        with: &Value,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let Some(function) = &self.handlers[handler as usize] else { return Ok(()) };
+        let (result, spent) =
+            boundary::run(host, || function.call::<()>((seat + 1, to_lua(&self.lua, with)?)));
+        let mut result = result.map_err(|error| self.explain(&error, spent));
+        self.debts[seat] += spent.bytes;
+        if self.debts[seat] > AUDIT_AFTER {
+            self.debts[seat] = 0;
+            let place = format!("{}:{}", self.file, self.lines[handler as usize]);
+            let audit = || self.read(seat, Reader::for_viewers(MAX_STATE), &place).map(drop);
+            result = result.and_then(|()| audit());
+            // What it held must not count against the others.
+            if result.is_err() {
+                self.clear(seat);
+                self.lua.gc_collect()?;
+            }
+        }
+        result
+    }
+
+    fn set_params(&mut self, params: &Value) -> Result<()> {
+        let params = to_lua(&self.lua, params)?;
+        params.as_table().into_iter().for_each(|it| it.set_readonly(true));
+        self.context.set_readonly(false);
+        let set = self.context.raw_set("params", params);
+        self.context.set_readonly(true);
+        Ok(set?)
+    }
+
+    fn put(&mut self, seat: usize, state: &Value) -> Result<()> {
+        if seat >= self.debts.len() {
+            self.debts.resize(seat + 256, 0);
+            self.lua.set_memory_limit(MEMORY + MEMORY_PER_AGENT * self.debts.len())?;
+        }
+        self.debts[seat] = 0;
+        let put = to_lua(&self.lua, state).and_then(|state| self.states.raw_set(seat + 1, state));
+        put.with_context(|| self.file.clone())
+    }
+
+    fn clear(&mut self, seat: usize) {
+        // The seat is there, so this needs no memory and cannot fail.
+        _ = self.states.raw_set(seat + 1, false);
+    }
+
+    fn state(&self, seat: usize) -> Result<Value> {
+        self.read(seat, Reader::for_others(2 * MAX_STATE), &self.file)
+    }
+
+    fn glance(&self, seat: usize) -> Value {
+        self.read(seat, Reader::for_viewers(2 * MAX_STATE), &self.file)
+            .unwrap_or_else(|error| format!("<{error}>").into())
+    }
+
+    fn number(&self, seat: usize, field: &str) -> Option<f64> {
+        match self.states.raw_get::<Table>(seat + 1).ok()?.raw_get(field).ok()? {
+            mlua::Value::Boolean(flag) => Some(flag.into()),
+            mlua::Value::Integer(whole) => Some(whole as f64),
+            other => other.as_f64(),
+        }
+    }
+}

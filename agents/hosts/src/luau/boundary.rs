@@ -1,0 +1,102 @@
+//! The meter on a script's work, and the way from its verbs back to the agent's context.
+//!
+//! mlua has safe forms of both, a scope for each call and an interrupt closure, but they cost
+//! several times a simple turn, and neither sees allocations.
+#![allow(unsafe_code)]
+
+use crate::engine::Host;
+use mlua::{Lua, ffi};
+use std::{
+    cell::Cell,
+    ffi::{c_int, c_void},
+    ptr::NonNull,
+};
+
+/// The steps of one call. A loop's round, a function call and 16 new bytes each take one.
+pub(super) const WORK: usize = 5_000_000;
+
+thread_local! {
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+    /// Points at a `&mut dyn Host` while `run` is on the stack, and no verb is using it.
+    static HOST: Cell<Option<NonNull<()>>> = const { Cell::new(None) };
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Spent {
+    pub bytes: usize,
+    pub is_exhausted: bool,
+}
+
+/// False if the call has done all the work that it may.
+#[inline]
+pub(super) fn charge(steps: usize) -> bool {
+    STEPS.set(STEPS.get().saturating_add(steps));
+    STEPS.get().saturating_add(BYTES.get() / 16) <= WORK
+}
+
+/// Once the work is spent this fails every time, so `pcall` cannot get past it.
+unsafe extern "C-unwind" fn interrupt(state: *mut ffi::lua_State, collector: c_int) {
+    if collector < 0 && !charge(1) {
+        // SAFETY: Luau allows an error at any interrupt but the collector's, and the jump that it
+        // makes passes no value of ours that needs dropping.
+        unsafe {
+            ffi::lua_rawcheckstack(state, 1);
+            ffi::lua_pushboolean(state, 0);
+            ffi::lua_error(state);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn allocated(
+    _: *mut ffi::lua_State,
+    _: *mut c_void,
+    old: usize,
+    new: usize,
+    _: u8,
+    _: c_int,
+    _: c_int,
+) {
+    BYTES.set(BYTES.get().saturating_add(new.saturating_sub(old)));
+}
+
+pub(super) fn install_meter(lua: &Lua) -> mlua::Result<()> {
+    // SAFETY: The callbacks live as long as the state, and mlua uses these two only when asked to.
+    unsafe {
+        lua.exec_raw((), |state| {
+            let callbacks = ffi::lua_callbacks(state);
+            (*callbacks).interrupt = Some(interrupt);
+            (*callbacks).onallocate = Some(allocated);
+        })
+    }
+}
+
+/// Puts `HOST` back, also after a panic.
+struct Restore(Option<NonNull<()>>);
+
+impl Drop for Restore {
+    #[inline]
+    fn drop(&mut self) {
+        HOST.set(self.0);
+    }
+}
+
+/// Runs Luau code on a fresh meter, with `host` behind its verbs.
+#[inline]
+pub(super) fn run<T>(mut host: &mut dyn Host, code: impl FnOnce() -> T) -> (T, Spent) {
+    let _restore = Restore(HOST.replace(Some(NonNull::from(&mut host).cast())));
+    STEPS.set(0);
+    BYTES.set(0);
+    (code(), Spent { bytes: BYTES.get(), is_exhausted: !charge(0) })
+}
+
+#[inline]
+pub(super) fn with_host<T>(
+    act: impl FnOnce(&mut dyn Host) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let taken = Restore(HOST.take());
+    let Some(host) = taken.0 else { anyhow::bail!("no agent is being called") };
+    // SAFETY: The pointer is set only while `run` holds the reference that it points at, on this
+    // thread. It was taken out, so there is no second borrow, and `act` cannot keep this one.
+    act(unsafe { *host.cast::<&mut dyn Host>().as_mut() })
+}

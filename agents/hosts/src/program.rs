@@ -1,0 +1,136 @@
+//! A guest's code, as a user wrote or compiled it.
+
+use crate::engine::Engine;
+use anyhow::{Result, bail, ensure};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use rolecall_input::{InputError, quote, read_bytes, read_text};
+use serde::{Deserialize, Serialize};
+use std::{path::Path, sync::Arc};
+
+const MAX_BYTES: usize = 4 << 20;
+
+/// The content of a `.luau` or a `.wasm` file. The file's stem names the agent type.
+///
+/// As data it has the fields `file`, and `text` or `base64`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
+pub struct Program {
+    file: String,
+    bytes: Arc<[u8]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    file: String,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Content {
+    Text(String),
+    Base64(String),
+}
+
+impl From<Program> for Written {
+    fn from(program: Program) -> Self {
+        let content = match str::from_utf8(&program.bytes) {
+            Ok(text) if program.is("luau") => Content::Text(text.into()),
+            _ => Content::Base64(BASE64_STANDARD.encode(&program.bytes)),
+        };
+        Self { file: program.file, content }
+    }
+}
+
+impl TryFrom<Written> for Program {
+    type Error = base64::DecodeError;
+
+    fn try_from(Written { file, content }: Written) -> Result<Self, Self::Error> {
+        Ok(match content {
+            Content::Text(text) => Self::new(&file, text),
+            Content::Base64(text) => Self::new(&file, BASE64_STANDARD.decode(text)?),
+        })
+    }
+}
+
+fn has_extension(file: &Path, extension: &str) -> bool {
+    file.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
+}
+
+impl Program {
+    /// A program as if it were read from a file of this name. Luau is UTF-8 text.
+    pub fn new(file: &str, content: impl AsRef<[u8]>) -> Self {
+        Self { file: file.into(), bytes: content.as_ref().into() }
+    }
+
+    /// Reads a file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        let (path, file) = (path.as_ref(), path.as_ref().file_name().unwrap_or_default());
+        let bytes = match has_extension(path, "luau") {
+            true => read_text(path)?.into_bytes(),
+            false => read_bytes(path)?,
+        };
+        let program = Self::new(&file.to_string_lossy(), bytes);
+        program.check().map(|()| program).map_err(InputError::new)
+    }
+
+    /// The file's name.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The agent type's name.
+    pub fn name(&self) -> &str {
+        self.file.rsplit_once('.').map_or(&self.file, |(stem, _)| stem)
+    }
+
+    /// The same code, for a type of another name.
+    pub fn named(self, name: &str) -> Self {
+        Self { file: format!("{name}{}", &self.file[self.name().len()..]), ..self }
+    }
+
+    /// The content.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn is(&self, extension: &str) -> bool {
+        has_extension(self.file.as_ref(), extension)
+    }
+
+    fn check(&self) -> Result<()> {
+        let (file, is_odd) = (quote(&self.file), |c: char| c.is_control() || c == '/');
+        ensure!(self.is("luau") || self.is("wasm"), "{file} must be a .luau or a .wasm file");
+        ensure!(
+            self.name().len() <= 100 && !self.file.contains(is_odd),
+            "{file} must have a name of up to 100 bytes, without slashes or control characters"
+        );
+        ensure!(
+            self.bytes.len() <= MAX_BYTES,
+            "{file} is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        );
+        Ok(())
+    }
+
+    pub(crate) fn load(&self) -> Result<Box<dyn Engine>> {
+        self.check()?;
+        match self.is("luau") {
+            #[cfg(feature = "luau")]
+            true => Ok(Box::new(crate::luau::Luau::load(self)?)),
+            #[cfg(feature = "wasm")]
+            false => Ok(Box::new(crate::wasm::Wasm::load(self)?)),
+            #[allow(unreachable_patterns)]
+            is_luau => {
+                let feature = if is_luau { "luau" } else { "wasm" };
+                bail!("{} needs a program that is built with the feature `{feature}`", self.file)
+            }
+        }
+    }
+
+    /// Fails if it does not compile, or is no agent type.
+    pub fn verify(&self) -> Result<(), InputError> {
+        self.load().map(drop).map_err(|error| InputError::new(format!("{error:#}")))
+    }
+}

@@ -1,0 +1,164 @@
+//! What each verb does, whichever engine a guest runs on.
+
+use crate::{
+    Guests, OpenWorld,
+    engine::{Host, Place, Verb, log},
+};
+use anyhow::{Context as _, anyhow, ensure};
+use rolecall_kernel::{AgentId, Context, Data, Result, Role, RoleId, Ticket, Time, To};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const MAX_ROLE_NAME: usize = 200;
+
+pub(crate) struct Turn<'t, 'c, W: OpenWorld> {
+    pub cx: &'t mut Context<'c, Data, W>,
+    pub guests: &'t Guests<W>,
+    pub own_type: &'t str,
+    /// The name of the type of the mail that is being handled.
+    pub mail_type: Option<&'static str>,
+}
+
+/// As text, a ticket is exact in every engine, and can be a table's key.
+pub(crate) fn ticket_text(ticket: Ticket) -> Value {
+    json!(ticket)["serial"].to_string().into()
+}
+
+fn read<'v, T: Deserialize<'v>>(value: &'v Value, what: &str) -> Result<T> {
+    T::deserialize(value).map_err(|_| anyhow!("it needs {what}, not {:.80}", value.to_string()))
+}
+
+fn delay(value: &Value) -> Result<Time> {
+    Ok(Time::new(read(value, "a time")?)?)
+}
+
+fn agent(value: &Value) -> Result<AgentId> {
+    let agent: AgentId = read(value, "an agent's id")?;
+    ensure!(u64::from(agent) < 1 << 53 && !agent.is_service(), "{agent} is no agent of the model");
+    Ok(agent)
+}
+
+impl<W: OpenWorld> Turn<'_, '_, W> {
+    fn role(&self, value: &Value) -> Result<Role<Data>> {
+        let name: &str = read(value, "a role, written \"group/role\"")?;
+        ensure!(name.len() <= MAX_ROLE_NAME, "a role's name has up to {MAX_ROLE_NAME} bytes");
+        Ok(self.cx.role(name)?)
+    }
+
+    fn role_name(&self, role: Option<RoleId>) -> Value {
+        role.map_or(Value::Null, |role| (*self.cx.kernel().role_name(role)).into())
+    }
+
+    /// A role, an agent, or an agent in a role, which is how an `Address` reads as data.
+    fn receiver(&self, to: &Value) -> Result<To<Data>> {
+        Ok(match (to, &to["role"]) {
+            (Value::String(_), _) => self.role(to)?.into(),
+            (Value::Object(_), role @ Value::String(_)) => {
+                self.role(role)?.at(agent(&to["agent"])?).into()
+            }
+            (Value::Object(_), _) => agent(&to["agent"])?.into(),
+            _ => agent(to)?.into(),
+        })
+    }
+
+    #[inline]
+    fn query(&mut self, name: &str, argument: &Value) -> Result<Value> {
+        self.cx.world().query(self.cx.id(), name, argument, self.cx.rng())
+    }
+
+    fn influence(&mut self, influence: &Value) -> Result {
+        let influence = Deserialize::deserialize(influence).context("malformed influence")?;
+        self.cx.world().check(&influence).context("malformed influence")?;
+        self.cx.influence(influence);
+        Ok(())
+    }
+
+    /// With no bounds from 0 up to 1, and otherwise a whole number within them, as in Luau.
+    fn random(&mut self, bounds: &[Value]) -> Result<Value> {
+        let whole = |value| read::<i32>(value, "a whole number").map(i64::from);
+        let (low, high) = match bounds {
+            [] => return Ok(self.cx.rng().unit().into()),
+            [high] => (1, whole(high)?),
+            [low, high, ..] => (whole(low)?, whole(high)?),
+        };
+        ensure!(low <= high, "there is no number from {low} to {high}");
+        Ok((low + self.cx.rng().below((high - low + 1) as usize) as i64).into())
+    }
+
+    fn launch(&mut self, role: &Value, state: &Value, name: &Value) -> Result {
+        let name = read::<Option<&str>>(name, "a type's name")?.unwrap_or(self.own_type);
+        let typed = self.role(role)?;
+        match self.guests.native(name) {
+            Some(spawn) => spawn(self.cx, role.as_str().unwrap_or_default(), state),
+            None => {
+                self.guests.agent(name, state.clone()).map(|young| self.cx.launch(typed, young))
+            }
+        }
+    }
+
+    #[inline]
+    fn carry_out(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
+        let [first, second, third] = [0, 1, 2].map(|at| arguments.get(at).unwrap_or(&Value::Null));
+        let mail = |value: &Value| Data::new(value.clone()).written_at(place());
+        match verb {
+            Verb::Id => return Ok(json!(self.cx.id())),
+            Verb::Parent => return Ok(json!(self.cx.parent())),
+            Verb::Now => return Ok(self.cx.now().as_f64().into()),
+            Verb::Role => return Ok(self.role_name(self.cx.acting_role())),
+            Verb::Envelope => {
+                return Ok(json!(self.cx.envelope().map(|it| json!({
+                    "from": it.from,
+                    "from_role": self.role_name(it.from_role),
+                    "to_role": self.role_name(it.to_role),
+                    "conversation": it.conversation,
+                    "type": self.mail_type,
+                }))));
+            }
+            Verb::Random => return self.random(arguments),
+            Verb::Log => return Ok(log(arguments, place)),
+            Verb::Query => return self.query(read(first, "a query's name")?, second),
+            Verb::Count if arguments.len() > 1 => return self.query("count", &arguments.into()),
+            Verb::Position | Verb::Mark | Verb::Vacancy | Verb::Count | Verb::Neighbours => {
+                return self.query(verb.word(), first);
+            }
+            Verb::Influence => self.influence(first)?,
+            Verb::Move | Verb::Show => self.influence(&json!({verb.word(): first}))?,
+            Verb::Send => self.cx.send(self.receiver(first)?, mail(second)),
+            Verb::Broadcast => self.cx.broadcast(self.role(first)?, mail(second)),
+            Verb::Reply => self.cx.reply(mail(first)),
+            Verb::Ask => {
+                let (to, timeout) = (self.receiver(first)?, delay(third)?);
+                return Ok(ticket_text(self.cx.ask::<Data, _>(to, mail(second), timeout)));
+            }
+            Verb::AskAll => {
+                let (role, timeout) = (self.role(first)?, delay(third)?);
+                return Ok(ticket_text(self.cx.ask_all::<Data, _>(role, mail(second), timeout)));
+            }
+            Verb::After => return Ok(ticket_text(self.cx.after(delay(first)?, mail(second)))),
+            Verb::Cancel => {
+                let serial = read::<&str>(first, "a ticket")?.parse::<u64>().ok();
+                self.cx
+                    .cancel(read(&json!({"agent": self.cx.id(), "serial": serial}), "a ticket")?);
+            }
+            Verb::WakeIn => {
+                let delay = delay(first)?;
+                ensure!(delay > Time::ZERO, "it needs a delay above 0");
+                self.cx.wake_in(delay);
+            }
+            Verb::Sleep => self.cx.sleep(),
+            Verb::Join => self.cx.join(self.role(first)?),
+            Verb::Leave => self.cx.leave(self.role(first)?),
+            Verb::Launch => self.launch(first, second, third)?,
+            Verb::Kill => self.cx.kill(agent(first)?),
+            Verb::Stop => self.cx.stop(),
+        }
+        Ok(Value::Null)
+    }
+}
+
+impl<W: OpenWorld> Host for Turn<'_, '_, W> {
+    fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
+        self.carry_out(verb, arguments, place)
+            .map_err(|error| anyhow!("`{}`: {error:#}", verb.word()))
+    }
+}

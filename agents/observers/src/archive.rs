@@ -1,0 +1,134 @@
+//! The latest mail of a kernel, kept so that it can be searched after the event.
+
+use crate::{Filter, TraceLine};
+use parking_lot::Mutex;
+use rolecall_kernel::{Envelope, Event, Hook, Kernel, MailId, RoleId, Time, Topic};
+use serde::Serialize;
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+/// About how many bytes of JSON are kept, and how many of one message's body.
+const MAX_BYTES: usize = 16 << 20;
+const MAX_BODY: usize = 4 << 10;
+const BYTES_PER_LINE: usize = 300;
+
+/// The mail from one role to another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// The senders' role.
+    pub from: Option<String>,
+    /// The receivers' role.
+    pub to: Option<String>,
+    /// The number of messages.
+    pub messages: u64,
+    /// How many of those are dead letters.
+    pub dead: u64,
+}
+
+#[derive(Default)]
+struct Shelves {
+    lines: VecDeque<(Envelope, TraceLine, usize)>,
+    bytes: usize,
+    traffic: HashMap<[Option<RoleId>; 2], Traffic>,
+}
+
+impl Shelves {
+    fn put(&mut self, envelope: Envelope, mut line: TraceLine) {
+        let traffic = self.traffic.entry([envelope.from_role, envelope.to_role]);
+        let (from, to) = (&line.from_role, &line.to_role);
+        let traffic = traffic.or_insert_with(|| Traffic {
+            from: from.clone(),
+            to: to.clone(),
+            messages: 0,
+            dead: 0,
+        });
+        traffic.messages += 1;
+        traffic.dead += u64::from(line.reason.is_some());
+
+        let body = line.body.as_ref().map(ToString::to_string).unwrap_or_default();
+        if body.len() > MAX_BODY {
+            line.body = Some(format!("{body:.200}… ({} bytes)", body.len()).into());
+        }
+        let bytes = BYTES_PER_LINE + body.len().min(MAX_BODY);
+        self.lines.push_back((envelope, line, bytes));
+        self.bytes += bytes;
+        while self.bytes > MAX_BYTES {
+            self.bytes -= self.lines.pop_front().map_or(0, |(.., bytes)| bytes);
+        }
+    }
+}
+
+/// About the latest 50,000 messages since it was opened, and the count of all between each two roles.
+pub struct Archive {
+    kernel: Kernel,
+    shelves: Arc<Mutex<Shelves>>,
+    _hook: Hook,
+}
+
+impl Archive {
+    /// Keeps mail from now until it is dropped.
+    pub fn open(kernel: &Kernel) -> Self {
+        let shelves = Arc::<Mutex<Shelves>>::default();
+        let same = shelves.clone();
+        let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
+            if let (Event::Mail { envelope, .. }, Some(line)) =
+                (event, TraceLine::of(kernel, time, event, &Filter::all()))
+            {
+                same.lock().put(**envelope, line);
+            }
+        });
+        let archive = Self { kernel: kernel.clone(), shelves, _hook: hook };
+        archive.recall_dead_letters();
+        archive
+    }
+
+    /// The kernel keeps those whether or not anybody looks, though not their bodies.
+    fn recall_dead_letters(&self) {
+        for letter in self.kernel.dead_letters() {
+            struct Unknown;
+            let (envelope, time): (_, Time) = (&letter.envelope, letter.time);
+            let event = Event::Mail { envelope, content: &Unknown, dead: Some(&letter.reason) };
+            let line = TraceLine::of(&self.kernel, time, &event, &Filter::all());
+            line.into_iter().for_each(|line| self.shelves.lock().put(*envelope, line));
+        }
+    }
+
+    /// The last lines that pass a filter and a test, oldest first.
+    pub fn last(
+        &self,
+        most: usize,
+        filter: &Filter,
+        test: impl Fn(&TraceLine) -> bool,
+    ) -> Vec<TraceLine> {
+        let shelves = self.shelves.lock();
+        let passing = shelves.lines.iter().rev().filter(|(envelope, line, _)| {
+            filter.passes(&self.kernel, envelope, line.reason.is_some()) && test(line)
+        });
+        let mut lines: Vec<_> = passing.take(most).map(|(_, line, _)| line.clone()).collect();
+        lines.reverse();
+        lines
+    }
+
+    /// A message, after the chain of those that caused it, as far back as they are kept.
+    pub fn causes(&self, message: MailId) -> Vec<TraceLine> {
+        let (mut wanted, mut chain) = (Some(message), Vec::new());
+        for (_, line, _) in self.shelves.lock().lines.iter().rev() {
+            if wanted == Some(line.id) {
+                wanted = line.cause;
+                chain.push(line.clone());
+            }
+        }
+        chain.reverse();
+        chain
+    }
+
+    /// The traffic between roles, the heaviest first.
+    pub fn traffic(&self) -> Vec<Traffic> {
+        let mut all = Vec::from_iter(self.shelves.lock().traffic.values().cloned());
+        all.sort_by(|a, b| (b.messages, &a.from, &a.to).cmp(&(a.messages, &b.from, &b.to)));
+        all
+    }
+}

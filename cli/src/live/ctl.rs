@@ -1,0 +1,128 @@
+//! `rolecall ctl`
+
+use super::{Address, change, fields, pace, pair, plain};
+use crate::Answer;
+use anyhow::Result;
+use rolecall_lab::Change;
+use serde_json::{Value, json};
+
+/// Drive a served run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rolecall ctl step 10 --to live")]
+pub struct Arguments {
+    #[command(subcommand)]
+    order: Order,
+    #[command(flatten)]
+    to: Address,
+}
+
+#[derive(clap::Subcommand)]
+enum Order {
+    /// Show its state, time, digest, metrics and roles
+    Status,
+    /// Halt it after the present step
+    Pause,
+    /// Let it run
+    Resume,
+    /// Run the next N instants at which anything is due, and pause
+    Step {
+        #[arg(value_name = "N", default_value_t = 1)]
+        instants: u64,
+    },
+    /// Let at most T of the model's time pass in a second, or lift the limit with `max`
+    Pace {
+        #[arg(value_name = "T")]
+        time: String,
+    },
+    /// Move its end, also after it has finished
+    Until {
+        #[arg(value_name = "T")]
+        time: String,
+    },
+    /// End it, and write its results
+    Stop,
+    /// Change a live parameter
+    Set {
+        #[arg(value_name = "KEY=VALUE")]
+        setting: String,
+    },
+    /// Change the policy of a role, or else of all
+    Activator {
+        #[arg(value_name = "[GROUP/ROLE=]POLICY")]
+        setting: String,
+    },
+    /// Make a component of a system of systems fail. They count from 0
+    Fail {
+        /// Its number
+        component: u32,
+    },
+    /// Make a component recover
+    Recover {
+        /// Its number
+        component: u32,
+    },
+}
+
+fn describe(status: &Value) -> String {
+    let mut text =
+        format!("{} at time {} of {}\n", plain(&status["state"]), status["time"], status["until"]);
+    for key in ["digest", "pace", "error"].into_iter().filter(|key| !status[key].is_null()) {
+        text += &format!("{key}: {}\n", plain(&status[key]));
+    }
+    for (title, key) in [("Metrics", "metrics"), ("Roles", "roles"), ("Guests", "guests")] {
+        let rows = fields(&status[key]);
+        text.extend((!rows.is_empty()).then(|| format!("\n{title}\n{rows}")));
+    }
+    if let Some(latest) = status["removed"].as_array().and_then(|all| all.last()) {
+        text +=
+            &format!("\nGuests removed: {}, the latest {}\n", status["removals"], plain(latest));
+    }
+    text
+}
+
+impl Arguments {
+    pub fn answer(self) -> Result<Answer> {
+        let Self { order, to } = self;
+        let order = match order {
+            Order::Status => {
+                let status = to.client()?.get("status", &[])?;
+                return Ok(Answer::new(describe(&status), status));
+            }
+            Order::Pause => json!("pause"),
+            Order::Resume => json!("resume"),
+            Order::Step { instants } => json!({"step": instants}),
+            Order::Pace { time } => json!({"pace": pace(&time)?}),
+            Order::Until { time } => json!({"until": time}),
+            Order::Stop => json!("stop"),
+            Order::Set { setting } => {
+                let (key, value) = pair("ctl set", &setting)?;
+                return change(&to, Change::Set(key, value), &format!("set {setting}"));
+            }
+            Order::Activator { setting } => {
+                return change(&to, Change::Activator(setting.clone()), &format!("set {setting}"));
+            }
+            Order::Fail { component } => {
+                return change(
+                    &to,
+                    Change::Fail(component),
+                    &format!("component {component} has failed"),
+                );
+            }
+            Order::Recover { component } => {
+                return change(
+                    &to,
+                    Change::Recover(component),
+                    &format!("component {component} has recovered"),
+                );
+            }
+        };
+        let json = to.client()?.post("control", &order)?;
+        let state = json["state"].as_str().unwrap_or("stopped");
+        let mut answer = Answer::new(format!("{state} at time {}\n", json["time"]), json);
+        if let Some(error) = answer.json["error"].as_str().filter(|_| order != "stop") {
+            crate::terminal::say("error", &format!("the run has failed: {error}"));
+            answer.exit = crate::Exit::Failed;
+        }
+        Ok(answer)
+    }
+}

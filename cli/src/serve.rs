@@ -1,0 +1,53 @@
+//! The flags that make a run live.
+
+use crate::terminal::attend;
+use anyhow::Result;
+use rolecall_lab::{Report, Run};
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct Serving {
+    /// Serve a page and take commands, at PORT or HOST:PORT [default: a free port on loopback]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "0")]
+    serve: Option<String>,
+    /// Wait at the start, until `ctl resume` or the page says to go on
+    #[arg(long, requires = "serve")]
+    paused: bool,
+    /// Let at most this much of the model's time pass in a second
+    #[arg(long, value_name = "T", requires = "serve", allow_negative_numbers = true)]
+    pace: Option<String>,
+}
+
+impl Serving {
+    pub fn carry_out(&self, run: Run, out: Option<&Path>) -> Result<Report> {
+        match &self.serve {
+            Some(address) => self.serve(address, run, out),
+            None => attend(|progress| run.progress(progress).execute()),
+        }
+    }
+
+    #[cfg(feature = "console")]
+    fn serve(&self, address: &str, run: Run, out: Option<&Path>) -> Result<Report> {
+        use crate::terminal::{interruptible, say};
+        let pace = self.pace.as_deref().map_or(Ok(None), crate::live::pace)?;
+        let mut console = rolecall_console::Console::bind(address)?;
+        let live = run.progress(interruptible()).start()?;
+        live.pace(pace)?;
+        if !self.paused && live.status()?.state == rolecall_lab::State::Paused {
+            live.resume()?;
+        }
+        console.serve(&live)?;
+        out.map(|folder| console.announce(folder)).transpose()?;
+        if !console.is_local() {
+            say("warning", "other machines can reach this run, and its traffic is not encrypted");
+        }
+        say("serving", console.url());
+        live.wait()
+    }
+
+    #[cfg(not(feature = "console"))]
+    fn serve(&self, _: &str, _: Run, _: Option<&Path>) -> Result<Report> {
+        let why = "--serve needs a program that is built with rolecall's feature `console`";
+        Err(rolecall_input::InputError::new(why).into())
+    }
+}

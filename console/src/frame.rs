@@ -1,0 +1,205 @@
+//! A run's picture, made small for the page. However large the world, a frame stays under a few MB.
+
+use crate::routes::{Answer, Problem, answer, blocking};
+use axum::{
+    extract::{Query, State},
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
+use rolecall_kernel::{AgentId, Figure, Layer, Look};
+use rolecall_lab::{Frame, Live};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+/// More figures than these are sent as an image, of at most this many pixels to a side.
+const MAX_FIGURES: usize = 20_000;
+const MAX_SIDE: f32 = 640.0;
+/// Numbers that are not small and whole are drawn in this many shades.
+const SHADES: f32 = 8.0;
+const MAX_STYLES: usize = 64;
+
+/// The latest frame, encoded once for all viewers.
+pub struct Gallery {
+    live: Live,
+    latest: Mutex<Option<(Arc<Frame>, u64, String)>>,
+}
+
+impl Gallery {
+    pub fn new(live: Live) -> Self {
+        Self { live, latest: Mutex::default() }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Seen {
+    /// The number of the frame that the viewer has.
+    seen: u64,
+}
+
+pub async fn latest(
+    State(gallery): State<Arc<Gallery>>,
+    Query(Seen { seen }): Query<Seen>,
+) -> Result<Response, Problem> {
+    blocking(move || {
+        let (frame, mut latest) = (gallery.live.frame()?, gallery.latest.lock());
+        let (_, number, text) = match &mut *latest {
+            Some(same) if Arc::ptr_eq(&same.0, &frame) => same,
+            old => {
+                let number = old.as_ref().map_or(1, |old| old.1 + 1);
+                let text = encode(&frame, number).to_string();
+                old.insert((frame, number, text))
+            }
+        };
+        Ok(match *number == seen {
+            true => StatusCode::NO_CONTENT.into_response(),
+            false => ([(CONTENT_TYPE, "application/json")], text.clone()).into_response(),
+        })
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub struct Pick {
+    #[serde(default)]
+    x: f32,
+    #[serde(default)]
+    y: f32,
+    agent: Option<AgentId>,
+}
+
+/// Where an agent is in the latest frame, or else who is nearest to a point.
+pub async fn pick(
+    State(gallery): State<Arc<Gallery>>,
+    Query(Pick { x, y, agent }): Query<Pick>,
+) -> Answer {
+    answer(move || {
+        let frame = gallery.latest.lock().as_ref().map(|(frame, ..)| frame.clone());
+        let figures = frame.iter().flat_map(|frame| &frame.picture.figures);
+        let distance = |it: &Figure| (it.at[0] - x).powi(2) + (it.at[1] - y).powi(2);
+        let wanted = figures.filter(|it| agent.is_none_or(|agent| it.agent == agent));
+        let nearest = wanted.rev().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        Ok(nearest.map(|it| json!({"agent": it.agent, "at": it.at})))
+    })
+    .await
+}
+
+/// The least and the greatest.
+fn range(values: impl Iterator<Item = f32>) -> [f32; 2] {
+    let finite = values.filter(|value| value.is_finite());
+    finite.fold([f32::MAX, f32::MIN], |[low, high], value| [low.min(value), high.max(value)])
+}
+
+/// The number of each figure's style, and the styles.
+fn styles(frame: &Frame) -> (Vec<u8>, Value) {
+    let figures = &frame.picture.figures;
+    let numbers = || {
+        figures
+            .iter()
+            .filter_map(|it| if let Look::Number(number) = it.look { Some(number) } else { None })
+    };
+    let [low, high] = range(numbers());
+    let is_scale = high - low > 12.0 || numbers().any(|number| number.fract() != 0.0);
+    let mut known = Vec::new();
+    let style = |(figure, kind): (&Figure, &u16)| {
+        let look = match figure.look {
+            Look::Heading(_) => Look::Heading(0.0),
+            Look::Number(number) if is_scale => {
+                Look::Number((SHADES * (number - low) / (high - low)).floor().min(SHADES - 1.0))
+            }
+            look => look,
+        };
+        let found = known.iter().position(|other| *other == (*kind, look));
+        if found.is_none() && known.len() < MAX_STYLES {
+            known.push((*kind, look));
+        }
+        found.unwrap_or(known.len() - 1) as u8
+    };
+    let numbers = figures.iter().zip(&frame.types).map(style).collect();
+    let describe = |(kind, look): &(u16, Look)| {
+        let (label, shade) = match *look {
+            // Among several types, a pale one would be lost.
+            Look::Flag(flag) if frame.type_names.len() > 1 => (flag.to_string(), None),
+            Look::Flag(flag) => (flag.to_string(), Some(if flag { 1.0 } else { 0.15 })),
+            Look::Number(step) if is_scale => (String::new(), Some((step + 1.0) / SHADES)),
+            Look::Number(number) => (number.to_string(), None),
+            Look::Word(word) => {
+                (String::from_utf8_lossy(&word).trim_end_matches('\0').into(), None)
+            }
+            _ => (String::new(), None),
+        };
+        let name = &frame.type_names[usize::from(*kind)];
+        json!({"type": name, "label": label, "shade": shade, "points": matches!(look, Look::Heading(_))})
+    };
+    (numbers, known.iter().map(describe).collect())
+}
+
+fn image(size: [usize; 2], pixels: &[u8]) -> Value {
+    json!({"width": size[0], "height": size[1], "pixels": BASE64_STANDARD.encode(pixels)})
+}
+
+fn layer(layer: &Layer, extent: [f32; 2]) -> Value {
+    let ([width, height], [low, high]) =
+        (extent.map(|side| side.ceil() as usize), range(layer.values.iter().copied()));
+    let (stride, low) =
+        ((width.max(height) as f32 / MAX_SIDE).ceil().max(1.0) as usize, low.min(0.0));
+    let cells = (0..height)
+        .step_by(stride)
+        .flat_map(|y| (0..width).step_by(stride).map(move |x| y * width + x));
+    let shade = |at| {
+        layer.values.get(at).map_or(0, |value: &f32| (255.0 * (value - low) / (high - low)) as u8)
+    };
+    let size = [width, height].map(|side| side.div_ceil(stride));
+    json!({"name": layer.name, "image": image(size, &Vec::from_iter(cells.map(shade)))})
+}
+
+fn encode(frame: &Frame, number: u64) -> Value {
+    let (picture, (numbers, styles)) = (&frame.picture, styles(frame));
+    let share = |figure: &Figure, axis: usize| figure.at[axis] / picture.extent[axis];
+    let styled = picture.figures.iter().zip(numbers);
+    let (mut figures, mut crowd) = (Vec::new(), None);
+    if picture.figures.len() > MAX_FIGURES {
+        let longest = picture.extent[0].max(picture.extent[1]);
+        let most = if picture.ground == rolecall_kernel::Ground::Open {
+            MAX_SIDE
+        } else {
+            longest.min(MAX_SIDE)
+        };
+        let size = picture.extent.map(|side| (side * most / longest).round().max(1.0) as usize);
+        let mut pixels = vec![0; size[0] * size[1]];
+        for (figure, style) in styled {
+            let [x, y] = [0, 1].map(|axis| {
+                ((share(figure, axis) * size[axis] as f32) as usize).min(size[axis] - 1)
+            });
+            pixels[y * size[0] + x] = style + 1;
+        }
+        crowd = Some(image(size, &pixels));
+    } else {
+        for (figure, style) in styled {
+            let turn = if let Look::Heading(degrees) = figure.look {
+                degrees.rem_euclid(360.0) / 360.0
+            } else {
+                0.0
+            };
+            figures.extend(
+                [0, 1]
+                    .map(|axis| ((share(figure, axis) * 65535.0) as u16).to_le_bytes())
+                    .as_flattened(),
+            );
+            figures.extend([style, (turn * 256.0) as u8]);
+        }
+    }
+    json!({
+        "number": number,
+        "extent": picture.extent,
+        "ground": picture.ground,
+        "layers": Value::from_iter(picture.layers.iter().take(8).map(|it| layer(it, picture.extent))),
+        "lines": picture.lines,
+        "labels": picture.labels,
+        "styles": styles,
+        "figures": BASE64_STANDARD.encode(figures),
+        "crowd": crowd,
+    })
+}

@@ -1,0 +1,125 @@
+//! The routes that show mail.
+
+use crate::routes::{Answer, Problem, answer, blocking};
+use axum::{
+    body::Body,
+    extract::{Query, State},
+    http::header::CONTENT_TYPE,
+    response::IntoResponse,
+};
+use futures::{FutureExt, stream};
+use rolecall_input::{Given, find, is_typo};
+use rolecall_kernel::{AgentId, MailId, Role};
+use rolecall_lab::{Following, Live};
+use rolecall_observers::{Filter, TraceLine, mermaid};
+use serde::Deserialize;
+use serde_json::json;
+use std::convert::Infallible;
+
+/// The most bytes of a trace that are sent at once.
+const CHUNK: usize = 64 << 10;
+const MAX_PAIRS: usize = 200;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wish {
+    group: Option<String>,
+    role: Option<String>,
+    from: Option<String>,
+    to_role: Option<String>,
+    agent: Option<AgentId>,
+    conversation: Option<MailId>,
+    dead: bool,
+    /// A message whose causes are wanted, in the place of a filter.
+    causes: Option<MailId>,
+    /// How many of the lines that are kept.
+    last: usize,
+    mermaid: bool,
+}
+
+/// A name that the run has not met yet may still come, so only a likely slip is refused.
+fn spelt(what: &str, name: &str, known: &[String]) -> anyhow::Result<String> {
+    let is_short = what == "role" && !name.contains('/');
+    match find(name, known).is_some() || is_short || is_typo(name, known) {
+        true => Ok(known[Given::new("", name).one_of(what, known)?].clone()),
+        false => Ok(name.into()),
+    }
+}
+
+impl Wish {
+    fn filter(&self, live: &Live) -> anyhow::Result<Filter> {
+        let (roles, mut filter) = (live.known_roles()?, Filter::all());
+        type Test = fn(Filter, Role) -> Filter;
+        let tests: [(_, Test); 3] = [
+            (&self.role, Filter::role),
+            (&self.from, Filter::from_role),
+            (&self.to_role, Filter::to_role),
+        ];
+        for (name, test) in
+            tests.into_iter().filter_map(|(name, test)| Some((name.as_ref()?, test)))
+        {
+            let role = Role::unannounced(&spelt("role", name, &roles)?);
+            filter = test(filter, role.map_err(rolecall_input::InputError::new)?);
+        }
+        if let Some(group) = &self.group {
+            let groups = roles.iter().filter_map(|role| Some(role.split_once('/')?.0.to_string()));
+            let groups = Vec::from_iter(std::collections::BTreeSet::from_iter(groups));
+            filter = filter.group(&spelt("group", group, &groups)?);
+        }
+        filter = self.agent.into_iter().fold(filter, Filter::agent);
+        filter = self.conversation.into_iter().fold(filter, Filter::conversation);
+        Ok(if self.dead { filter.dead() } else { filter })
+    }
+}
+
+/// What is kept, with the traffic between roles.
+pub async fn recall(State(live): State<Live>, Query(wish): Query<Wish>) -> Answer {
+    answer(move || {
+        let lines = match wish.causes {
+            Some(message) => live.causes(message)?,
+            None => live.mail(&wish.filter(&live)?, wish.last)?,
+        };
+        let (mut traffic, diagram) =
+            (live.archive()?.traffic(), wish.mermaid.then(|| mermaid(&lines)));
+        traffic.truncate(MAX_PAIRS);
+        Ok(json!({"lines": lines, "traffic": traffic, "mermaid": diagram}))
+    })
+    .await
+}
+
+/// JSON Lines until the run finishes. A line with only `dropped` says how many a slow reader has missed.
+pub async fn follow(
+    State(live): State<Live>,
+    Query(wish): Query<Wish>,
+) -> Result<impl IntoResponse, Problem> {
+    let following = blocking(move || live.trace(wish.filter(&live)?, wish.last)).await?;
+    let next = |(mut following, told): (Following, u64)| async move {
+        let (mut line, mut chunk) = (Some(following.next().await?), Vec::new());
+        while let Some(ready) = line {
+            serde_json::to_writer(&mut chunk, &ready).ok()?;
+            chunk.push(b'\n');
+            line = (chunk.len() < CHUNK).then(|| following.next().now_or_never()?).flatten();
+        }
+        let dropped = following.dropped();
+        if dropped > told {
+            chunk.extend(format!("{}\n", json!({"dropped": dropped - told})).bytes());
+        }
+        Some((Ok::<_, Infallible>(chunk), (following, dropped)))
+    };
+    Ok((
+        [(CONTENT_TYPE, "application/jsonl")],
+        Body::from_stream(stream::unfold((following, 0), next)),
+    ))
+}
+
+/// A system's hierarchy, with the latest news of losses that has gone up it.
+pub async fn system(State(live): State<Live>) -> Answer {
+    let is_news = |line: &TraceLine| {
+        let body = line.body.as_ref().filter(|_| line.kind.as_deref() == Some("system mail"));
+        body.is_some_and(|body| {
+            ["health", "capacity_loss"].iter().any(|key| body.get(key).is_some())
+        })
+    };
+    answer(move || Ok(json!({"news": live.archive()?.last(12, &Filter::all(), is_news), "system": live.system()?})))
+        .await
+}

@@ -1,0 +1,169 @@
+//! The routes. Each is a call on the run's handle, and answers in JSON.
+
+use crate::{
+    frame::{self, Gallery},
+    guard::{self, Guard},
+    mail,
+};
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, Query, State},
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware,
+    response::{IntoResponse, Redirect, Response},
+    routing::{get, post},
+};
+use rolecall_input::InputError;
+use rolecall_kernel::AgentId;
+use rolecall_lab::{Change, Live};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+macro_rules! assets {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../page/", $name)))),*] };
+}
+
+const ASSETS: [(&str, &str); 10] = assets![
+    "index.html",
+    "style.css",
+    "app.js",
+    "basics.js",
+    "charts.js",
+    "forms.js",
+    "mail.js",
+    "panels.js",
+    "system.js",
+    "world.js"
+];
+/// The most players of a role that are listed.
+const MAX_PLAYERS: usize = 1000;
+
+pub struct Problem(pub StatusCode, pub String);
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        let status =
+            if error.is::<InputError>() { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
+        Self(status, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"error": self.1}))).into_response()
+    }
+}
+
+/// Waits for the run on a thread where that holds up no other request.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Result<T, Problem> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)??)
+}
+
+pub type Answer = Result<Json<Value>, Problem>;
+
+pub async fn answer<T: serde::Serialize>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Answer {
+    blocking(|| Ok(Json(serde_json::to_value(work()?)?))).await
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Pause,
+    Resume,
+    Step(u64),
+    Pace(Option<f64>),
+    Until(String),
+    Stop,
+}
+
+async fn control(State(live): State<Live>, Json(order): Json<Order>) -> Answer {
+    answer(move || {
+        match order {
+            Order::Pause => live.pause()?,
+            Order::Resume => live.resume()?,
+            Order::Step(instants) => live.step(instants)?,
+            Order::Pace(pace) => live.pace(pace)?,
+            Order::Until(time) => live.until(time)?,
+            Order::Stop => return Ok(live.stop()?.to_json()),
+        }
+        Ok(json!(live.status()?))
+    })
+    .await
+}
+
+async fn change(State(live): State<Live>, Json(change): Json<Change>) -> Answer {
+    answer(move || live.change(change)).await
+}
+
+#[derive(Deserialize)]
+struct Subject {
+    agent: Option<AgentId>,
+    #[serde(default)]
+    role: String,
+}
+
+async fn inspect(State(live): State<Live>, Query(subject): Query<Subject>) -> Answer {
+    answer(move || match subject.agent {
+        Some(agent) => Ok(json!(live.inspect(agent)?)),
+        None => {
+            Ok(json!({"role": subject.role, "players": live.players(&subject.role, MAX_PLAYERS)?}))
+        }
+    })
+    .await
+}
+
+async fn model(State(live): State<Live>) -> Answer {
+    answer(move || {
+        let (model, policies) = live.description()?;
+        Ok(json!({"model": model, "policies": policies, "is_system": live.system()?.is_some()}))
+    })
+    .await
+}
+
+async fn glance(State(live): State<Live>) -> Answer {
+    answer(move || {
+        let (standing, series) = live.glance()?;
+        let series = series.iter().map(|(time, values)| json!([time.as_f64(), values]));
+        Ok(json!({"standing": standing, "series": Value::from_iter(series)}))
+    })
+    .await
+}
+
+async fn programs(State(live): State<Live>) -> Answer {
+    let is_text = |program: &Value| program["text"].is_string();
+    answer(move || Ok(Vec::from_iter(live.programs()?.iter().map(|it| json!(it)).filter(is_text))))
+        .await
+}
+
+pub fn all(live: Live, guard: Arc<Guard>) -> Router {
+    let (base, gallery) = (format!("/{}/", guard.token), Arc::new(Gallery::new(live.clone())));
+    let routes = [
+        ("status", get(|State(live): State<Live>| answer(move || live.status()))),
+        ("control", post(control)),
+        ("change", post(change)),
+        ("inspect", get(inspect)),
+        ("trace", get(mail::follow)),
+        ("mail", get(mail::recall)),
+        ("page/model", get(model)),
+        ("page/glance", get(glance)),
+        ("page/programs", get(programs)),
+        ("page/system", get(mail::system)),
+        ("page/frame", get(frame::latest).with_state(gallery.clone())),
+        ("page/pick", get(frame::pick).with_state(gallery)),
+    ];
+    let assets = ASSETS.map(|(name, text)| {
+        let kind = name.rsplit('.').next().unwrap_or_default().replace("js", "javascript");
+        let page = ([(CONTENT_TYPE, format!("text/{kind}; charset=utf-8"))], text);
+        (name.trim_end_matches("index.html"), get(page))
+    });
+    let router = Router::new().route(base.trim_end_matches('/'), get(Redirect::to(&base)));
+    let add = |router: Router<Live>, (path, route)| router.route(&format!("{base}{path}"), route);
+    (routes.into_iter().chain(assets).fold(router, add).with_state(live))
+        .layer(DefaultBodyLimit::disable())
+        .layer(middleware::from_fn_with_state(guard, guard::check))
+}

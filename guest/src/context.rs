@@ -1,0 +1,170 @@
+//! What a guest can perceive and do.
+
+use crate::boundary;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// An agent's way to its run. Roles are written `group/role`, and times are in the model's unit.
+pub struct Context(pub(crate) ());
+
+const NOTHING: &[(); 0] = &[];
+
+impl Context {
+    #[track_caller]
+    pub(crate) fn call<T: DeserializeOwned>(
+        &mut self,
+        verb: &str,
+        arguments: &impl Serialize,
+    ) -> T {
+        let caller = std::panic::Location::caller();
+        boundary::input(boundary::request(
+            &format!("{}:{}", caller.file(), caller.line()),
+            verb,
+            arguments,
+        ))
+    }
+
+    /// Its identity.
+    #[track_caller]
+    pub fn id(&mut self) -> u64 {
+        self.call("id", NOTHING)
+    }
+
+    /// The agent that launched it.
+    #[track_caller]
+    pub fn parent(&mut self) -> Option<u64> {
+        self.call("parent", NOTHING)
+    }
+
+    /// The time.
+    #[track_caller]
+    pub fn now(&mut self) -> f64 {
+        self.call("now", NOTHING)
+    }
+
+    /// The role in which it acts.
+    #[track_caller]
+    pub fn role(&mut self) -> Option<String> {
+        self.call("role", NOTHING)
+    }
+
+    /// The `from`, `from_role`, `to_role`, `conversation` and `type` of the mail in hand.
+    #[track_caller]
+    pub fn envelope(&mut self) -> Value {
+        self.call("envelope", NOTHING)
+    }
+
+    /// The model's parameters.
+    #[track_caller]
+    pub fn params(&mut self) -> Value {
+        self.call("params", NOTHING)
+    }
+
+    /// A number from 0 up to 1, from its own stream.
+    #[track_caller]
+    pub fn random(&mut self) -> f64 {
+        self.call("random", NOTHING)
+    }
+
+    /// Writes a line to the run's log.
+    #[track_caller]
+    pub fn log(&mut self, text: &str) {
+        self.call("log", &[text])
+    }
+
+    /// Asks the world, as in `cx.query("count", 2)`.
+    #[track_caller]
+    pub fn query<T: DeserializeOwned>(&mut self, name: &str, argument: impl Serialize) -> T {
+        self.call("query", &(name, argument))
+    }
+
+    /// Tries something in the world.
+    #[track_caller]
+    pub fn influence(&mut self, influence: impl Serialize) {
+        self.call("influence", &[influence])
+    }
+
+    /// Writes to a role's name, an identity, or an object with both `agent` and `role`.
+    #[track_caller]
+    pub fn send(&mut self, to: impl Serialize, mail: impl Serialize) {
+        self.call("send", &(to, mail))
+    }
+
+    /// Writes to every player of a role.
+    #[track_caller]
+    pub fn broadcast(&mut self, role: &str, mail: impl Serialize) {
+        self.call("broadcast", &(role, mail))
+    }
+
+    /// Answers the mail in hand.
+    #[track_caller]
+    pub fn reply(&mut self, mail: impl Serialize) {
+        self.call("reply", &[mail])
+    }
+
+    /// Returns a ticket. The answer has that `ticket`, and a `reply` or an `error`.
+    #[track_caller]
+    pub fn ask(&mut self, to: impl Serialize, question: impl Serialize, timeout: f64) -> String {
+        self.call("ask", &(to, question, timeout))
+    }
+
+    /// Returns a ticket. The answer has that `ticket`, the `replies` and the `missing`.
+    #[track_caller]
+    pub fn ask_all(&mut self, role: &str, question: impl Serialize, timeout: f64) -> String {
+        self.call("ask_all", &(role, question, timeout))
+    }
+
+    /// Sets a timer, and returns its ticket.
+    #[track_caller]
+    pub fn after(&mut self, delay: f64, mail: impl Serialize) -> String {
+        self.call("after", &(delay, mail))
+    }
+
+    /// Cancels a timer or a question.
+    #[track_caller]
+    pub fn cancel(&mut self, ticket: &str) {
+        self.call("cancel", &[ticket])
+    }
+
+    /// Asks for its next turn under `events`.
+    #[track_caller]
+    pub fn wake_in(&mut self, delay: f64) {
+        self.call("wake_in", &[delay])
+    }
+
+    /// Asks for no more turns under `events`.
+    #[track_caller]
+    pub fn sleep(&mut self) {
+        self.call("sleep", NOTHING)
+    }
+
+    /// Joins a role.
+    #[track_caller]
+    pub fn join(&mut self, role: &str) {
+        self.call("join", &[role])
+    }
+
+    /// Leaves a role.
+    #[track_caller]
+    pub fn leave(&mut self, role: &str) {
+        self.call("leave", &[role])
+    }
+
+    /// Launches an agent of a type, or else of its own.
+    #[track_caller]
+    pub fn launch(&mut self, role: &str, state: impl Serialize, type_name: Option<&str>) {
+        self.call("launch", &(role, state, type_name))
+    }
+
+    /// Kills an agent.
+    #[track_caller]
+    pub fn kill(&mut self, agent: u64) {
+        self.call("kill", &[agent])
+    }
+
+    /// Ends this agent.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.call("stop", NOTHING)
+    }
+}

@@ -1,0 +1,213 @@
+//! Changes to a live run. Each is data, so that the log of interventions can hold it whole.
+
+use super::{refusal, session::Session};
+use crate::{
+    Params, Scenario,
+    simulation::Refused,
+    timetable::{Editor, Timetable},
+};
+use anyhow::{Context, bail, ensure};
+use rolecall_hosts::Program;
+use rolecall_input::{Given, find, is_typo, unknown};
+use rolecall_kernel::{AgentId, Result, Role};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::sync::{Arc, atomic::AtomicBool};
+
+const MAX_COUNT: usize = 10_000_000;
+const MAX_ROLE_NAME: usize = 200;
+
+/// A change to a live run. See [`Live::change`](crate::Live::change).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Change {
+    /// Launches agents of a type that the model declares, or that was injected.
+    Launch(String, Newcomers),
+    /// Adds a type or swaps its code, and may launch some of it.
+    Inject(Program, Option<Newcomers>),
+    /// Kills an agent.
+    Kill(AgentId),
+    /// Gives a [live](crate::Plan::live) parameter a value.
+    Set(String, String),
+    /// Sets a policy, as [`Scenario::activator`] does.
+    Activator(String),
+    /// Makes a component of a system of systems fail.
+    Fail(u32),
+    /// Makes it recover.
+    Recover(u32),
+}
+
+/// Which agents to launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Newcomers {
+    /// Their role, as `group/role`. Without one, it is that in which the model launches their type.
+    pub role: Option<String>,
+    /// How many.
+    pub count: usize,
+    /// Fields of their state, or null.
+    pub state: Value,
+    /// A policy for their role.
+    pub activator: Option<String>,
+}
+
+impl Default for Newcomers {
+    fn default() -> Self {
+        Self { role: None, count: 1, state: Value::Null, activator: None }
+    }
+}
+
+impl Newcomers {
+    /// Some agents in a role.
+    pub fn new(role: &str, count: usize) -> Self {
+        Self { role: Some(role.into()), count, ..Self::default() }
+    }
+}
+
+/// What came of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Changed {
+    /// The time at which it took effect, after all that was due then.
+    pub time: f64,
+    /// The agents that it launched.
+    pub agents: Vec<AgentId>,
+    /// What the user should know.
+    pub notes: Vec<String>,
+}
+
+impl Session {
+    pub fn change(&mut self, change: &Change) -> Result<Changed> {
+        self.check_open()?;
+        let now = self.simulation.now();
+        let mut changed = Changed { time: now.as_f64(), ..Changed::default() };
+        let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
+        let mut entry = json!({"change": change});
+        match &result {
+            Ok(()) => {}
+            Err(error) if error.is::<Refused>() => entry["refused"] = format!("{error:#}").into(),
+            Err(_) if self.simulation.next_due().is_err() => {}
+            Err(error) => return Err(refusal(error)),
+        }
+        // What the change has made due at once runs now, so that it always follows a whole instant.
+        self.attempt(|it| {
+            it.record.intervention(now, entry).and(it.run_to(now, &AtomicBool::new(false)))
+        });
+        if let Some(error) = &self.error {
+            bail!("the run has failed: {error}");
+        }
+        result.map(|()| changed).map_err(refusal)
+    }
+
+    fn apply(&mut self, change: &Change, changed: &mut Changed) -> Result {
+        match change {
+            Change::Launch(name, newcomers) => {
+                let (name, is_guest) = self.simulation.find_type(name)?;
+                let (role, timetable) = self.cast(&name, is_guest, newcomers, changed)?;
+                changed.agents = self.simulation.launch(&name, &role, newcomers)?;
+                self.reschedule(timetable)
+            }
+            Change::Inject(program, None) => self.simulation.inject(program, None).map(drop),
+            Change::Inject(program, Some(newcomers)) => {
+                let (role, timetable) = self.cast(program.name(), true, newcomers, changed)?;
+                changed.agents = self.simulation.inject(program, Some((&role, newcomers)))?;
+                self.reschedule(timetable)
+            }
+            Change::Kill(agent) => self.simulation.kill(*agent),
+            Change::Set(key, value) => self.set(key, value),
+            Change::Activator(setting) => {
+                let timetable = self.edit(Given::new("", setting), self.known_roles(), changed)?;
+                self.reschedule(timetable)
+            }
+            Change::Fail(component) => self.simulation.set_failed(*component, true),
+            Change::Recover(component) => self.simulation.set_failed(*component, false),
+        }
+    }
+
+    /// The newcomers' role, and the schedule that they are to run under.
+    fn cast(
+        &self,
+        name: &str,
+        is_guest: bool,
+        newcomers: &Newcomers,
+        changed: &mut Changed,
+    ) -> Result<(String, Timetable)> {
+        Given::new("count", newcomers.count).number(0..=MAX_COUNT)?;
+        let role = newcomers.role.clone().or_else(|| self.simulation.usual_role(name));
+        let role = role.with_context(|| format!("a `{name}` needs a role: --role GROUP/ROLE"))?;
+        ensure!(role.len() <= MAX_ROLE_NAME, "a role's name has up to {MAX_ROLE_NAME} bytes");
+        let mut roles = self.known_roles();
+        let role = match find(&role, &roles) {
+            Some(at) => roles[at].clone(),
+            None if newcomers.activator.is_some() || (is_guest && !is_typo(&role, &roles)) => {
+                Role::<()>::unannounced(&role)?;
+                if newcomers.activator.is_none() {
+                    changed.notes.push(format!(
+                        "`{role}` is new, so its players only get mail until `ctl activator` gives it a policy"
+                    ));
+                }
+                roles.push_mut(role).clone()
+            }
+            None => {
+                bail!("{} A new role needs --activator POLICY.", unknown("role", &role, &roles))
+            }
+        };
+        let timetable = match &newcomers.activator {
+            Some(policy) => {
+                self.edit(Given::new("", format!("{role}={policy}")), roles, changed)?
+            }
+            None => self.run.timetable.clone(),
+        };
+        Ok((role, timetable))
+    }
+
+    fn edit(&self, setting: Given, roles: Vec<String>, changed: &mut Changed) -> Result<Timetable> {
+        let mut outline = self.run.model.outline.clone();
+        let known = |name: String| Ok((Role::<()>::unannounced(&name)?.id(), name));
+        outline.roles = roles.into_iter().map(known).collect::<Result<_>>()?;
+        let (timetable, policies) = (self.run.timetable.clone(), &self.run.policies);
+        let mut editor = Editor { timetable, outline: &outline, policies, notes: Vec::new() };
+        for (roles, policy) in &Scenario::new("").activator_given(setting).activators {
+            editor.set(roles.as_ref(), policy)?;
+        }
+        editor.check()?;
+        changed.notes.extend(editor.notes);
+        Ok(editor.timetable)
+    }
+
+    fn reschedule(&mut self, timetable: Timetable) -> Result {
+        self.simulation.reschedule(&self.run.timetable, &timetable)?;
+        self.is_repeatable &= timetable.is_repeatable();
+        self.run.timetable = timetable;
+        Ok(())
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result {
+        let (key, setting) = (Given::new("", key), &self.run.model.setting);
+        let names = Vec::from_iter(setting.params.iter().map(|param| &*param.name));
+        let param = &setting.params[key.one_of("parameter", &names)?];
+        if !param.live {
+            let live =
+                Vec::from_iter(setting.params.iter().filter(|it| it.live).map(|it| &*it.name));
+            let others = if live.is_empty() {
+                "none of the model's can".into()
+            } else {
+                format!("these can: {}", live.join(", "))
+            };
+            bail!("`{}` cannot change in a live run; {others}", param.name);
+        }
+        let mut given = self.run.given.clone();
+        given.retain(|(other, _)| find(&other.text, &[&param.name]).is_none());
+        given.push((key, Given::new(&param.name, value)));
+        let model = (self.run.maker)(Params::new(&given, setting.files.clone()))?;
+        ensure!(
+            model.outline.metrics.iter().map(|it| &*it.name).eq(self.run.metric_names()),
+            "with that value the model has other metrics, so it needs a new run"
+        );
+        self.simulation.adopt(&model, &param.name)?;
+        (self.run.model, self.run.given) = (Arc::new(model), given);
+        Ok(())
+    }
+}

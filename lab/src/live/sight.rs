@@ -1,0 +1,273 @@
+//! Looks at a live run.
+//!
+//! While the run is going, a costly look is taken anew only when the run has had many times as long
+//! for itself. Until then every viewer gets the one before, so viewers cannot slow a run by much.
+
+use super::{Live, refusal, series::Point, session::Session};
+use crate::{
+    Description,
+    output::{number, tidy},
+};
+use rolecall_hosts::Program;
+use rolecall_input::Given;
+use rolecall_kernel::{AgentId, Picture, Result, Tally, Time};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A run has this many times as long as each kind of look takes.
+const RUN_PER_LOOK: u32 = 50;
+
+/// Whether a live run is going.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum State {
+    /// It runs, or takes the steps that it was asked for.
+    Running,
+    /// It waits.
+    Paused,
+    /// It has reached its end, or has failed.
+    Finished,
+}
+
+/// Where a live run stands. As data, it is what `ctl status --json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// Whether it is going.
+    pub state: State,
+    /// Its clock.
+    pub time: Value,
+    /// Its end.
+    pub until: Value,
+    /// The most units of its time that pass in a second.
+    pub pace: Option<f64>,
+    /// Its fingerprint, unless it is running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Why it has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Each metric's value.
+    pub metrics: Map<String, Value>,
+    /// The number of each role's players.
+    pub roles: Map<String, Value>,
+    /// The number of agents of each injected type.
+    pub guests: Map<String, Value>,
+    /// Each parameter's value.
+    pub params: Value,
+    /// The schedule, as in `run.json`.
+    pub schedule: Value,
+    /// The counts of its agents' mail.
+    pub mail: Tally,
+    /// How many guests were removed for failing.
+    pub removals: u64,
+    /// The latest hundred of those, each with its file and line.
+    pub removed: Vec<String>,
+    /// What a system of systems has told its modeller, with the times: the latest hundred.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<(f64, String)>,
+}
+
+/// One agent, as data.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Who it is.
+    pub id: AgentId,
+    /// The name of its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// Its roles.
+    pub roles: Vec<String>,
+    /// What the world answers to its query `position`, or null.
+    pub position: Value,
+    /// What the world answers to its query `mark`, or null.
+    pub mark: Value,
+    /// Its state, or null if its type is not registered.
+    pub state: Value,
+}
+
+/// A picture of a run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Frame {
+    /// When it was taken.
+    pub time: Time,
+    /// What the world shows.
+    pub picture: Picture,
+    /// For each figure, where the name of its type is in `type_names`.
+    pub types: Vec<u16>,
+    /// The names of the figures' types.
+    pub type_names: Vec<String>,
+}
+
+/// A look, with the revision that it shows and the moment at which the run has earned another.
+struct Cached<T>(Option<(T, u64, Instant)>);
+
+impl<T> Default for Cached<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: Clone> Cached<T> {
+    fn get(
+        &mut self,
+        (revision, patience): (u64, u32),
+        look: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let began = Instant::now();
+        match &self.0 {
+            Some((old, shown, due)) if *shown == revision || (patience > 0 && began < *due) => {
+                Ok(old.clone())
+            }
+            _ => {
+                let new = look()?;
+                let due =
+                    Instant::now() + (began.elapsed() * patience).min(Duration::from_secs(30));
+                Ok(self.0.insert((new, revision, due)).0.clone())
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sights {
+    frame: Cached<Arc<Frame>>,
+    glance: Cached<Standing>,
+    system: Cached<Arc<Option<Value>>>,
+}
+
+impl Session {
+    fn freshness(&self) -> (u64, u32) {
+        match self.state() {
+            State::Running => (self.revision, if self.pace.is_some() { 4 } else { RUN_PER_LOOK }),
+            _ => (self.revision, 0),
+        }
+    }
+
+    /// Without the digest. It has the latest sample's metrics, unless `is_exact`.
+    fn standing(&self, is_exact: bool) -> Standing {
+        let (run, simulation, counts) = (&self.run, &self.simulation, self.simulation.counts());
+        let metrics = match is_exact {
+            true => simulation.metrics().unwrap_or_default(),
+            false => self.series.latest().map(|(_, values)| values.clone()).unwrap_or_default(),
+        };
+        let metrics =
+            run.metric_names().zip(metrics).map(|(name, it)| (name.into(), tidy(json!(it))));
+        let guests =
+            simulation.programs().into_iter().map(|(it, count)| (it.name().into(), count.into()));
+        Standing {
+            state: self.state(),
+            time: number(simulation.now().as_f64()),
+            until: number(run.until.as_f64()),
+            pace: self.pace.map(|(pace, ..)| pace),
+            digest: None,
+            error: self.error.clone(),
+            metrics: metrics.collect(),
+            roles: simulation
+                .roles()
+                .into_iter()
+                .map(|(name, count)| (name, count.into()))
+                .collect(),
+            guests: guests.collect(),
+            params: run.model.setting.values(),
+            schedule: run.timetable.to_json(),
+            mail: counts.mail,
+            removals: counts.removals,
+            removed: counts.removed.iter().map(ToString::to_string).collect(),
+            messages: simulation
+                .messages()
+                .into_iter()
+                .map(|(time, it)| (time.as_f64(), it))
+                .collect(),
+        }
+    }
+
+    /// A role that is declared, played or followed, as it is spelt.
+    pub fn known_roles(&self) -> Vec<String> {
+        let mut roles = Vec::from_iter(self.simulation.roles().into_iter().map(|(name, _)| name));
+        let followed = self.run.timetable.roles().filter(|role| !roles.contains(role));
+        roles.extend(Vec::from_iter(followed.cloned()));
+        roles
+    }
+}
+
+impl Live {
+    /// Where it stands now.
+    pub fn status(&self) -> Result<Standing> {
+        self.ask(|session| {
+            let has_digest = session.state() != State::Running && session.error.is_none();
+            let digest = has_digest.then(|| session.simulation.digest()).transpose()?;
+            Ok(Standing { digest: digest.map(|it| it.to_string()), ..session.standing(true) })
+        })
+    }
+
+    /// One agent.
+    pub fn inspect(&self, agent: AgentId) -> Result<Inspection> {
+        let missing = move || refusal(format!("there is no agent {agent}"));
+        self.ask(move |session| session.simulation.inspect(agent).ok_or_else(missing))
+    }
+
+    /// The first players of a role, in joining order.
+    pub fn players(&self, role: &str, most: usize) -> Result<Vec<AgentId>> {
+        let role = Given::new("", role);
+        self.ask(move |session| {
+            let roles = session.known_roles();
+            session.simulation.players(&roles[role.one_of("role", &roles)?], most)
+        })
+    }
+
+    /// A recent picture.
+    pub fn frame(&self) -> Result<Arc<Frame>> {
+        self.ask(|it| it.sights.frame.get(it.freshness(), || it.simulation.frame().map(Arc::new)))
+    }
+
+    /// The code of each injected type.
+    pub fn programs(&self) -> Result<Vec<Program>> {
+        self.ask(|session| {
+            Ok(session.simulation.programs().into_iter().map(|(it, _)| it).collect())
+        })
+    }
+}
+
+/// For the console.
+#[doc(hidden)]
+impl Live {
+    /// What the model declares, and the names of the policies.
+    pub fn description(&self) -> Result<(Description, Vec<String>)> {
+        self.ask(|session| {
+            let policies = session.run.policies.0.iter().map(|policy| policy.name().into());
+            Ok((session.run.description(), policies.collect()))
+        })
+    }
+
+    /// A recent standing without the digest, and the samples so far.
+    pub fn glance(&self) -> Result<(Standing, Vec<Point>)> {
+        self.ask(|it| {
+            let mut glance = std::mem::take(&mut it.sights.glance);
+            let standing = glance.get(it.freshness(), || {
+                // Samples may be far apart, and a chart should move while it is watched.
+                if !it.is_racing() {
+                    _ = it.series.take(it.simulation.now(), || it.simulation.metrics());
+                }
+                Ok(it.standing(false))
+            });
+            it.sights.glance = glance;
+            let (state, pace) = (it.state(), it.pace.map(|(pace, ..)| pace));
+            let (time, until) =
+                (number(it.simulation.now().as_f64()), number(it.run.until.as_f64()));
+            Ok((Standing { state, pace, time, until, ..standing? }, it.series.points.clone()))
+        })
+    }
+
+    /// A recent look at the system of systems, if there is one.
+    pub fn system(&self) -> Result<Arc<Option<Value>>> {
+        self.ask(|it| it.sights.system.get(it.freshness(), || Ok(Arc::new(it.simulation.system()))))
+    }
+}

@@ -1,0 +1,126 @@
+//! A model that needs no Rust: a scenario file that declares a world, and agent types in Luau.
+
+mod habitat;
+mod mark;
+mod read;
+
+use crate::{
+    Model, Params, Plan,
+    simulation::{self, Prepared},
+};
+use habitat::{Habitat, Layer, Rates, Terrain};
+use read::{Declared, Measure, Values};
+use rolecall_activators::{Activator, Entry, Policy};
+use rolecall_hosts::{Guest, Guests, Program};
+use rolecall_input::{Given, InputError, Node};
+use rolecall_kernel::{Data, Result, Rng, Role};
+use rolecall_observers::Probe;
+use rolecall_scheduler::{Scheduler, View};
+use serde_json::{Value, json};
+
+/// The file as it was read. Numbers in it may be the names of parameters.
+#[derive(Debug)]
+pub(crate) struct Script {
+    name: String,
+    about: String,
+    text: String,
+    params: Vec<(Given, Node)>,
+    world: Option<Node>,
+    fields: Vec<(Given, Node)>,
+    agents: Vec<(Program, Node)>,
+    metrics: Vec<(Given, Node)>,
+}
+
+impl Script {
+    pub fn prepare(&self, params: Params) -> Result<Prepared, InputError> {
+        let new = |params: &mut Params| Ok(self.declared(Values::declare(&self.params, params)?)?);
+        let mut prepared = simulation::prepare(&self.name, params, new)?;
+        prepared.about = self.about.clone();
+        prepared.setting.files.insert("scenario".into(), self.text.clone().into());
+        let programs = self.agents.iter().map(|(it, _)| (it.file().into(), json!(it)));
+        prepared.setting.files.extend(programs);
+        Ok(prepared)
+    }
+}
+
+fn probe(measure: Measure) -> Probe<Habitat> {
+    Probe::new(move |view: &View<Habitat>| {
+        let values: Vec<f64> = match &measure.of {
+            read::Of::Players(role) => return Some(view.count(*role) as f64),
+            read::Of::Field(number) => view.world().layers[*number].field.values().into(),
+            read::Of::State(role, field) => {
+                view.agents::<Guest<Habitat>>(*role).filter_map(|it| it.number(field)).collect()
+            }
+        };
+        let sum = values.iter().fold(0.0, |sum, value| sum + value);
+        match measure.fold {
+            "sum" => Some(sum),
+            "mean" => Some(sum / values.len() as f64),
+            "min" => values.into_iter().reduce(f64::min),
+            _ => values.into_iter().reduce(f64::max),
+        }
+    })
+}
+
+fn launch(
+    name: &str,
+    role: Role<Data>,
+    count: usize,
+    state: &Value,
+) -> crate::plan::Launch<Habitat> {
+    let (name, state) = (name.to_string(), state.clone());
+    Box::new(move |scheduler: &mut Scheduler<Habitat>, guests: &Guests<Habitat>, rng: &mut Rng| {
+        scheduler
+            .launch_all(role, (0..count).map(|_| guests.agent(&name, state.clone())), rng)
+            .map(drop)
+    })
+}
+
+impl Model for Declared {
+    type World = Habitat;
+    const NAME: &str = "script";
+    const ABOUT: &str = "";
+
+    fn new(_: &mut Params) -> Result<Self> {
+        anyhow::bail!("it is made from a file")
+    }
+
+    fn declare(&self, plan: &mut Plan<Habitat>) {
+        plan.data::<Habitat>("habitat");
+        for (number, name) in self.roles.iter().enumerate() {
+            let role = plan.role_named::<Data>(name).expect("it was checked when it was read");
+            if number < self.stepped {
+                plan.schedule(Activator::new(role, Policy::shuffled()));
+            }
+        }
+        for (program, role, count, state) in &self.agents {
+            plan.note_type(program.name());
+            plan.programs.push(program.clone());
+            plan.launches
+                .push((program.name().into(), launch(program.name(), *role, *count, state)));
+        }
+        if !self.fields.is_empty() {
+            plan.schedule(Entry::evolve());
+        }
+        for (name, help, measure) in &self.metrics {
+            plan.metric(name, help, probe(measure.clone()));
+        }
+        for param in &self.live {
+            let rates = Vec::from_iter(self.fields.iter().map(|(.., rates)| *rates));
+            plan.live(param, move |scheduler| {
+                let layers = scheduler.world_mut().layers.iter_mut();
+                layers.zip(&rates).for_each(|(layer, rates)| layer.rates = *rates);
+            });
+        }
+    }
+
+    fn world(&self, rng: &mut Rng) -> Result<Habitat> {
+        let terrain = Terrain::new(&self.shape)?;
+        let layer = |(name, [low, high], rates): &(String, [f64; 2], Rates)| {
+            let first = |_| if low < high { rng.uniform(*low..*high) } else { *low };
+            let field = rolecall_space::Field::new(terrain.lattice()?, first);
+            Ok(Layer { name: name.clone(), field, rates: *rates })
+        };
+        Ok(Habitat { layers: self.fields.iter().map(layer).collect::<Result<_>>()?, terrain })
+    }
+}
