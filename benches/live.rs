@@ -60,7 +60,7 @@ fn main() {
     for (row, scenario) in [
         (
             "viewer, schelling 800,000",
-            model("schelling").set("side", 1000).set("agents", 800_000).until(60),
+            model("schelling").set("side", 1000).set("agents", 800_000).until(6),
         ),
         (
             "viewer, wolf-sheep 400 × 400",
@@ -68,13 +68,13 @@ fn main() {
                 .set("side", 400)
                 .set("sheep", 16_000)
                 .set("wolves", 8000)
-                .until(1000),
+                .until(200),
         ),
         (
             "viewer, flocking 100,000",
-            model("flocking").set("side", 2000).set("birds", 100_000).until(60),
+            model("flocking").set("side", 2000).set("birds", 100_000).until(12),
         ),
-        ("viewer, market 10,000", model("market").set("clients", 10_000).until(60)),
+        ("viewer, market 10,000", model("market").set("clients", 10_000).until(15)),
     ] {
         if is_wanted(row) {
             let run = run(scenario);

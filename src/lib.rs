@@ -118,8 +118,9 @@ pub mod observe {
 pub mod lab {
     pub use rolecall_input::Number;
     pub use rolecall_lab::{
-        Catalogue, Compare, Comparison, Description, Estimate, Finding, Metric, Model, Param,
-        Params, Plan, Progress, Report, Run, Scenario, Status, TextFile,
+        Attempt, Catalogue, Compare, Comparison, Description, Difference, Estimate, Finding, Found,
+        Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run, Scenario,
+        Status, Sweep, Swept, TextFile, Threshold, diff, write_page,
     };
 }
 
@@ -151,4 +152,6 @@ pub mod error {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/live.md")]
+#[doc = include_str!("../docs/experiments.md")]
 struct Manual;

@@ -4,12 +4,13 @@
 //! swept when most of it is stale, so cancelled events do not pile up.
 
 use rolecall_kernel::{AgentId, AgentMap, Cue, Rng, RoleId, Time, Wake};
+use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 /// The number of a player's wake-up while its turn is under way.
 const IN_TURN: u64 = 0;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Event {
     at: Time,
     priority: Reverse<i32>,
@@ -18,6 +19,7 @@ struct Event {
     agent: AgentId,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Agenda {
     heap: BinaryHeap<Reverse<Event>>,
     /// For each role, the number of each player's wake-up.
@@ -25,7 +27,7 @@ pub(crate) struct Agenda {
     scheduled: u64,
     period: Time,
     /// For `poisson`, which ignores wishes: the rate and the stream.
-    random: Option<(f64, Rng)>,
+    pub random: Option<(f64, Rng)>,
 }
 
 impl Agenda {

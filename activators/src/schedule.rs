@@ -1,6 +1,7 @@
 //! An ordered list of entries on one clock, and changes to that list.
 
 mod instant;
+mod saving;
 
 use crate::{Entry, agenda::Agenda, entry::Work, policy::Kind};
 use instant::Tools;

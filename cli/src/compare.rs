@@ -2,7 +2,7 @@
 
 use crate::{
     Answer, Exit,
-    target::Target,
+    target::{Output, Target},
     terminal::{attend, say, table},
 };
 use anyhow::Result;
@@ -17,6 +17,8 @@ use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding};
 pub struct Arguments {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    output: Output,
     /// The policies, each as for --activator; the others are compared with the first
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', required = true)]
     activators: Vec<String>,
@@ -27,16 +29,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { target, activators, seeds } = self;
+        let Self { target, output, activators, seeds } = self;
         let compare = Compare::new(catalogue, &target.scenario(catalogue)?, &activators, seeds)?;
-        let mut compare = target.out.iter().fold(compare.threads(target.threads()?), Compare::out);
-        if target.force {
+        let mut compare = output.out.iter().fold(compare.threads(output.threads()?), Compare::out);
+        if output.force {
             compare = compare.force();
         }
         compare.notes().for_each(|note| say("note", note));
         let comparison = attend(|progress| compare.progress(progress).execute())?;
         let mut text = summary(&comparison);
-        if let Some(out) = &target.out {
+        if let Some(out) = &output.out {
             text += &format!(
                 "Wrote the findings, the runs and a figure of each metric to {}\n",
                 out.display()

@@ -3,15 +3,19 @@
 //! Users depend on the `rolecall` crate, which re-exports [`main`].
 
 mod compare;
+mod diff;
 #[cfg(feature = "console")]
 mod live;
 mod models;
 mod new;
+mod report;
 mod run;
 mod serve;
 mod sos;
+mod sweep;
 mod target;
 mod terminal;
+mod threshold;
 
 use clap::{Parser, Subcommand};
 use rolecall_input::{InputError, printable};
@@ -40,7 +44,13 @@ struct Arguments {
 enum Command {
     Models(models::Arguments),
     Run(run::Arguments),
+    Resume(run::Resume),
+    Replay(run::Replay),
+    Diff(diff::Arguments),
     Compare(compare::Arguments),
+    Sweep(sweep::Arguments),
+    Threshold(threshold::Arguments),
+    Report(report::Arguments),
     #[command(subcommand)]
     Sos(sos::Command),
     New(new::Arguments),
@@ -92,13 +102,23 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Models(arguments) => arguments.answer(&catalogue),
         Command::Run(arguments) => arguments.answer(&catalogue),
         Command::Compare(arguments) => arguments.answer(&catalogue),
+        Command::Resume(arguments) => arguments.answer(&catalogue),
+        Command::Replay(arguments) => arguments.answer(&catalogue),
+        Command::Diff(arguments) => arguments.answer(&catalogue),
+        Command::Sweep(arguments) => arguments.answer(&catalogue),
+        Command::Threshold(arguments) => arguments.answer(&catalogue),
+        Command::Report(arguments) => arguments.answer(),
         Command::Sos(command) => command.answer(&catalogue),
         Command::New(arguments) => arguments.answer(),
         #[cfg(feature = "console")]
         Command::Live(command) => command.answer(json),
     };
     let answer = answer.unwrap_or_else(|error| {
-        let exit = if error.is::<InputError>() { Exit::BadInput } else { Exit::Failed };
+        let exit = match error.is::<InputError>() {
+            true => Exit::BadInput,
+            false if terminal::interruption().is_interrupted() => Exit::Interrupted,
+            false => Exit::Failed,
+        };
         let error = format!("{error:#}");
         terminal::say("error", &error);
         Answer { text: String::new(), json: json!({"status": "failed", "error": error}), exit }

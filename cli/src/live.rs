@@ -7,6 +7,7 @@ mod trace;
 
 use crate::{
     Answer,
+    target::pair,
     terminal::{say, table},
 };
 use anyhow::Result;
@@ -81,14 +82,6 @@ impl Cast {
         }
         Ok(newcomers)
     }
-}
-
-fn pair(flag: &str, text: &str) -> Result<(String, String), InputError> {
-    let given = Given::new(flag, text);
-    given
-        .split('=')
-        .map(|(key, value)| (key.text, value.text))
-        .ok_or_else(|| given.must_be("KEY=VALUE"))
 }
 
 /// A number of the model's units, or `max`.

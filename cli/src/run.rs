@@ -1,14 +1,14 @@
-//! `rolecall run`
+//! `rolecall run`, `resume` and `replay`
 
 use crate::{
     Answer, Exit,
     serve::Serving,
-    target::Target,
+    target::{Output, Settings, Target},
     terminal::{say, table},
 };
 use anyhow::Result;
 use rolecall_input::short;
-use rolecall_lab::{Catalogue, Report, Run, Status};
+use rolecall_lab::{Catalogue, Report, Run, Scenario, Status};
 use std::path::PathBuf;
 
 /// How many of a system's latest messages the summary shows.
@@ -22,9 +22,56 @@ const MESSAGES: usize = 15;
 pub struct Arguments {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// Continue a checkpoint. Another --seed, --activator or live parameter forks the run there
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rolecall resume halfway.ckpt --until 200 --seed 7")]
+pub struct Resume {
+    /// What --save or `ctl save` wrote
+    #[arg(value_name = "FILE")]
+    checkpoint: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// Repeat a recorded run with its interventions, and exit with 1 if its digest differs
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rolecall replay results --trace mail.jsonl")]
+pub struct Replay {
+    /// What --out wrote
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[command(flatten)]
+    files: Files,
+}
+
+#[derive(clap::Args)]
+struct Files {
+    #[command(flatten)]
+    output: Output,
+    /// Also write each agent's values at the end, as agents.csv
+    #[arg(long, requires = "out")]
+    agents: bool,
     /// Write every message to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write a checkpoint at the end, or at Ctrl-C
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Also renew the checkpoint with this period of the model's time
+    #[arg(long, value_name = "T", requires = "save", allow_negative_numbers = true)]
+    save_every: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Flags {
+    #[command(flatten)]
+    files: Files,
     /// Fail the run when a guest fails, where it would be removed
     #[arg(long)]
     strict: bool,
@@ -34,39 +81,79 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { target, trace, strict, serving } = self;
-        let mut run = Run::new(catalogue, &target.scenario(catalogue)?)?.threads(target.threads()?);
-        run = trace.iter().fold(target.out.iter().fold(run, Run::out), Run::trace);
-        if target.force {
-            run = run.force();
-        }
-        if strict {
-            run = run.strict();
-        }
-        run.notes().iter().for_each(|note| say("note", note));
-        let schedule = run.description().schedule.join(", ");
-        let report = serving.carry_out(run, target.out.as_deref())?;
-        let mut text = summary(&report, schedule);
-        let exit = match &report.status {
-            Status::Failed(error) => {
-                say("error", &format!("the run failed: {error}"));
-                text.clear();
-                Exit::Failed
-            }
-            Status::Interrupted => Exit::Interrupted,
-            _ => Exit::Done,
-        };
-        let results =
-            target.out.iter().flat_map(|out| [out.join("run.json"), out.join("metrics.csv")]);
-        let written: Vec<_> = results.chain(trace).map(|path| path.display().to_string()).collect();
-        if !written.is_empty() {
-            text += &format!("\nWrote {}\n", written.join(", "));
-        }
-        Ok(Answer { text, json: report.to_json(), exit })
+        self.flags.answer(Run::new(catalogue, &self.target.scenario(catalogue)?)?)
     }
 }
 
-fn summary(report: &Report, schedule: String) -> String {
+impl Resume {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        self.flags
+            .answer(Run::new(catalogue, &self.settings.apply(Scenario::resume(self.checkpoint)?)?)?)
+    }
+}
+
+impl Replay {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        let replay = rolecall_lab::Replay::open(catalogue, &self.folder)?;
+        let report = Serving::default().carry_out(self.files.configure(replay.run())?, None)?;
+        let (mut answer, matches) = (self.files.answer(&report), replay.matches(&report));
+        (answer.json["recorded_digest"], answer.json["matches"]) =
+            (replay.digest().into(), matches.into());
+        if matches {
+            answer.text += "\nIt ends as the record does.\n";
+        } else if report.status != Status::Interrupted {
+            let [ours, theirs] =
+                [report.digest.as_deref(), replay.digest()].map(|it| it.unwrap_or("none"));
+            say("error", &format!("the digest differs: it is {ours}, and the record has {theirs}"));
+            answer.exit = Exit::Failed;
+        }
+        Ok(answer)
+    }
+}
+
+impl Flags {
+    fn answer(&self, run: Run) -> Result<Answer> {
+        let run = self.files.configure(if self.strict { run.strict() } else { run })?;
+        Ok(self.files.answer(&self.serving.carry_out(run, self.files.output.out.as_deref())?))
+    }
+}
+
+impl Files {
+    fn configure(&self, run: Run) -> Result<Run> {
+        let mut run = self.output.out.iter().fold(run.threads(self.output.threads()?), Run::out);
+        run = self.save.iter().fold(self.trace.iter().fold(run, Run::trace), Run::save);
+        run = self.save_every.iter().try_fold(run, Run::save_every)?;
+        if self.output.force {
+            run = run.force();
+        }
+        run.notes().iter().for_each(|note| say("note", note));
+        Ok(if self.agents { run.agents() } else { run })
+    }
+
+    fn answer(&self, report: &Report) -> Answer {
+        let (mut text, exit) = match &report.status {
+            Status::Failed(error) => {
+                say("error", &format!("the run failed: {error}"));
+                (String::new(), Exit::Failed)
+            }
+            Status::Interrupted => (summary(report), Exit::Interrupted),
+            _ => (summary(report), Exit::Done),
+        };
+        let names = &["run.json", "metrics.csv", "agents.csv"][..2 + usize::from(self.agents)];
+        let results =
+            self.output.out.iter().flat_map(|out| names.iter().map(|name| out.join(name)));
+        let written = results
+            .chain(self.trace.clone())
+            .chain(self.save.clone().filter(|_| report.digest.is_some()));
+        let written = Vec::from_iter(written.map(|path| path.display().to_string()));
+        if !written.is_empty() {
+            text += &format!("\nWrote {}\n", written.join(", "));
+        }
+        Answer { text, json: report.to_json(), exit }
+    }
+}
+
+fn summary(report: &Report) -> String {
     let Report { model, seed, time, mail, .. } = report;
     let ended = match report.status {
         Status::Done => "ran to",
@@ -80,7 +167,7 @@ fn summary(report: &Report, schedule: String) -> String {
         mail.sent, mail.handled, mail.waiting, mail.dead
     );
     let facts = [
-        ("schedule", true, schedule),
+        ("schedule", true, report.schedule.join(", ")),
         ("turns", true, report.turns.to_string()),
         ("conflicts", report.conflicts > 0, report.conflicts.to_string()),
         ("mail", mail.sent > 0, mail_text),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use rolecall_lab::{Report, Run};
 use std::path::Path;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Serving {
     /// Serve a page and take commands, at PORT or HOST:PORT [default: a free port on loopback]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "0")]

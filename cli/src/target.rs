@@ -8,26 +8,58 @@ use std::path::PathBuf;
 pub struct Subject {
     /// A model's name, a scenario file or a system file
     target: PathBuf,
+    #[command(flatten)]
+    set: Set,
+}
+
+#[derive(clap::Args)]
+struct Set {
     /// Set a parameter
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 }
 
+pub fn pair(flag: &str, text: &str) -> Result<(String, String)> {
+    let given = Given::new(flag, text);
+    given
+        .split('=')
+        .map(|(key, value)| (key.text, value.text))
+        .ok_or_else(|| given.must_be("KEY=VALUE"))
+}
+
+impl Set {
+    fn apply(&self, scenario: Scenario) -> Result<Scenario> {
+        let set = |it: Scenario, text: &String| {
+            pair("--set", text).map(|(key, value)| it.set(&key, value))
+        };
+        self.set.iter().try_fold(scenario, set)
+    }
+}
+
 impl Subject {
     pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
-        let mut scenario = catalogue.scenario(&self.target)?;
-        for setting in self.set.iter().map(|text| Given::new("--set", text)) {
-            let (key, value) = setting.split('=').ok_or_else(|| setting.must_be("KEY=VALUE"))?;
-            scenario = scenario.set(&key.text, value.text);
-        }
-        Ok(scenario)
+        self.set.apply(catalogue.scenario(&self.target)?)
     }
 }
 
 #[derive(clap::Args)]
 pub struct Target {
+    /// A model's name, a scenario file or a system file
+    target: PathBuf,
     #[command(flatten)]
-    subject: Subject,
+    settings: Settings,
+}
+
+impl Target {
+    pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
+        self.settings.apply(catalogue.scenario(&self.target)?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    #[command(flatten)]
+    set: Set,
     /// The seed, or the first of several [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seed: Option<String>,
@@ -40,6 +72,19 @@ pub struct Target {
     /// Step a role, or else all roles, under another policy; `rolecall models` lists them
     #[arg(long, value_name = "[GROUP/ROLE=]POLICY")]
     activator: Vec<String>,
+}
+
+impl Settings {
+    pub fn apply(&self, scenario: Scenario) -> Result<Scenario> {
+        let mut scenario = self.seed.iter().fold(self.set.apply(scenario)?, Scenario::seed);
+        scenario = self.until.iter().fold(scenario, Scenario::until);
+        scenario = self.every.iter().fold(scenario, Scenario::every);
+        Ok(self.activator.iter().map(String::as_str).fold(scenario, Scenario::activator))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Output {
     /// The most threads to use, which never changes a result [default: all cores]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     threads: Option<String>,
@@ -51,15 +96,7 @@ pub struct Target {
     pub force: bool,
 }
 
-impl Target {
-    pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
-        let mut scenario = self.subject.scenario(catalogue)?;
-        scenario = self.seed.iter().fold(scenario, Scenario::seed);
-        scenario = self.until.iter().fold(scenario, Scenario::until);
-        scenario = self.every.iter().fold(scenario, Scenario::every);
-        Ok(self.activator.iter().map(String::as_str).fold(scenario, Scenario::activator))
-    }
-
+impl Output {
     pub fn threads(&self) -> Result<usize> {
         match &self.threads {
             Some(threads) => Given::new("--threads", threads).number(1..=1024),

@@ -5,7 +5,10 @@ use rolecall_input::printable;
 use rolecall_lab::Progress;
 use std::{
     io::Write,
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::{
+        LazyLock,
+        mpsc::{self, RecvTimeoutError},
+    },
     time::Duration,
 };
 
@@ -28,10 +31,15 @@ pub fn table<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) 
     rows.iter().map(line).collect()
 }
 
+/// What Ctrl-C interrupts.
+pub fn interruption() -> Progress {
+    static PROGRESS: LazyLock<Progress> = LazyLock::new(Progress::default);
+    PROGRESS.clone()
+}
+
 /// The first Ctrl-C interrupts it, and a second ends the process.
 pub fn interruptible() -> Progress {
-    let progress = Progress::default();
-    let signalled = progress.clone();
+    let (progress, signalled) = (interruption(), interruption());
     // A program that has a handler of its own keeps it.
     _ = ctrlc::set_handler(move || match signalled.is_interrupted() {
         true => std::process::exit(crate::Exit::Interrupted as i32),

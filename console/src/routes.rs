@@ -147,6 +147,7 @@ pub fn all(live: Live, guard: Arc<Guard>) -> Router {
         ("control", post(control)),
         ("change", post(change)),
         ("inspect", get(inspect)),
+        ("checkpoint", get(|State(live): State<Live>| blocking(move || live.checkpoint()))),
         ("trace", get(mail::follow)),
         ("mail", get(mail::recall)),
         ("page/model", get(model)),

@@ -79,6 +79,7 @@ pub struct Broker {
 }
 
 /// What a broker receives.
+#[derive(Serialize, Deserialize)]
 pub enum Business {
     /// A new request.
     Request(Request),
@@ -180,6 +181,8 @@ impl Model for Market {
         plan.data::<Offer>("offer");
         plan.data::<Bid>("bid");
         plan.data::<Delivery>("delivery");
+        plan.data::<Business>("business");
+        plan.asks_all::<Broker, Bid>();
         plan.schedule(Activator::new(CLIENT, Policy::shuffled()));
         plan.metric(
             "deals",

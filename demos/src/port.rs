@@ -139,6 +139,7 @@ impl Model for Port {
         plan.agents("vehicle", VEHICLE, vehicles, |number, _| Vehicle::new(number));
         plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
         plan.picture(move |view, picture| picture::draw(view, picture, quays, pace));
+        plan.live("jitter", move |run| run.change_agents(|it: &mut Berth| it.pace = pace));
         plan.until(12 * 3600);
         plan.sample_every(600);
 

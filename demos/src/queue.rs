@@ -167,6 +167,10 @@ impl Model for Queue {
         });
         plan.schedule(Activator::new(CUSTOMER, Policy::events()));
         plan.schedule(Activator::new(SERVER, Policy::events()));
+        plan.live("arrival_rate", move |run| {
+            run.change_agents(|it: &mut Customer| it.rate = arrival_rate)
+        });
+        plan.live("service_rate", move |run| run.change_agents(|it: &mut Server| it.rate = rate));
         plan.until(1_000_000);
         plan.sample_every(1000);
         let mean_stay = Probe::world(|bank: &Bank| bank.total_stay / bank.served as f64);

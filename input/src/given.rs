@@ -24,7 +24,7 @@ pub struct Given {
 /// A type that a numeric parameter can have.
 pub trait Number: Copy + PartialOrd + Display + FromStr {
     #[doc(hidden)]
-    const KIND: &str = "a whole number";
+    const IS_WHOLE: bool = true;
 }
 
 impl Number for u32 {}
@@ -32,8 +32,9 @@ impl Number for u64 {}
 impl Number for usize {}
 impl Number for i32 {}
 impl Number for i64 {}
+impl Number for i128 {}
 impl Number for f64 {
-    const KIND: &str = "a number";
+    const IS_WHOLE: bool = false;
 }
 
 impl Given {
@@ -50,6 +51,11 @@ impl Given {
     /// Another text from the same place, such as a part of this one.
     pub fn with(&self, text: &str) -> Self {
         Self { text: text.trim().into(), line: self.line.clone(), key: self.key.clone() }
+    }
+
+    /// Whether it is from a file, so that a flag may override it.
+    pub fn is_in_file(&self) -> bool {
+        self.line.is_some()
     }
 
     /// The two sides of the first `separator`.
@@ -75,7 +81,8 @@ impl Given {
         let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
         let exact = real.filter(|real| real.abs() < 2f64.powi(53));
         let number = real.and(text.parse().ok()).or_else(|| exact?.to_string().parse().ok());
-        let allowed = || format!("{} from {} to {}", T::KIND, range.start(), range.end());
+        let kind = if T::IS_WHOLE { "a whole number" } else { "a number" };
+        let allowed = || format!("{kind} from {} to {}", range.start(), range.end());
         number.filter(|number| range.contains(number)).ok_or_else(|| self.must_be(allowed()))
     }
 

@@ -1,10 +1,80 @@
 //! The one place that knows the binary encoding, so that the library behind it can be replaced.
 
 use crate::Result;
-use serde::Serialize;
+use anyhow::anyhow;
+use bincode::{config::standard, de::read::Reader, error::DecodeError, serde::decode_from_reader};
+use serde::{Serialize, de::DeserializeOwned};
 use std::io::Write;
 
-pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, mut into: &mut dyn Write) -> Result {
-    bincode::serde::encode_into_std_write(value, &mut into, bincode::config::standard())?;
+/// The stack that decoding may use, which is enough for values that nest about a thousand deep.
+const STACK: usize = 512 << 10;
+/// Input up to this length can claim little memory, whatever lengths it states.
+const SMALL: usize = 4 << 20;
+
+/// Writes a value.
+pub fn encode<T: Serialize + ?Sized>(value: &T, mut into: &mut dyn Write) -> Result {
+    bincode::serde::encode_into_std_write(value, &mut into, standard())?;
     Ok(())
+}
+
+/// The library has no limit on nesting. Each level reads a byte at least, so this is where to look.
+struct Shallow<'a, 'b> {
+    bytes: &'a mut &'b [u8],
+    base: usize,
+}
+
+#[inline(always)]
+fn stack_address() -> usize {
+    std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr()
+}
+
+impl Reader for Shallow<'_, '_> {
+    #[inline]
+    fn read(&mut self, into: &mut [u8]) -> Result<(), DecodeError> {
+        if self.base.abs_diff(stack_address()) > STACK {
+            return Err(DecodeError::Other("it nests too deeply"));
+        }
+        let bytes = self.bytes.split_off(..into.len());
+        into.copy_from_slice(bytes.ok_or(DecodeError::UnexpectedEnd { additional: into.len() })?);
+        Ok(())
+    }
+}
+
+/// Takes a value off the front of `bytes`.
+pub fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
+    // The library counts a number as its size in memory, which is up to 16 times its size here.
+    let (is_small, reader) = (bytes.len() <= SMALL, Shallow { bytes, base: stack_address() });
+    let decoded = match is_small {
+        true => decode_from_reader(reader, standard().with_limit::<{ 16 * SMALL }>()),
+        false => decode_from_reader(reader, standard().with_limit::<{ usize::MAX >> 30 }>()),
+    };
+    decoded.map_err(|error| match error {
+        DecodeError::UnexpectedEnd { .. } => anyhow!("it ends too soon"),
+        DecodeError::LimitExceeded => anyhow!("it states a length past the limit"),
+        DecodeError::Other(why) => anyhow!(why),
+        DecodeError::OtherString(why) => anyhow!("{why:.300}"),
+        DecodeError::Serde(_) => anyhow!(
+            "its serde form describes itself, as `untagged`, `tag`, `flatten` and JSON values do"
+        ),
+        other => anyhow!("{other}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, serde::Deserialize)]
+    struct Chain(#[expect(dead_code)] Option<Box<Chain>>);
+
+    #[test]
+    fn endless_nesting_and_huge_lengths_are_errors() {
+        let chain = |links| decode::<Chain>(&mut &[vec![1; links], vec![0]].concat()[..]).map(drop);
+        assert!(chain(500).is_ok());
+        assert_eq!(chain(1_000_000).unwrap_err().to_string(), "it nests too deeply");
+
+        let huge = [&[253][..], &(1u64 << 60).to_le_bytes()].concat();
+        assert!(decode::<String>(&mut &huge[..]).unwrap_err().to_string().contains("limit"));
+        assert!(decode::<Vec<u64>>(&mut &huge[..]).unwrap_err().to_string().contains("too soon"));
+    }
 }

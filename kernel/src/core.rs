@@ -58,7 +58,7 @@ pub(crate) struct Core {
     pub directory: Directory,
     pub hooks: Hooks,
     pub types: RwLock<Types>,
-    converters: DashMap<(TypeId, TypeId), Convert, FxBuildHasher>,
+    pub converters: DashMap<(TypeId, TypeId), &'static MailKind, FxBuildHasher>,
     /// A role's message type, for players whose own mail type is another.
     pub role_mail: DashMap<(RoleId, TypeId), TypeId, FxBuildHasher>,
     pub dead_letters: Mutex<VecDeque<DeadLetter>>,
@@ -154,7 +154,7 @@ impl Core {
     #[inline]
     pub fn learn_kind(&self, Casting { role, mail, .. }: &Casting) {
         if mail.id != mail.into {
-            self.converters.insert((mail.id, mail.into), mail.convert);
+            self.converters.insert((mail.id, mail.into), mail);
             self.role_mail.insert((role.id, mail.into), mail.id);
         }
     }
@@ -170,7 +170,8 @@ impl Core {
         if id == mail.id {
             return Ok(None);
         }
-        let convert = self.converters.get(&(id, mail.id)).map(|convert| Some(*convert));
-        convert.ok_or_else(|| Undelivered::WrongType((mail.name)(), payload.type_name()))
+        let convert = self.converters.get(&(id, mail.id)).map(|kind| Some(kind.convert));
+        convert
+            .ok_or_else(|| Undelivered::WrongType((mail.name)().into(), payload.type_name().into()))
     }
 }

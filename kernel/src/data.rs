@@ -13,6 +13,9 @@ use std::{
 pub(crate) struct DataType {
     pub name: &'static str,
     pub encode: fn(&dyn Any, &mut dyn Write) -> Result,
+    pub decode: fn(&mut &[u8]) -> Result<Payload>,
+    /// The binary form has no names, so this tells whether a value was read into the same fields.
+    pub fingerprint: fn(&dyn Any) -> u64,
     pub to_value: fn(&dyn Any) -> serde_json::Result<Value>,
     pub from_value: fn(&Value) -> serde_json::Result<Payload>,
 }
@@ -22,6 +25,8 @@ impl DataType {
         let data = Self {
             name,
             encode: |value, into| codec::encode(typed::<T>(value), into),
+            decode: |bytes| codec::decode::<T>(bytes).map(Payload::new),
+            fingerprint: |value| fingerprint(typed::<T>(value)),
             to_value: |value| serde_json::to_value(typed::<T>(value)),
             from_value: |value| T::deserialize(value).map(Payload::new),
         };
@@ -37,6 +42,13 @@ pub(crate) type Types = FxHashMap<TypeId, DataType>;
 
 fn typed<T: 'static>(value: &dyn Any) -> &T {
     value.downcast_ref().expect("found by type")
+}
+
+/// A hash of the value's JSON, as far as that goes, and up to a mebibyte.
+fn fingerprint(value: &impl Serialize) -> u64 {
+    let mut start = std::io::Cursor::new(vec![0; 1 << 20].into_boxed_slice());
+    _ = serde_json::to_writer(&mut start, value);
+    xxhash_rust::xxh3::xxh3_64(&start.get_ref()[..start.position() as usize])
 }
 
 impl Kernel {
@@ -64,6 +76,10 @@ impl Kernel {
 
     pub(crate) fn data_type(&self, id: TypeId) -> Option<DataType> {
         self.core.types.read().get(&id).copied()
+    }
+
+    pub(crate) fn data_type_named(&self, name: &str) -> Option<(TypeId, DataType)> {
+        self.core.types.read().iter().find(|(_, it)| it.name == name).map(|(id, it)| (*id, *it))
     }
 
     /// A type's registered name, or else its own without the module path.

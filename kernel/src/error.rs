@@ -1,6 +1,7 @@
 //! What can go wrong, one enum for each concern.
 
 use crate::{AgentId, Time, TimeError};
+use serde::{Deserialize, Serialize};
 use std::{any::Any, fmt, panic::AssertUnwindSafe};
 
 /// Any error. A handler that returns one is treated as if it had panicked.
@@ -91,7 +92,7 @@ pub enum Refusal {
 }
 
 /// Why a message did not arrive.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Undelivered {
     /// Nobody but the sender plays the role.
@@ -111,20 +112,20 @@ pub enum Undelivered {
     AccessDenied,
     /// The receiver takes the first type, and got the second.
     #[error("the receiver takes `{0}`, not `{1}`")]
-    WrongType(&'static str, &'static str),
+    WrongType(Box<str>, Box<str>),
     /// One side has only [`Data`](crate::Data), and this type of the other is not registered.
     #[error("the type `{0}` is not registered, so it cannot be read or written as data")]
-    NotData(&'static str),
+    NotData(Box<str>),
     /// It is data that does not fit the receiver's type, for this reason.
     #[error("malformed mail: it is no `{0}`: {1}")]
-    Malformed(&'static str, String),
+    Malformed(Box<str>, Box<str>),
     /// It answers a question that is no longer open.
     #[error("nobody waits for this answer")]
     Late,
 }
 
 /// Why a question got no answer.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum AskError {
     /// The question or its answer did not arrive, or the asked agent ended.
@@ -159,7 +160,7 @@ pub enum Exit {
 }
 
 /// What ended a stepped run: who, in which role, when and why.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The agent at fault and the name of its type, unless the world or an activator failed.

@@ -36,7 +36,7 @@ pub(crate) struct Seed<W: World> {
 }
 
 /// When an agent wants its next turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub enum Wake {
     /// At this time. Among ties, the higher priority goes first.
     At(Time, i32),

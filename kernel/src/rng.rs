@@ -137,7 +137,7 @@ impl rand_core::TryRng for Rng {
 }
 
 /// The source of one agent's streams, one for each call of a handler, and of its children's keys.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Dice {
     key: u64,
     turns: u32,
@@ -164,6 +164,11 @@ impl Dice {
     pub fn child(&mut self) -> Self {
         self.births = self.births.wrapping_add(1);
         Self::new(Rng(derive(self.key, self.births.into())))
+    }
+
+    /// Gives it another future. The counts stay, since tickets are made from them.
+    pub fn reseed(&mut self, seed: &Rng) {
+        self.key = derive(seed.0, self.key);
     }
 
     #[inline]

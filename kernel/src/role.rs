@@ -5,14 +5,14 @@
 
 use crate::{AgentId, RoleError, mail::MailKind, organisation::Casting};
 use serde::{Deserialize, Serialize};
-use std::{fmt, marker::PhantomData, num::NonZeroU64};
+use std::{cell::RefCell, collections::BTreeSet, fmt, marker::PhantomData, num::NonZeroU64};
 use xxhash_rust::const_xxh3::xxh3_64;
 
 /// A role without its message type. [`Kernel::role_name`](crate::Kernel::role_name) gives its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RoleId(NonZeroU64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct GroupId(u64);
 
 impl RoleId {
@@ -39,11 +39,37 @@ pub(crate) const fn is_path(path: &str) -> bool {
 
 /// A role of any message type, as activators, probes and watches take it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(into = "Nameless")]
 pub struct AnyRole {
     pub(crate) id: RoleId,
     /// Empty when the name is in the kernel's table only.
     #[serde(skip)]
     pub(crate) path: &'static str,
+}
+
+#[derive(Serialize)]
+struct Nameless {
+    id: RoleId,
+}
+
+thread_local! {
+    static WRITTEN: RefCell<Option<BTreeSet<&'static str>>> = const { RefCell::new(None) };
+}
+
+impl From<AnyRole> for Nameless {
+    fn from(role: AnyRole) -> Self {
+        WRITTEN.with_borrow_mut(|names| {
+            names.iter_mut().for_each(|it| it.extend(role.constant_name()))
+        });
+        Self { id: role.id }
+    }
+}
+
+/// The names of the constant roles that `write` serialises. A handle loses its name as data, and an
+/// agent may hold one that the kernel has not heard of yet.
+pub(crate) fn names_written<T>(write: impl FnOnce() -> T) -> (T, BTreeSet<&'static str>) {
+    WRITTEN.set(Some(BTreeSet::new()));
+    (write(), WRITTEN.take().unwrap_or_default())
 }
 
 impl AnyRole {

@@ -187,7 +187,7 @@ pub struct Reaction<'a, W: World> {
 pub struct Sender(pub(crate) Origin);
 
 /// The world's own randomness.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Chance {
     rng: Rng,
     births: Dice,

@@ -86,10 +86,13 @@ impl Catalogue {
             Source::Named(name) => {
                 self.models[name.one_of("model", &self.names())?].prepare.clone()
             }
-            Source::System(system, text) => {
-                Arc::new(move |params| crate::system::prepare(&system, &text, params))
+            Source::System(system, file) => {
+                Arc::new(move |params| crate::system::prepare(&system, &file, params))
             }
             Source::Script(script) => Arc::new(move |params| script.prepare(params)),
+            Source::Checkpoint(_) => {
+                return Err(InputError::new("a checkpoint can only be resumed, one run at a time"));
+            }
         })
     }
 }

@@ -3,19 +3,18 @@
 mod files;
 mod findings;
 
+pub(crate) use files::{FORMAT, figure};
 pub use findings::{Comparison, Finding};
 
-use crate::{Catalogue, Progress, Report, Run, Scenario, Status, output, run::on_runtime};
+use crate::{
+    Catalogue, Crew, Outcome, Progress, Run, Scenario, Task,
+    crew::{Extras, Threads},
+    output,
+};
 use anyhow::bail;
-use futures::executor::block_on;
-use rayon::prelude::*;
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Result, Time};
-use std::{
-    path::PathBuf,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-};
-use tokio::runtime::Handle;
+use std::{path::PathBuf, sync::Arc};
 
 const MAX_SEEDS: usize = 100_000;
 /// The most samples of a trajectory, unless the user chooses the period.
@@ -23,19 +22,12 @@ const PLOTTED: f64 = 500.0;
 /// The most samples of all runs together, which are kept in memory.
 const MAX_KEPT: f64 = 5e7;
 
-/// One run, with its samples if it is to be drawn.
-struct Trial {
-    report: Report,
-    times: Vec<Time>,
-    /// The metrics of one time after those of another.
-    values: Vec<Option<f64>>,
-}
-
 /// A comparison that has been checked, and is ready to run.
 pub struct Compare {
     runs: Vec<(String, Run)>,
     seeds: usize,
-    threads: usize,
+    command: String,
+    crew: Box<dyn Crew>,
     out: Option<PathBuf>,
     force: bool,
     progress: Progress,
@@ -51,13 +43,13 @@ impl Compare {
         seeds: usize,
     ) -> Result<Self, InputError> {
         let seeds = Given::new("--seeds", seeds).number(2..=MAX_SEEDS)?;
-        let mut runs = Vec::new();
+        let mut runs: Vec<(String, Run)> = Vec::new();
         for name in activators.iter().map(|name| name.as_ref().trim()) {
             let given = Given::new("--activators", name);
             if runs.iter().any(|(other, _)| other == name) {
                 return Err(given.error(format!("`{name}` is named twice")));
             }
-            let mut run = Run::new(catalogue, &scenario.clone().activator_given(given))?;
+            let mut run = Run::fresh(catalogue, &scenario.clone().activator_given(given))?;
             if scenario.every.is_none() {
                 let periods = (run.until.as_f64() / run.every.as_f64() / PLOTTED).ceil().max(1.0);
                 run.every = Time::new(periods * run.every.as_f64()).unwrap_or(run.until);
@@ -69,12 +61,28 @@ impl Compare {
                 "--activators: name two policies or more, as in buffered,sampled",
             ));
         }
-        Ok(Self { runs, seeds, threads: 0, out: None, force: false, progress: Progress::default() })
+        let names = Vec::from_iter(runs.iter().map(|(name, _)| &**name)).join(",");
+        let command =
+            scenario.command("compare", &["--activators", &names, "--seeds", &seeds.to_string()]);
+        Ok(Self {
+            runs,
+            seeds,
+            command,
+            crew: Box::new(Threads(0)),
+            out: None,
+            force: false,
+            progress: Progress::default(),
+        })
     }
 
     /// Sets how many runs go on at a time, which is one for each core otherwise.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads, ..self }
+        self.crew(Threads(threads))
+    }
+
+    /// Gives the runs to others, such as a cluster's workers.
+    pub fn crew(self, crew: impl Crew + 'static) -> Self {
+        Self { crew: Box::new(crew), ..self }
     }
 
     /// Writes the findings, each run's result, the trajectories and their figures into a folder.
@@ -114,54 +122,38 @@ impl Compare {
             }
             output::reserve(&files::paths(folder, first), self.force)?;
         }
-        let (done, pool) = (
-            AtomicUsize::new(0),
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads).build()?,
-        );
-        let mut trials: Vec<_> = on_runtime(|runtime| {
-            let trial = |number: usize| {
-                let trial = self.trial(number, runtime)?;
-                self.progress.set_share((done.fetch_add(1, Relaxed) + 1) as f64 / total as f64);
-                Ok(trial.map(|trial| (number, trial)))
-            };
-            // In order of seeds, so that an interruption leaves whole seeds.
-            pool.install(|| {
-                (0..total).par_bridge().map(trial).filter_map(Result::transpose).collect()
-            })
+        let (policies, extras) =
+            (self.runs.len(), Extras { series: self.out.is_some(), agents: false });
+        let settings = Vec::from_iter(self.runs.iter().map(|(_, run)| Arc::new(Ok(run.clone()))));
+        let seed = |number: usize| first.seed.wrapping_add((number / policies) as u64);
+        // In order of seeds, so that an interruption leaves whole seeds.
+        let mut tasks = (0..total).map(|number| Task {
+            number,
+            seed: seed(number),
+            run: settings[number % policies].clone(),
+            extras,
+        });
+        let mut trials = Vec::new();
+        self.crew.work(&mut tasks, &self.progress, &mut |outcome| {
+            if let Some(error) = &outcome.error {
+                let name = &self.runs[outcome.run % policies].0;
+                bail!("under `{name}` with seed {}: {error}", seed(outcome.run));
+            }
+            trials.push(outcome);
+            self.progress.set_share(trials.len() as f64 / total as f64);
+            Ok(())
         })?;
-        trials.sort_by_key(|(number, _)| *number);
-        let policies = self.runs.len();
-        let seeds = trials.chunk_by(|a, b| a.0 / policies == b.0 / policies);
+        trials.sort_by_key(|trial| trial.run);
+
+        let seeds = trials.chunk_by(|a, b| a.run / policies == b.run / policies);
         let whole: Vec<_> = seeds.filter(|seed| seed.len() == policies).collect();
-        let of_policy = |policy: usize| whole.iter().map(|seed| &seed[policy].1).collect();
-        let trials: Vec<Vec<_>> = (0..policies).map(of_policy).collect();
-        let comparison = Comparison::new(&self.runs, &trials, whole.len() < self.seeds);
+        let of_policy = |policy: usize| whole.iter().map(|seed| &seed[policy]).collect();
+        let trials: Vec<Vec<&Outcome>> = (0..policies).map(of_policy).collect();
+        let seeds = whole.iter().map(|trials| seed(trials[0].run)).collect();
+        let comparison = Comparison::new(&self.runs, &trials, seeds, whole.len() < self.seeds);
         if let Some(folder) = &self.out {
-            files::write(folder, &self.runs, &trials, &comparison)?;
+            files::write(folder, self, &trials, &comparison)?;
         }
         Ok(comparison)
-    }
-
-    /// `None` if it was interrupted.
-    fn trial(&self, number: usize, runtime: &Handle) -> Result<Option<Trial>> {
-        let goes_on = |_| !self.progress.is_interrupted();
-        if !goes_on(Time::ZERO) {
-            return Ok(None);
-        }
-        let (name, mut run) = self.runs[number % self.runs.len()].clone();
-        run.seed = run.seed.wrapping_add((number / self.runs.len()) as u64);
-        let (kernel, mut times, mut values) = (run.kernel(runtime), Vec::new(), Vec::new());
-        let mut sink = |time, sample: &[Option<f64>]| {
-            times.push(time);
-            values.extend(sample);
-            Ok(())
-        };
-        let (report, _) = run.simulate(&kernel, self.out.is_some().then_some(&mut sink), &goes_on);
-        block_on(kernel.shutdown());
-        match &report.status {
-            Status::Failed(error) => bail!("under `{name}` with seed {}: {error}", run.seed),
-            Status::Interrupted | Status::Stopped => Ok(None),
-            Status::Done => Ok(Some(Trial { report, times, values })),
-        }
     }
 }

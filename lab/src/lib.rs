@@ -1,37 +1,54 @@
-//! Models, scenarios, runs and comparisons: all that the command line does, as a library.
+//! Models, scenarios, runs and experiments: all that the command line does, as a library.
 //!
 //! Users depend on the `rolecall` crate, which re-exports what they need.
 
 mod catalogue;
+mod checkpoint;
 mod compare;
+mod course;
+mod crew;
+mod design;
+mod diff;
 mod live;
 mod model;
 mod natives;
 mod output;
+mod page;
 mod params;
 mod plan;
 mod plot;
 mod policies;
 mod progress;
+mod recipe;
 mod record;
+mod replay;
 mod report;
 mod run;
 mod scenario;
 mod script;
 mod simulation;
 mod statistics;
+mod sweep;
 mod system;
+mod threshold;
 mod timetable;
 
 pub use catalogue::Catalogue;
 pub use compare::{Compare, Comparison, Finding};
-pub use live::{Change, Changed, Following, Frame, Inspection, Live, Newcomers, Standing, State};
+pub use course::{Change, Changed, Newcomers};
+pub use crew::{Crew, Outcome, Task};
+pub use diff::{Difference, Parting, diff};
+pub use live::{Following, Frame, Inspection, Live, Standing, State};
 pub use model::{Description, Metric, Model};
 pub use output::write_new;
+pub use page::write_page;
 pub use params::{Param, Params, TextFile};
 pub use plan::Plan;
 pub use progress::Progress;
+pub use replay::Replay;
 pub use report::{Report, Status};
 pub use run::Run;
 pub use scenario::Scenario;
 pub use statistics::Estimate;
+pub use sweep::{Sweep, Swept};
+pub use threshold::{Attempt, Found, Threshold};

@@ -3,20 +3,18 @@
 //! One thread owns the run. Every request is a job for that thread, which takes jobs between two
 //! instants. So a look never sees half a step, and a change never splits one.
 
-mod change;
 mod mail;
 mod series;
 mod session;
 mod sight;
 
-pub use change::{Change, Changed, Newcomers};
 pub use mail::Following;
 pub use sight::{Frame, Inspection, Standing, State};
 
-use crate::{Report, Run};
+use crate::{Change, Changed, Report, Run, course::refusal};
 use anyhow::{Context, anyhow};
 use parking_lot::Mutex;
-use rolecall_input::{Given, InputError};
+use rolecall_input::Given;
 use rolecall_kernel::Result;
 use session::Session;
 use std::{
@@ -34,7 +32,7 @@ const STOPPED: &str = "the run has stopped";
 
 /// The handle of a [started](Run::start) run. Clones share it, and the run stops with the last.
 ///
-/// Each method blocks until its request has taken effect. One that is refused gives an [`InputError`].
+/// Each method blocks until its request has taken effect. One that is refused gives an [`InputError`](rolecall_input::InputError).
 #[derive(Clone)]
 pub struct Live {
     jobs: mpsc::Sender<Job>,
@@ -122,6 +120,14 @@ impl Live {
         self.ask(move |session| session.change(&change))
     }
 
+    /// The content of a checkpoint file, of the run as it stands.
+    pub fn checkpoint(&self) -> Result<Vec<u8>> {
+        self.ask(|session| {
+            let saved = session.course.checkpoint(false);
+            saved.map_err(|error| refusal(format!("the run cannot be saved: {error:#}")))
+        })
+    }
+
     /// Ends it where it stands, and writes its files.
     pub fn stop(&self) -> Result<Report> {
         _ = self.ask(|session| {
@@ -147,9 +153,4 @@ impl Live {
 
 fn joined(thread: JoinHandle<Result<Report>>) -> Result<Report> {
     thread.join().map_err(|_| anyhow!("the run has panicked"))?
-}
-
-/// An error for a request that makes no sense.
-fn refusal(why: impl Display) -> anyhow::Error {
-    InputError::new(format!("{why:#}")).into()
 }

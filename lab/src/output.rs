@@ -1,9 +1,14 @@
 //! Result files: where they may be written, and how numbers and text appear in them.
 
+#[cfg(feature = "parquet")]
+mod parquet;
+
+use crate::Inspection;
 use anyhow::{Context, Result};
 use rolecall_input::InputError;
 use serde_json::Value;
 use std::{
+    fmt::Display,
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
@@ -50,20 +55,48 @@ pub(crate) fn cannot_write(path: &Path) -> String {
 
 /// Writes a file so that it appears whole or not at all.
 pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    fill_whole(path, |file| Ok(file.write_all(bytes)?))
+}
+
+fn fill_whole(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let write = || {
         let create = |path: &Path| File::create_new(path);
         let mut draft = tempfile::Builder::new().make_in(path.with_file_name("."), create)?;
-        draft.write_all(bytes)?;
+        fill(draft.as_file_mut())?;
         draft.as_file().sync_all()?;
-        draft.persist(path).map_err(|refused| refused.error)
+        anyhow::Ok(draft.persist(path).map_err(|refused| refused.error)?)
     };
     write().map(drop).with_context(|| cannot_write(path))
 }
 
+/// A record that this program wrote, unless its `format` is later than `newest`.
+pub(crate) fn read_record(path: &Path, newest: u32) -> Result<Value, InputError> {
+    let refuse = |why: &dyn Display| InputError::new(format!("{} {why}", path.display()));
+    let bytes = fs::read(path).map_err(|error| refuse(&format!("cannot be read: {error}")))?;
+    let record: Value =
+        serde_json::from_slice(&bytes).map_err(|error| refuse(&format!("is damaged: {error}")))?;
+    match record["format"].as_u64() {
+        Some(format) if format <= newest.into() => Ok(record),
+        Some(format) => Err(refuse(&newer(format, newest))),
+        None => Err(refuse(&"has no `format`, so it is not a record of Rolecall's")),
+    }
+}
+
+pub(crate) fn newer(format: impl Display, newest: u32) -> String {
+    format!("has format {format}, and this program reads up to {newest}; it needs a newer one")
+}
+
+/// The files of the tables with these stems: CSV, and Parquet if the program has that feature.
+pub(crate) fn table_paths(folder: &Path, stems: &[&str]) -> Vec<PathBuf> {
+    let kinds = &["csv", "parquet"][..if cfg!(feature = "parquet") { 2 } else { 1 }];
+    let files = stems.iter().flat_map(|stem| kinds.iter().map(move |it| format!("{stem}.{it}")));
+    files.map(|name| folder.join(name)).collect()
+}
+
 /// Writes one result, in the place of an earlier one only by `force`.
-pub fn write_new(path: &Path, text: &str, force: bool) -> Result<()> {
+pub fn write_new(path: &Path, content: impl AsRef<[u8]>, force: bool) -> Result<()> {
     reserve(&[path.into()], force)?;
-    write_whole(path, text.as_bytes())
+    write_whole(path, content.as_ref())
 }
 
 pub(crate) fn write_json(path: &Path, value: &Value) -> Result<()> {
@@ -87,8 +120,39 @@ impl Table {
         self.writer.write_record(cells).with_context(|| cannot_write(&self.path))
     }
 
+    /// A row of [`AGENT_COLUMNS`] for each value of each agent, after the cells of `lead`.
+    pub fn agents(&mut self, lead: &[String], agents: &[Inspection]) -> Result<()> {
+        for Inspection { id, type_name, roles, position, mark, state } in agents {
+            let who = [id.to_string(), text_cell(type_name), text_cell(&roles.join("+"))];
+            let mut leaves = Vec::new();
+            for (name, value) in [("position", position), ("mark", mark), ("state", state)] {
+                gather(name.into(), value, &mut leaves);
+            }
+            for (field, value) in leaves {
+                let number = value.as_bool().map_or(value.clone(), |it| u8::from(it).into());
+                let cells = match value {
+                    Value::String(text) => [String::new(), text_cell(text)],
+                    _ => [cell(&number), String::new()],
+                };
+                self.row([lead, &who, &[field], &cells].concat())?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.writer.flush().with_context(|| cannot_write(&self.path))
+    }
+
+    /// Flushes it, and writes its Parquet twin, whose metadata holds `record`.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub fn finish(&mut self, record: &Value) -> Result<()> {
+        self.flush()?;
+        #[cfg(feature = "parquet")]
+        fill_whole(&self.path.with_extension("parquet"), |to| {
+            parquet::convert(&self.path, to, record)
+        })?;
+        Ok(())
     }
 }
 
@@ -101,4 +165,39 @@ pub(crate) fn text_cell(text: &str) -> String {
 
 pub(crate) fn number_cell(value: Option<f64>) -> String {
     value.map_or(String::new(), |value| number(value).to_string())
+}
+
+/// A value as it stands in a flag.
+pub(crate) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| tidy(value.clone()).to_string(), String::from)
+}
+
+pub(crate) fn cell(value: &Value) -> String {
+    value.as_str().map_or_else(|| plain(value), text_cell)
+}
+
+pub(crate) const AGENT_COLUMNS: [&str; 6] = ["agent", "type", "role", "field", "value", "text"];
+
+/// Lists the single values within one, each with its path, such as `state.route[2]`.
+fn gather<'a>(path: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => {
+            items.iter().zip(0..).for_each(|(it, at)| gather(format!("{path}[{at}]"), it, leaves))
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, it)| gather(format!("{path}.{key}"), it, leaves))
+        }
+        _ => leaves.push((path, value)),
+    }
+}
+
+/// Words as a shell reads them.
+pub(crate) fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "=,:+-_./".contains(c);
+    let quote = |word: &'a str| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => shlex::try_quote(word).unwrap_or_default(),
+    };
+    Vec::from_iter(words.into_iter().map(quote)).join(" ")
 }

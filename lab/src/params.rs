@@ -1,5 +1,6 @@
 //! A model's parameters. Reading one declares it, so its name, default and range stand in one place.
 
+use crate::output::number;
 use rolecall_input::{Given, InputError, Number, find, read_text, unknown};
 use rolecall_kernel::Time;
 use serde::Serialize;
@@ -24,6 +25,33 @@ pub struct Param {
     pub live: bool,
     #[serde(skip)]
     pub(crate) value: Value,
+    #[serde(skip)]
+    pub(crate) kind: Kind,
+}
+
+/// The values that a parameter can have, whatever the others are.
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Whole(RangeInclusive<i128>),
+    Real(RangeInclusive<f64>),
+    Seconds,
+    Flag,
+    Choice(Vec<String>),
+    File,
+}
+
+impl Kind {
+    /// A value as a run records it. That of a file is its path.
+    pub fn read(&self, given: &Given) -> Result<Value, InputError> {
+        Ok(match self {
+            Self::Whole(range) => serde_json::json!(given.number(range.clone())?),
+            Self::Real(range) => number(given.number(range.clone())?),
+            Self::Seconds => number(given.time(true)?.as_f64()),
+            Self::Flag => given.flag()?.into(),
+            Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
+            Self::File => given.path().to_string_lossy().into(),
+        })
+    }
 }
 
 /// A file that a parameter names. Its text is recorded with the run.
@@ -54,7 +82,7 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
-    pub fn values(&self) -> Value {
+    pub fn values(&self) -> Map<String, Value> {
         self.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect()
     }
 }
@@ -73,6 +101,7 @@ impl<'a> Params<'a> {
     fn read<T: Serialize>(
         &mut self,
         [name, allowed, unit, help]: [&str; 4],
+        kind: Kind,
         default: T,
         read: impl FnOnce(&Given) -> Result<T, InputError>,
     ) -> T {
@@ -91,6 +120,7 @@ impl<'a> Params<'a> {
             help,
             live: false,
             value,
+            kind,
         });
         read.unwrap_or(default)
     }
@@ -105,12 +135,17 @@ impl<'a> Params<'a> {
         help: &str,
     ) -> T {
         let allowed = format!("{} to {}", range.start(), range.end());
-        self.read([name, &allowed, unit, help], default, |given| given.number(range))
+        let ends = [range.start(), range.end()].map(T::to_string);
+        let kind = match T::IS_WHOLE {
+            true => Kind::Whole(ends[0].parse().unwrap_or(0)..=ends[1].parse().unwrap_or(0)),
+            false => Kind::Real(ends[0].parse().unwrap_or(0.0)..=ends[1].parse().unwrap_or(0.0)),
+        };
+        self.read([name, &allowed, unit, help], kind, default, |given| given.number(range))
     }
 
     /// True or false.
     pub fn flag(&mut self, name: &str, default: bool, help: &str) -> bool {
-        self.read([name, "true, false", "", help], default, Given::flag)
+        self.read([name, "true, false", "", help], Kind::Flag, default, Given::flag)
     }
 
     /// One of some words.
@@ -122,13 +157,19 @@ impl<'a> Params<'a> {
         help: &str,
     ) -> &'w str {
         let read = |given: &Given| given.one_of("value", words).map(|at| words[at]);
-        self.read([name, &words.join(", "), "", help], default, read)
+        let kind = Kind::Choice(words.iter().map(ToString::to_string).collect());
+        self.read([name, &words.join(", "), "", help], kind, default, read)
     }
 
     /// A time in seconds, which users may also write like `15m` or `2h`.
     pub fn seconds(&mut self, name: &str, default: Time, help: &str) -> Time {
         let read = |given: &Given| given.time(true).map(Time::as_f64);
-        let seconds = self.read([name, "like 90s, 15m or 2h", "s", help], default.as_f64(), read);
+        let seconds = self.read(
+            [name, "like 90s, 15m or 2h", "s", help],
+            Kind::Seconds,
+            default.as_f64(),
+            read,
+        );
         Time::new(seconds).unwrap_or(default)
     }
 
@@ -136,7 +177,7 @@ impl<'a> Params<'a> {
     pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
         let (mut file, known) =
             (None, self.files.get(name).and_then(Value::as_str).map(String::from));
-        self.read([name, "a file", "", help], String::new(), |given| {
+        self.read([name, "a file", "", help], Kind::File, String::new(), |given| {
             if !given.text.is_empty() {
                 let path = given.path();
                 let text = known

@@ -4,7 +4,8 @@ use crate::{Metric, natives::Native, system::Handles};
 use rolecall_activators::Entry;
 use rolecall_hosts::{Guests, OpenWorld, Program};
 use rolecall_kernel::{
-    Agent, AnyRole, IntoTime, Kernel, Picture, Result, Rng, Role, RoleId, Time, TimeError,
+    Agent, Answer, Answers, AnyRole, IntoTime, Kernel, Picture, Result, Rng, Role, RoleId, Time,
+    TimeError,
 };
 use rolecall_observers::Probe;
 use rolecall_scheduler::{Scheduler, View};
@@ -39,6 +40,8 @@ pub struct Plan<W: OpenWorld> {
     pub(crate) probes: Vec<Probe<W>>,
     pub(crate) launches: Vec<(String, Launch<W>)>,
     pub(crate) types: Vec<(&'static str, Register)>,
+    /// What a checkpoint may hold that set-up may not show.
+    pub(crate) expectations: Vec<Adjust<W>>,
     pub(crate) natives: Vec<Native<W>>,
     pub(crate) programs: Vec<Program>,
     pub(crate) adjustments: Vec<(String, Adjust<W>)>,
@@ -68,6 +71,7 @@ impl<W: OpenWorld> Plan<W> {
             probes,
             launches,
             types,
+            expectations: Vec::new(),
             natives,
             programs,
             adjustments,
@@ -90,7 +94,7 @@ impl<W: OpenWorld> Plan<W> {
     {
         self.note_type(name);
         self.data::<A>(name);
-        self.role(role);
+        self.plays::<A, T>(role);
         let make = Arc::new(make);
         self.natives.push(Native::new::<A, T>(name, Some(role.id()), count, Some(make.clone())));
         let launch = move |scheduler: &mut Scheduler<W>, _: &Guests<W>, rng: &mut Rng| {
@@ -105,6 +109,24 @@ impl<W: OpenWorld> Plan<W> {
         self.note_type(name);
         self.data::<A>(name);
         self.natives.push(Native::new::<A, A::Mail>(name, None, 0, None));
+        self.expectations.push(Box::new(|it| it.parts().0.expect_agents::<A>(())));
+    }
+
+    /// Declares that agents of a type may come to play a role. A checkpoint needs this if the role's
+    /// mail is not the type's own, and no such agent plays it at the start.
+    pub fn plays<A: Agent<W, Mail: From<T>>, T: Send + 'static>(&mut self, role: Role<T>) {
+        self.role(role);
+        self.expectations.push(Box::new(move |it| it.parts().0.expect_agents::<A>(role)));
+    }
+
+    /// Declares that agents of a type `ask` for an `R`, so that a checkpoint can hold an open question.
+    pub fn asks<A: Agent<W, Mail: From<Answer<R>>>, R: Send + 'static>(&mut self) {
+        self.expectations.push(Box::new(|it| it.parts().0.expect_answer::<R, A::Mail>()));
+    }
+
+    /// The same for `ask_all`.
+    pub fn asks_all<A: Agent<W, Mail: From<Answers<R>>>, R: Send + 'static>(&mut self) {
+        self.expectations.push(Box::new(|it| it.parts().0.expect_answers::<R, A::Mail>()));
     }
 
     pub(crate) fn note_type(&mut self, name: &str) {
@@ -129,7 +151,7 @@ impl<W: OpenWorld> Plan<W> {
     }
 
     /// [Registers](Kernel::register) the type of the world or of some mail, so that the digest
-    /// covers it and traces show it.
+    /// covers it, traces show it and checkpoints can hold it.
     pub fn data<T: Serialize + DeserializeOwned + Send + 'static>(&mut self, name: &'static str) {
         self.types.push((name, Kernel::register::<T>));
     }

@@ -2,13 +2,15 @@
 
 use crate::{
     Report, Run,
-    output::{self, Table, number_cell},
+    course::{Course, Intervention},
+    output::{self, AGENT_COLUMNS, Table, number_cell, table_paths},
+    recipe::Recipe,
 };
 use anyhow::Context;
 use futures::executor::block_on;
 use rolecall_kernel::{Kernel, Result, Time};
 use rolecall_observers::{Filter, Tracer};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use std::{
     fs::File,
     io::Write,
@@ -17,7 +19,7 @@ use std::{
 };
 
 /// The version of `run.json`, and of each line of `interventions.jsonl`.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Record {
@@ -26,17 +28,32 @@ pub(crate) struct Record {
     flushed: Instant,
     /// Made at the first intervention.
     log: Option<(PathBuf, Option<File>)>,
-    interventions: Vec<Value>,
+    logged: usize,
     tracer: Option<(PathBuf, Tracer)>,
 }
 
 impl Record {
+    /// Makes sure that all of a run's files can be written.
+    pub fn reserve(run: &Run) -> Result {
+        let mut paths = Vec::from_iter([&run.trace, &run.save].into_iter().flatten().cloned());
+        if let Some(folder) = &run.out {
+            run.check_samples()?;
+            paths.extend(["run.json", "interventions.jsonl"].map(|name| folder.join(name)));
+            paths.extend(table_paths(folder, &["metrics", "agents"]));
+        }
+        Ok(output::reserve(&paths, run.force)?)
+    }
+
     pub fn open(run: &Run, kernel: &Kernel) -> Result<Self> {
         let [summary, series, log] = ["run.json", "metrics.csv", "interventions.jsonl"]
             .map(|name| run.out.as_ref().map(|folder| folder.join(name)));
-        series.iter().try_for_each(|_| run.check_samples())?;
-        let paths = [&summary, &series, &log, &run.trace].into_iter().flatten().cloned();
-        output::reserve(&Vec::from_iter(paths), run.force)?;
+        // An earlier record must not stand beside the new series, if this run never gets to its own.
+        let tables = run.out.iter().flat_map(|folder| table_paths(folder, &["metrics", "agents"]));
+        let stale = tables
+            .filter(|it| Some(it) != series.as_ref())
+            .chain(summary.clone())
+            .chain(log.clone());
+        stale.for_each(|path| _ = std::fs::remove_file(path));
         let columns = || std::iter::once("time").chain(run.metric_names());
         let table = series.map(|path| Table::create(&path, columns())).transpose()?;
         let trace = |path: PathBuf| {
@@ -44,10 +61,8 @@ impl Record {
             tracer.map(|tracer| (path, tracer))
         };
         let tracer = run.trace.clone().map(trace).transpose()?;
-        // An earlier record must not stand beside the new series, if this run never gets to its own.
-        summary.iter().chain(&log).for_each(|path| _ = std::fs::remove_file(path));
         let (log, flushed) = (log.map(|path| (path, None)), Instant::now());
-        Ok(Self { summary, table, flushed, log, interventions: Vec::new(), tracer })
+        Ok(Self { summary, table, flushed, log, logged: 0, tracer })
     }
 
     pub fn takes_samples(&self) -> bool {
@@ -67,30 +82,48 @@ impl Record {
         self.table.iter_mut().try_for_each(Table::flush)
     }
 
-    /// Writes it at once, so that it outlasts a kill.
-    pub fn intervention(&mut self, time: Time, change: Value) -> Result {
+    /// Writes the new ones at once, so that they outlast a kill.
+    pub fn log(&mut self, history: &[Intervention]) -> Result {
         let Some((path, file)) = &mut self.log else { return Ok(()) };
-        let mut line =
-            json!({"format": FORMAT, "time": output::number(time.as_f64()), "ticks": time});
-        change.as_object().into_iter().flatten().for_each(|(key, it)| line[key] = it.clone());
-        let file = match file {
-            Some(file) => file,
-            None => file.insert(output::create(path)?),
-        };
-        let written = file.write_all(format!("{line}\n").as_bytes());
-        self.interventions.push(line);
-        written.with_context(|| output::cannot_write(path))
+        for entry in &history[std::mem::replace(&mut self.logged, history.len())..] {
+            let file = match file {
+                Some(file) => file,
+                None => file.insert(output::create(path)?),
+            };
+            let written = file.write_all(format!("{}\n", json!(entry)).as_bytes());
+            written.with_context(|| output::cannot_write(path))?;
+        }
+        Ok(())
     }
 
-    /// Writes `run.json`, in the place of any that this run wrote before.
-    pub fn summarise(&mut self, report: &Report, recipe: Map<String, Value>) -> Result {
-        self.flush()?;
-        let Some(path) = &self.summary else { return Ok(()) };
-        let mut record = Map::from_iter([("format".into(), json!(FORMAT))]);
-        record.extend(report.to_json().as_object().cloned().into_iter().flatten());
-        record.extend(recipe);
-        record.insert("interventions".into(), self.interventions.clone().into());
-        output::write_json(path, &record.into())
+    /// Writes `run.json` and the rest, in the place of any that this run wrote before.
+    pub fn summarise(&mut self, report: &Report, run: &Run, course: Option<&Course>) -> Result {
+        let history = course.map_or(&[][..], |course| &course.history);
+        self.log(history)?;
+        let Some((path, table)) = self.summary.as_ref().zip(self.table.as_mut()) else {
+            return Ok(());
+        };
+        table.flush()?;
+        let mut record = json!({"format": FORMAT});
+        report
+            .to_json()
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, it)| record[key] = it.clone());
+        (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
+        course.map_or_else(|| Recipe::of(run), Course::origin).add_to(&mut record);
+        record["interventions"] = json!(history);
+        output::write_json(path, &record)?;
+        table.finish(&record)?;
+        if let Some(course) = course.filter(|_| run.wants_agents) {
+            let mut table = Table::create(&path.with_file_name("agents.csv"), AGENT_COLUMNS)?;
+            for agent in course.simulation.everybody() {
+                table.agents(&[], course.simulation.inspect(agent).as_slice())?;
+            }
+            table.finish(&record)?;
+        }
+        Ok(())
     }
 
     /// What agents send while they are cleared away is no part of the run, so this comes first.

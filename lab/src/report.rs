@@ -38,6 +38,8 @@ pub struct Report {
     pub model: String,
     /// The seed.
     pub seed: u64,
+    /// Its schedule at the end, an entry to a line.
+    pub schedule: Vec<String>,
     /// How it ended.
     pub status: Status,
     /// The time that it reached.

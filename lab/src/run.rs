@@ -2,9 +2,11 @@
 
 use crate::{
     Catalogue, Description, Live, Params, Progress, Report, Scenario, Status,
-    output::number,
+    checkpoint::Checkpoint,
+    course::{Course, Intervention},
     policies::Policies,
     record::Record,
+    scenario::Source,
     simulation::{Counts, Prepare, Prepared, Simulation, Terms},
     timetable::{Editor, Timetable},
 };
@@ -12,7 +14,6 @@ use futures::executor::block_on;
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Kernel, OnFailure, Result, Time, shield};
 use rolecall_sos::System;
-use serde_json::{Map, Value, json};
 use std::{
     path::PathBuf,
     sync::Arc,
@@ -34,14 +35,21 @@ pub struct Run {
     pub(crate) given: Vec<(Given, Given)>,
     pub(crate) policies: Policies,
     pub(crate) timetable: Timetable,
-    notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) command: String,
+    /// The checkpoint that it goes on from, and the changes that it is to undergo.
+    pub(crate) past: Option<Arc<Checkpoint>>,
+    pub(crate) script: Vec<Intervention>,
     pub(crate) seed: u64,
     pub(crate) until: Time,
     pub(crate) every: Time,
     threads: usize,
-    on_guest_failure: OnFailure,
+    pub(crate) on_guest_failure: OnFailure,
     pub(crate) out: Option<PathBuf>,
     pub(crate) trace: Option<PathBuf>,
+    pub(crate) save: Option<PathBuf>,
+    pub(crate) save_every: Option<Time>,
+    pub(crate) wants_agents: bool,
     pub(crate) force: bool,
     pub(crate) progress: Progress,
 }
@@ -49,8 +57,15 @@ pub struct Run {
 impl Run {
     /// Checks a scenario. This is quick, and allocates nothing large.
     pub fn new(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
+        if let Source::Checkpoint(checkpoint) = &scenario.source {
+            return checkpoint.resume(catalogue, scenario);
+        }
+        Self::fresh(catalogue, scenario)
+    }
+
+    pub(crate) fn fresh(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
         let maker = catalogue.maker(scenario)?;
-        let model = maker(Params::new(&scenario.params, Map::new()))?;
+        let model = maker(Params::new(&scenario.params, scenario.files.clone()))?;
         let (outline, policies) = (&model.outline, &catalogue.policies);
         let timetable = model.timetable.clone();
         let mut editor = Editor { timetable, outline, policies, notes: Vec::new() };
@@ -66,6 +81,9 @@ impl Run {
             every: every.as_ref().map_or(Ok(model.every), |it| it.period(outline.seconds))?,
             timetable: editor.timetable,
             notes: editor.notes,
+            command: scenario.command("run", &[]),
+            past: None,
+            script: Vec::new(),
             model: Arc::new(model),
             maker,
             given: scenario.params.clone(),
@@ -74,6 +92,9 @@ impl Run {
             on_guest_failure: OnFailure::Remove,
             out: None,
             trace: None,
+            save: None,
+            save_every: None,
+            wants_agents: false,
             force: false,
             progress: Progress::default(),
         })
@@ -92,6 +113,22 @@ impl Run {
     /// Writes all mail to a file, as JSON Lines.
     pub fn trace(self, file: impl Into<PathBuf>) -> Self {
         Self { trace: Some(file.into()), ..self }
+    }
+
+    /// Also writes each agent's values at the end into the [folder](Self::out), as `agents.csv`.
+    pub fn agents(self) -> Self {
+        Self { wants_agents: true, ..self }
+    }
+
+    /// Writes a checkpoint when it ends or is interrupted, for [`Scenario::resume`].
+    pub fn save(self, file: impl Into<PathBuf>) -> Self {
+        Self { save: Some(file.into()), ..self }
+    }
+
+    /// Also renews that checkpoint with this period of the model's time.
+    pub fn save_every(self, period: impl std::fmt::Display) -> Result<Self, InputError> {
+        let period = Given::new("--save-every", period).period(self.model.outline.seconds)?;
+        Ok(Self { save_every: Some(period), ..self })
     }
 
     /// Allows earlier results to be overwritten.
@@ -120,7 +157,7 @@ impl Run {
         Description {
             name: name.to_string(),
             about: about.to_string(),
-            unit: if outline.seconds { "second" } else { "step" },
+            unit: self.unit(),
             until: self.until.as_f64(),
             params: setting.params.clone(),
             roles: outline.roles.iter().map(|(_, name)| name.clone()).collect(),
@@ -143,19 +180,13 @@ impl Run {
         self.model.outline.metrics.iter().map(|metric| &*metric.name)
     }
 
-    /// All that is needed to repeat it, beside the model's name and the seed.
-    pub(crate) fn recipe(&self) -> Map<String, Value> {
-        let setting = &self.model.setting;
-        let recipe = [
-            ("version", json!(env!("CARGO_PKG_VERSION"))),
-            ("until", number(self.until.as_f64())),
-            ("every", number(self.every.as_f64())),
-            ("params", setting.values()),
-            ("strict", json!(self.on_guest_failure == OnFailure::Stop)),
-            ("files", setting.files.clone().into()),
-            ("schedule", self.timetable.to_json()),
-        ];
-        recipe.into_iter().map(|(key, value)| (key.into(), value)).collect()
+    pub(crate) fn unit(&self) -> &'static str {
+        if self.model.outline.seconds { "second" } else { "step" }
+    }
+
+    pub(crate) fn editor(&self) -> Editor<'_> {
+        let (timetable, outline) = (self.timetable.clone(), &self.model.outline);
+        Editor { timetable, outline, policies: &self.policies, notes: Vec::new() }
     }
 
     pub(crate) fn check_samples(&self) -> Result<(), InputError> {
@@ -180,19 +211,36 @@ impl Run {
         };
         on_runtime(|runtime| {
             let kernel = self.kernel(runtime);
-            let mut record = Record::open(self, &kernel)?;
+            let (resumed, mut record) = self.make_ready(&kernel, runtime)?;
+            let begin = || resumed.map_or_else(|| Course::begin(self, &kernel, runtime), Ok);
             let samples = record.takes_samples();
             let mut sink = |time, values: &[Option<f64>]| record.sample(time, values);
-            let (report, simulation) =
-                self.simulate(&kernel, samples.then_some(&mut sink), &goes_on);
+            let (report, mut course) = self.simulate(begin, samples.then_some(&mut sink), &goes_on);
             let traced = record.end_trace();
-            drop(simulation);
+            let saved =
+                course.iter_mut().filter(|_| report.digest.is_some()).try_for_each(Course::save);
+            let recorded = record.summarise(&report, self, course.as_ref());
+            drop(course);
             block_on(kernel.shutdown());
-            record.summarise(&report, self.recipe()).and(traced).map(|()| report)
+            recorded.and(saved).and(traced).map(|()| report)
         })
     }
 
-    /// Sets it up on a thread of its own, paused at time 0, to be watched and changed as it goes.
+    /// Opens its files, after all that can refuse it. A checkpoint is restored before that, and a
+    /// fresh run is set up afterwards, so that a trace has just the mail of this part of the run.
+    pub(crate) fn make_ready(
+        &self,
+        kernel: &Kernel,
+        runtime: &Handle,
+    ) -> Result<(Option<Course>, Record)> {
+        Record::reserve(self)?;
+        self.save.iter().try_for_each(|_| Course::try_saving(self, runtime))?;
+        let resumed =
+            self.past.as_ref().map(|_| Course::begin(self, kernel, runtime)).transpose()?;
+        Ok((resumed, Record::open(self, kernel)?))
+    }
+
+    /// Sets it up on a thread of its own, paused, to be watched and changed as it goes.
     pub fn start(&self) -> Result<Live> {
         Live::start(self.clone())
     }
@@ -211,30 +259,34 @@ impl Run {
 
     pub(crate) fn simulate(
         &self,
-        kernel: &Kernel,
-        sink: Option<Sink>,
+        begin: impl FnOnce() -> Result<Course>,
+        mut sink: Option<Sink>,
         goes_on: &dyn Fn(Time) -> bool,
-    ) -> (Report, Option<Box<dyn Simulation>>) {
-        let (began, mut simulation, mut aside) = (Instant::now(), None, Duration::ZERO);
+    ) -> (Report, Option<Course>) {
+        let (began, mut course, mut aside) = (Instant::now(), None, Duration::ZERO);
         let ran = shield(|| {
-            let simulation = simulation.insert(self.build(kernel)?);
-            let Some(sink) = sink else { return Ok(simulation.run_while(self.until, goes_on)?) };
-            let (mut due, mut sampled) = (Time::ZERO, None);
+            let course: &mut Course = course.insert(begin()?);
+            let (mut due, mut sampled) =
+                (if sink.is_some() { course.now() } else { self.until }, None);
             loop {
-                simulation.run_while(due, goes_on)?;
-                let (now, paused) = (simulation.now(), Instant::now());
-                if sampled.replace(now) != Some(now) {
-                    sink(now, &simulation.metrics()?)?;
+                course.run_while(due, goes_on)?;
+                let (now, paused) = (course.now(), Instant::now());
+                if let Some(sink) = sink.as_mut().filter(|_| sampled.replace(now) != Some(now)) {
+                    sink(now, &course.simulation.metrics()?)?;
                 }
                 aside += paused.elapsed();
                 if now == self.until || !goes_on(now) {
-                    return Ok(());
+                    return course.catch_up();
                 }
                 due = now.next_beat(self.every, Time::ZERO).min(self.until);
             }
         });
         let elapsed = began.elapsed().saturating_sub(aside);
-        (self.report(simulation.as_deref(), ran, elapsed), simulation)
+        let report = match &course {
+            Some(course) => course.report(ran, elapsed),
+            None => self.report(None, ran, elapsed),
+        };
+        (report, course)
     }
 
     /// `ran` is an error if there is no `state`.
@@ -260,6 +312,7 @@ impl Run {
         Report {
             model: self.model.name.clone(),
             seed: self.seed,
+            schedule: self.timetable.describe(),
             status,
             time,
             digest: digest.as_ref().map(ToString::to_string),

@@ -6,6 +6,7 @@ mod read;
 
 use crate::{
     Model, Params, Plan,
+    recipe::SourceFile,
     simulation::{self, Prepared},
 };
 use habitat::{Habitat, Layer, Rates, Terrain};
@@ -16,14 +17,14 @@ use rolecall_input::{Given, InputError, Node};
 use rolecall_kernel::{Data, Result, Rng, Role};
 use rolecall_observers::Probe;
 use rolecall_scheduler::{Scheduler, View};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The file as it was read. Numbers in it may be the names of parameters.
 #[derive(Debug)]
 pub(crate) struct Script {
     name: String,
     about: String,
-    text: String,
+    source: SourceFile,
     params: Vec<(Given, Node)>,
     world: Option<Node>,
     fields: Vec<(Given, Node)>,
@@ -36,9 +37,7 @@ impl Script {
         let new = |params: &mut Params| Ok(self.declared(Values::declare(&self.params, params)?)?);
         let mut prepared = simulation::prepare(&self.name, params, new)?;
         prepared.about = self.about.clone();
-        prepared.setting.files.insert("scenario".into(), self.text.clone().into());
-        let programs = self.agents.iter().map(|(it, _)| (it.file().into(), json!(it)));
-        prepared.setting.files.extend(programs);
+        prepared.source = Some(self.source.clone());
         Ok(prepared)
     }
 }

@@ -2,13 +2,17 @@
 
 mod changes;
 mod looks;
+mod saving;
 
 pub(crate) use changes::{Changes, Refused};
 pub(crate) use looks::Looks;
+pub(crate) use saving::Saving;
 
-use crate::{Model, Params, Plan, params::Setting, plan::Outline, timetable::Timetable};
+use crate::{
+    Model, Params, Plan, params::Setting, plan::Outline, recipe::SourceFile, timetable::Timetable,
+};
 use anyhow::{Context, ensure};
-use rolecall_hosts::{Guests, OpenWorld};
+use rolecall_hosts::{Guest, Guests, OpenWorld};
 use rolecall_input::{InputError, unknown};
 use rolecall_kernel::{Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield};
 use rolecall_scheduler::Scheduler;
@@ -21,6 +25,8 @@ pub(crate) type Prepare = Arc<dyn Fn(Params) -> Result<Prepared, InputError> + S
 pub(crate) struct Prepared {
     pub name: String,
     pub about: String,
+    /// The file that declares it, unless it is in Rust.
+    pub source: Option<SourceFile>,
     pub setting: Setting,
     pub outline: Outline,
     pub timetable: Timetable,
@@ -54,7 +60,17 @@ pub(crate) fn prepare<M: Model>(
         let timetable = Timetable::of(&plan.entries, &outline)?;
         let (name, about, blueprint) =
             (name.into(), M::ABOUT.into(), Box::new((model, Arc::new(plan))));
-        Ok(Prepared { name, about, setting, outline, timetable, until, every, blueprint })
+        Ok(Prepared {
+            name,
+            about,
+            source: None,
+            setting,
+            outline,
+            timetable,
+            until,
+            every,
+            blueprint,
+        })
     };
     shield(declare).map_err(|error| InputError::new(format!("the model `{name}`: {error:#}")))
 }
@@ -84,6 +100,8 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
             model.world(&mut streams.named("world")).context("the world cannot be built")?;
         let mut scheduler = Scheduler::new(kernel, world, terms.seed)?;
         scheduler.govern_all();
+        plan.expectations.iter().for_each(|expect| expect(&mut scheduler));
+        scheduler.parts().0.expect_agents::<Guest<M::World>>(());
         scheduler.set_threads(terms.threads);
         scheduler.set_on_guest_failure(terms.on_guest_failure);
         for entry in terms.timetable.entries(&plan.entries, kernel)? {
@@ -121,7 +139,7 @@ struct Running<W: OpenWorld> {
 impl<W: OpenWorld> Running<W> {
     fn brief_guests(&self, setting: &Setting) -> Result {
         self.plan.natives.iter().rev().for_each(|it| self.guests.offer(it.name, it.spawn.clone()));
-        self.guests.set_params(setting.values())
+        self.guests.set_params(setting.values().into())
     }
 }
 
@@ -135,7 +153,7 @@ pub(crate) struct Counts {
     pub removed: Vec<Failure>,
 }
 
-pub(crate) trait Simulation: Looks + Changes + Send {
+pub(crate) trait Simulation: Looks + Changes + Saving + Send {
     fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure>;
     fn next_due(&mut self) -> Result<Option<Time>, Failure>;
     fn now(&self) -> Time;

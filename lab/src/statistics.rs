@@ -1,10 +1,7 @@
-//! Means with intervals, and paired tests.
+//! Means and shares with intervals, and paired tests.
 
 use serde::Serialize;
-use statrs::{
-    distribution::{ContinuousCDF, StudentsT},
-    statistics::Statistics,
-};
+use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 
 /// The error rate of intervals, and of all the tests of one comparison together.
 pub(crate) const ALPHA: f64 = 0.05;
@@ -29,18 +26,51 @@ fn student(n: usize) -> Option<StudentsT> {
     StudentsT::new(0.0, 1.0, n as f64 - 1.0).ok()
 }
 
-impl Estimate {
-    pub(crate) fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
-        let values: Vec<_> = values.into_iter().flatten().collect();
-        let (n, finite) = (values.len(), |value: f64| value.is_finite().then_some(value));
-        let alike = n > 1 && values.iter().all(|value| *value == values[0]);
-        let mean = finite(if alike { values[0] } else { values.iter().mean() });
-        let sd = finite(if alike { 0.0 } else { values.iter().std_dev() });
+/// The count, the mean and the summed squared deviations of values that are not kept, by Welford's method.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Moments(usize, f64, f64);
+
+impl Moments {
+    pub fn add(&mut self, value: Option<f64>) {
+        let (Some(value), Self(n, mean, squares)) = (value, self) else { return };
+        let step = value - *mean;
+        *n += 1;
+        *mean += step / *n as f64;
+        *squares += step * (value - *mean);
+    }
+
+    pub fn mean(self) -> Option<f64> {
+        (self.0 > 0 && self.1.is_finite()).then_some(self.1)
+    }
+
+    pub fn estimate(self) -> Estimate {
+        let (Self(n, _, squares), mean) = (self, self.mean());
+        let sd = Some((squares / (n as f64 - 1.0)).sqrt()).filter(|sd| n > 1 && sd.is_finite());
         let margin = sd
             .zip(student(n))
             .map(|(sd, t)| t.inverse_cdf(1.0 - ALPHA / 2.0) * sd / (n as f64).sqrt());
         let end = |side: f64| Some(mean? + side * margin?);
-        Self { n, mean, sd, low: end(-1.0), high: end(1.0) }
+        Estimate { n, mean, sd, low: end(-1.0), high: end(1.0) }
+    }
+}
+
+/// Clopper and Pearson's bounds on a true share, each with 95% confidence by itself.
+pub(crate) fn share_bounds(met: usize, of: usize) -> [f64; 2] {
+    let (met, missed) = (met as f64, (of - met) as f64);
+    let low = Beta::new(met, missed + 1.0).map_or(0.0, |it| it.inverse_cdf(ALPHA));
+    [low, Beta::new(met + 1.0, missed).map_or(1.0, |it| it.inverse_cdf(1.0 - ALPHA))]
+}
+
+impl Estimate {
+    pub(crate) fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
+        let mut moments = Moments::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments.estimate()
+    }
+
+    /// Half the width of the interval.
+    pub(crate) fn margin(&self) -> Option<f64> {
+        Some(self.high? - self.mean?)
     }
 
     /// The two-sided p-value against a true mean of zero.
@@ -53,6 +83,17 @@ impl Estimate {
             (false, true) => 2.0 * 0.25f64.powi(self.n.min(500) as i32),
             (false, false) => 2.0 * t.sf(mean.abs() / sd * (self.n as f64).sqrt()),
         })
+    }
+}
+
+/// A value and its margin, with the decimals that give the margin two digits.
+pub(crate) fn rounded(value: f64, margin: Option<f64>) -> (String, Option<String>) {
+    match margin.filter(|margin| (1e-6..1e15).contains(margin)) {
+        Some(margin) => {
+            let decimals = (1.0 - margin.log10().floor()).max(0.0) as usize;
+            (format!("{value:.decimals$}"), Some(format!("{margin:.decimals$}")))
+        }
+        None => (rolecall_input::short(value), margin.map(rolecall_input::short)),
     }
 }
 
@@ -87,6 +128,21 @@ mod tests {
         assert_eq!(Estimate::of([None]).mean, None);
         let one = Estimate::of([Some(3.0), None]);
         assert_eq!((one.mean, one.low, one.p_value()), (Some(3.0), None, None));
+    }
+
+    #[test]
+    fn a_share_at_its_bound_makes_the_count_a_one_in_twenty_event() {
+        let at_most = |met: usize, of: usize, p: f64| -> f64 {
+            let ways = |k| (0..k).map(|it| (of - it) as f64 / (it + 1) as f64).product::<f64>();
+            (0..=met).map(|k| ways(k) * p.powi(k as i32) * (1.0 - p).powi((of - k) as i32)).sum()
+        };
+        for (met, of) in [(1, 10), (7, 20), (95, 100), (58, 59)] {
+            let [low, high] = share_bounds(met, of);
+            assert!((at_most(met, of, high) - 0.05).abs() < 1e-6);
+            assert!((at_most(met - 1, of, low) - 0.95).abs() < 1e-6);
+        }
+        assert!(share_bounds(59, 59)[0] > 0.95 && share_bounds(58, 58)[0] < 0.95);
+        assert_eq!((share_bounds(0, 5)[0], share_bounds(5, 5)[1]), (0.0, 1.0));
     }
 
     #[test]

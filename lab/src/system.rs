@@ -2,6 +2,7 @@
 
 use crate::{
     Model, Params, Plan,
+    recipe::SourceFile,
     simulation::{self, Prepared},
 };
 use rolecall_input::InputError;
@@ -122,7 +123,11 @@ impl Model for SystemFile {
     }
 }
 
-pub(crate) fn prepare(system: &System, text: &str, params: Params) -> Result<Prepared, InputError> {
+pub(crate) fn prepare(
+    system: &System,
+    file: &SourceFile,
+    params: Params,
+) -> Result<Prepared, InputError> {
     let mut prepared = simulation::prepare(system.name(), params, |params| {
         let objective = params.choice(
             "objective",
@@ -134,6 +139,6 @@ pub(crate) fn prepare(system: &System, text: &str, params: Params) -> Result<Pre
             params.choice("repair", system.repair(), &System::REPAIRS, "How far a loss may climb");
         Ok(SystemFile(system.clone().with(objective, repair)?))
     })?;
-    prepared.setting.files.insert("system".into(), text.into());
+    prepared.source = Some(file.clone());
     Ok(prepared)
 }

@@ -11,6 +11,7 @@ mod mail;
 mod networks;
 mod observing;
 mod organisation;
+mod saving;
 mod scheduler;
 mod space;
 mod stepping;

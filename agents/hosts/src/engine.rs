@@ -88,6 +88,11 @@ pub(crate) trait Engine: Send {
     /// Fails if the state is not all data.
     fn state(&self, seat: usize) -> Result<Value>;
 
+    /// Also fails if the data would leave something out.
+    fn whole_state(&self, seat: usize) -> Result<Value> {
+        self.state(seat)
+    }
+
     /// The state, with a word in the place of whatever is not data.
     fn glance(&self, seat: usize) -> Value {
         self.state(seat).unwrap_or_default()

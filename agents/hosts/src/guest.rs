@@ -7,7 +7,7 @@ use crate::{
     verbs::{Turn, ticket_text},
 };
 use anyhow::Context as _;
-use rolecall_kernel::{Agent, Context, Data, Refusal, Result, World};
+use rolecall_kernel::{Agent, Context, Custom, Data, Refusal, Result, Saver, World};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -140,6 +140,28 @@ impl<W: OpenWorld> Drop for Guest<W> {
         if let Life::Seated(seat) = self.life {
             self.kind.code.lock().vacate(seat);
         }
+    }
+}
+
+impl<W: OpenWorld> Guests<W> {
+    /// How a checkpoint holds a guest. Its type must have been injected before it is read.
+    #[doc(hidden)]
+    pub fn custom(&self) -> Custom {
+        let save = |guest: &Guest<W>, to: &mut Saver| {
+            let Life::Seated(seat) = guest.life else { anyhow::bail!("it has not started") };
+            to.put(&(
+                guest.type_name(),
+                Data::new(guest.kind.code.lock().engine.whole_state(seat)?),
+            ))
+        };
+        let guests = self.clone();
+        Custom::new(save, move |from| {
+            let (name, state): (String, Data) = from.get()?;
+            let mut guest = Guest::new(guests.clone(), guests.kind(&name)?, Value::Null);
+            let seat = guest.kind.code.lock().seat(&state.value)?;
+            guest.life = Life::Seated(seat);
+            Ok(guest)
+        })
     }
 }
 

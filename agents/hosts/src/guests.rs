@@ -126,7 +126,7 @@ impl<W: OpenWorld> Guests<W> {
         then().inspect_err(|_| swap(&mut kind.code.lock()))
     }
 
-    fn kind(&self, name: &str) -> Result<Arc<Kind>> {
+    pub(crate) fn kind(&self, name: &str) -> Result<Arc<Kind>> {
         let types = self.0.read();
         let names = || {
             let natives = types.natives.iter().map(|(name, _)| name);
@@ -156,6 +156,12 @@ impl<W: OpenWorld> Guests<W> {
         kinds
             .map(|kind| (kind.code.lock().program.clone(), kind.population.load(Relaxed)))
             .collect()
+    }
+
+    /// Forgets every type, so that a checkpoint's can take their place.
+    #[doc(hidden)]
+    pub fn clear(&self) {
+        self.0.write().kinds.clear();
     }
 
     /// Sets what guests read as `params`.

@@ -251,6 +251,10 @@ impl Engine for Luau {
         self.read(seat, Reader::for_others(2 * MAX_STATE), &self.file)
     }
 
+    fn whole_state(&self, seat: usize) -> Result<Value> {
+        self.read(seat, Reader::for_checkpoints(2 * MAX_STATE), &self.file)
+    }
+
     fn glance(&self, seat: usize) -> Value {
         self.read(seat, Reader::for_viewers(2 * MAX_STATE), &self.file)
             .unwrap_or_else(|error| format!("<{error}>").into())

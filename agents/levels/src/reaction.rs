@@ -48,7 +48,14 @@ pub(crate) enum Pending<S: LevelState> {
     Enter(AgentId),
     Leave(AgentId),
     /// With an aggregate's parts and their level. The lock only lets the world be shared.
-    Birth(#[serde(skip)] Mutex<Option<Launch<S>>>, (Vec<AgentId>, usize)),
+    Birth(
+        #[serde(skip_serializing, deserialize_with = "no_birth")] Mutex<Option<Launch<S>>>,
+        (Vec<AgentId>, usize),
+    ),
+}
+
+fn no_birth<'de, D: serde::Deserializer<'de>, T>(_: D) -> Result<T, D::Error> {
+    Err(serde::de::Error::custom("a launch waits for its level's reaction, and is code"))
 }
 
 /// An influence on [`Levels`], which is made through [`InLevels`](crate::InLevels).

@@ -169,6 +169,12 @@ impl<W: World> Scheduler<W> {
         Ok(())
     }
 
+    /// Both halves, for checkpoints.
+    #[doc(hidden)]
+    pub fn parts(&mut self) -> (&mut Stage<W>, &mut Schedule<W>) {
+        (&mut self.stage, &mut self.schedule)
+    }
+
     /// Moves the clock to the next instant at which anything is due, and runs all of that.
     /// Returns the new time, or `None` if nothing will ever be due.
     pub fn step(&mut self) -> Result<Option<Time>, Failure> {

@@ -65,6 +65,12 @@ impl Client {
         Ok(serde_json::from_reader(std::io::BufReader::new(self.stream(route, query)?))?)
     }
 
+    pub fn bytes(&self, route: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.stream(route, &[])?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     pub fn post(&self, route: &str, body: &Value) -> Result<Value> {
         let request =
             self.agent.post(format!("{}{route}", self.url)).content_type("application/json");

@@ -41,6 +41,13 @@ enum Order {
     },
     /// End it, and write its results
     Stop,
+    /// Write a checkpoint of it as it stands
+    Save {
+        file: std::path::PathBuf,
+        /// Overwrite the file
+        #[arg(long)]
+        force: bool,
+    },
     /// Change a live parameter
     Set {
         #[arg(value_name = "KEY=VALUE")]
@@ -94,6 +101,11 @@ impl Arguments {
             Order::Pace { time } => json!({"pace": pace(&time)?}),
             Order::Until { time } => json!({"until": time}),
             Order::Stop => json!("stop"),
+            Order::Save { file, force } => {
+                rolecall_lab::write_new(&file, to.client()?.bytes("checkpoint")?, force)?;
+                let file = file.display().to_string();
+                return Ok(Answer::new(format!("Wrote {file}\n"), json!({"checkpoint": file})));
+            }
             Order::Set { setting } => {
                 let (key, value) = pair("ctl set", &setting)?;
                 return change(&to, Change::Set(key, value), &format!("set {setting}"));

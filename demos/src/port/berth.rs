@@ -57,7 +57,7 @@ pub enum Call {
 #[derive(Serialize, Deserialize)]
 pub struct Berth {
     quay: usize,
-    pace: Pace,
+    pub pace: Pace,
     idle_cranes: usize,
     /// When each busy crane will be free, and all time that cranes have been given to loading.
     busy: (Vec<Time>, f64),

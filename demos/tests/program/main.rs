@@ -1,14 +1,17 @@
 //! The `rolecall` program, run as a user runs it.
 
 mod bad_input;
+mod checkpoints;
 mod compare;
 mod guests;
 mod live;
 mod models;
 mod port;
+mod reports;
 mod running;
 mod scripts;
 mod served;
+mod sweeps;
 mod systems;
 
 use serde_json::Value;

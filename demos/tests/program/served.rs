@@ -77,6 +77,43 @@ impl Drop for Served {
 }
 
 #[test]
+fn a_live_run_with_all_kinds_of_change_replays_and_resumes_to_its_digest_without_its_files() {
+    let mut run = Served::start("wolf-sheep --set sheep=200 --until 12 --paused");
+    for words in [
+        "launch wolf --count 3",
+        "ctl step 2",
+        "inject hunter.luau --role meadow/wolf --count 4",
+        "inject hunter.wasm --as stalker --role meadow/wolf --count 4",
+        "ctl step 2",
+        "ctl activator meadow/wolf=events",
+        "ctl set regrow=5",
+    ] {
+        run.json(words);
+    }
+    run.edit("hunter.luau", "SIGHT = 2", "SIGHT = 4");
+    run.json("inject hunter.luau");
+    run.json("ctl step 1");
+    assert_eq!(run.json("ctl status")["guests"], json!({"hunter": 4, "stalker": 4}));
+    run.json("ctl save midway");
+    run.json("ctl step 100");
+    let report = run.stop();
+    ["hunter.luau", "hunter.wasm"]
+        .iter()
+        .for_each(|it| fs::remove_file(run.folder.path().join(it)).unwrap());
+
+    for words in ["replay . --out again", "resume midway --out resumed", "replay resumed"] {
+        assert_eq!(run.json(words)["digest"], report["digest"], "{words}");
+    }
+    assert_eq!(read(&run.folder, "again/metrics.csv"), read(&run.folder, "metrics.csv"));
+    assert_eq!(
+        read(&run.folder, "resumed/interventions.jsonl"),
+        read(&run.folder, "interventions.jsonl")
+    );
+    run.json("report .");
+    assert!(read(&run.folder, "report.html").contains("inject hunter.luau × 4 meadow/wolf"));
+}
+
+#[test]
 fn hunters_join_a_run_and_eat_and_keep_their_state_through_swaps_between_engines() {
     let mut run = Served::start(
         "wolf-sheep --set side=40 --set sheep=600 --set wolves=0 --until 1e6 --paused",
@@ -258,7 +295,7 @@ fn a_refused_command_names_the_cause_and_changes_nothing() {
         ("inject gone.luau", "cannot read gone.luau"),
         ("kill 99999", "there is no agent 99999"),
         ("inspect 99999", "there is no agent 99999"),
-        ("ctl set side=9", "`side` cannot change in a live run; these can: regrow"),
+        ("ctl set side=9", "`side` cannot change in a live run or a fork; these can: regrow"),
         ("ctl set regrow=0", "regrow: must be a whole number from 1"),
         ("ctl activator meadow/wolf=shufled", "did you mean `shuffled`?"),
         ("ctl fail 0", "no system of systems"),

@@ -1,11 +1,13 @@
 //! An open question, to one agent or to a whole role.
 
 use super::{MailKind, Payload};
-use crate::{AgentId, AskError, Ticket, Undelivered};
+use crate::{AgentId, AskError, Loader, Result, Saver, Ticket, Undelivered};
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 /// What came of [`Context::ask`](crate::Context::ask).
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer<R> {
     /// The ticket that `ask` returned.
@@ -15,7 +17,7 @@ pub struct Answer<R> {
 }
 
 /// What came of asking a whole role.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answers<R> {
     /// The ticket that `ask_all` returned.
@@ -30,7 +32,16 @@ pub struct Answers<R> {
 #[derive(Clone, Copy)]
 pub(crate) struct Finish {
     pub reply: &'static MailKind,
+    /// From `Answer` or `Answers` into the asker's mail.
+    pub answer: &'static MailKind,
     pub close: fn(Inquiry) -> Payload,
+}
+
+impl Finish {
+    fn names(&self, kernel: &crate::Kernel) -> [&'static str; 3] {
+        let [answer, mail] = self.answer.names(kernel);
+        [answer.split('<').next().unwrap_or_default(), self.reply.names(kernel)[0], mail]
+    }
 }
 
 pub(crate) struct Inquiry {
@@ -48,6 +59,26 @@ impl Inquiry {
             replies: Vec::new(),
             failed: Vec::new(),
         }
+    }
+
+    pub fn save(&self, finish: &Finish, to: &mut Saver) -> Result {
+        let names = finish.names(&to.kernel);
+        to.put(&(names, self.ticket, &self.awaited, &self.failed, self.replies.len()))?;
+        self.replies.iter().try_for_each(|(from, reply)| {
+            to.put(from).and_then(|()| to.any(reply.as_any(), reply.type_name()))
+        })
+    }
+
+    pub fn load(from: &mut Loader, known: &[Finish]) -> Result<(Ticket, (Self, Finish))> {
+        let (names, ticket, awaited, failed, replies): ([String; 3], _, _, _, usize) =
+            from.get()?;
+        let finish = known.iter().find(|it| it.names(&from.kernel) == names).with_context(|| {
+            let [kind, reply, mail] = &names;
+            format!("a `{mail}` waits for its `{kind}<{reply}>`; declare that with `plan.asks` or `plan.asks_all`")
+        })?;
+        let replies =
+            (0..replies).map(|_| Ok((from.get()?, from.any()?))).collect::<Result<_>>()?;
+        Ok((ticket, (Self { ticket, awaited, replies, failed }, *finish)))
     }
 
     pub fn awaits(&self, agent: AgentId) -> bool {
@@ -68,10 +99,12 @@ impl<R: Send + 'static> Answers<R> {
     pub(crate) fn new(inquiry: Inquiry) -> Self {
         let (mut replies, mut missing) = (Vec::new(), inquiry.failed);
         for (from, reply) in inquiry.replies {
-            let wrong = Undelivered::WrongType(std::any::type_name::<R>(), reply.type_name());
+            let [wanted, got] = [std::any::type_name::<R>(), reply.type_name()];
             match reply.open() {
                 Some(reply) => replies.push((from, reply)),
-                None => missing.push((from, wrong.into())),
+                None => {
+                    missing.push((from, Undelivered::WrongType(wanted.into(), got.into()).into()))
+                }
             }
         }
         missing.extend(inquiry.awaited.into_iter().map(|agent| (agent, AskError::TimedOut)));
@@ -79,7 +112,11 @@ impl<R: Send + 'static> Answers<R> {
     }
 
     pub(crate) fn finish<M: From<Self> + Send + 'static>() -> Finish {
-        Finish { reply: MailKind::of::<R, R>(), close: |it| Payload::new(M::from(Self::new(it))) }
+        Finish {
+            reply: MailKind::of::<R, R>(),
+            answer: MailKind::of::<Self, M>(),
+            close: |it| Payload::new(M::from(Self::new(it))),
+        }
     }
 }
 
@@ -91,6 +128,10 @@ impl<R: Send + 'static> Answer<R> {
     }
 
     pub(crate) fn finish<M: From<Self> + Send + 'static>() -> Finish {
-        Finish { reply: MailKind::of::<R, R>(), close: |it| Payload::new(M::from(Self::new(it))) }
+        Finish {
+            reply: MailKind::of::<R, R>(),
+            answer: MailKind::of::<Self, M>(),
+            close: |it| Payload::new(M::from(Self::new(it))),
+        }
     }
 }

@@ -7,8 +7,8 @@ use super::{
     Envelope, Finish, Inquiry, Item, Letter, MailKind, Payload, Signal, Timers, timers::Timer,
 };
 use crate::{
-    AgentId, AskError, Event, Exit, Kernel, MailId, Notice, Refusal, RoleId, Ticket, Time,
-    Undelivered,
+    AgentId, AskError, Event, Exit, Kernel, Loader, MailId, Notice, Refusal, RoleId, Saver, Ticket,
+    Time, Undelivered,
     organisation::Route,
     outbox::{Draft, Errand, Origin, Purpose},
     role::Target,
@@ -26,6 +26,20 @@ pub(crate) struct Ties {
     /// Questions that it has received and not answered.
     pub owed: BTreeSet<Ticket>,
     inquiries: BTreeMap<Ticket, (Inquiry, Finish)>,
+}
+
+impl Ties {
+    pub fn save(&self, to: &mut Saver) -> crate::Result {
+        to.put(&(&self.watched_roles, &self.watchers, &self.owed, self.inquiries.len()))?;
+        self.inquiries.values().try_for_each(|(inquiry, finish)| inquiry.save(finish, to))
+    }
+
+    pub fn load(from: &mut Loader, known: &[Finish]) -> crate::Result<Self> {
+        let (watched_roles, watchers, owed, open): (_, _, _, usize) = from.get()?;
+        let inquiries =
+            (0..open).map(|_| Inquiry::load(from, known)).collect::<crate::Result<_>>()?;
+        Ok(Self { watched_roles, watchers, owed, inquiries, ..Self::default() })
+    }
 }
 
 /// What an item asks of the agent's own code.

@@ -44,10 +44,16 @@ pub(crate) struct MailKind {
     pub id: TypeId,
     pub name: fn() -> &'static str,
     pub into: TypeId,
+    into_name: fn() -> &'static str,
     pub convert: fn(Payload) -> Payload,
 }
 
 impl MailKind {
+    /// What a checkpoint calls the two types.
+    pub fn names(&self, kernel: &crate::Kernel) -> [&'static str; 2] {
+        [kernel.type_name(self.id, (self.name)()), kernel.type_name(self.into, (self.into_name)())]
+    }
+
     #[inline]
     pub fn of<T: Send + 'static, M: From<T> + Send + 'static>() -> &'static Self {
         &const {
@@ -55,6 +61,7 @@ impl MailKind {
                 id: TypeId::of::<T>(),
                 name: type_name::<T>,
                 into: TypeId::of::<M>(),
+                into_name: type_name::<M>,
                 convert: |payload| Payload::new(M::from(payload.open().expect("found by type"))),
             }
         }

@@ -105,7 +105,8 @@ impl Letter {
 
     fn untype(&mut self, kernel: &Kernel) -> Result<(), Undelivered> {
         let data = kernel.to_data(self.payload.as_any());
-        let (kind, value) = data.ok_or(Undelivered::NotData(self.payload.type_name()))?;
+        let (kind, value) =
+            data.ok_or_else(|| Undelivered::NotData(self.payload.type_name().into()))?;
         self.payload = Payload::new(Data { kind: Some(kind), ..Data::new(value) });
         Ok(())
     }
@@ -128,13 +129,13 @@ impl Letter {
                 }
                 Err(error) => {
                     _ = why.get_or_insert(Undelivered::Malformed(
-                        wanted.name,
-                        format!("{:.300}", error.to_string()),
+                        wanted.name.into(),
+                        format!("{:.300}", error.to_string()).into(),
                     ))
                 }
             }
         }
-        let why = why.unwrap_or(Undelivered::NotData((mail.name)()));
+        let why = why.unwrap_or(Undelivered::NotData((mail.name)().into()));
         if let Some(place) = &data.written_at {
             let end =
                 Signal::End(Exit::Failed(format!("{place}: {why}")), Ticket::of(AgentId::NOBODY));

@@ -31,6 +31,11 @@ impl Entry {
         &mut self.ledger
     }
 
+    /// Forgets the members and the governor.
+    pub fn clear(&mut self) {
+        (self.ledger, self.published, self.governor) = (Ledger::sparse(), None, None);
+    }
+
     pub fn publish(&mut self, state: GroupState) {
         self.published = Some(state);
     }
@@ -49,6 +54,10 @@ pub(crate) enum Verdict {
 }
 
 impl Directory {
+    pub fn names(&self) -> Vec<Arc<str>> {
+        self.names.iter().map(|name| name.path.clone()).collect()
+    }
+
     pub fn name(&self, role: AnyRole) -> RoleName {
         match self.names.get(&role.id) {
             Some(name) => name.clone(),

@@ -1,5 +1,7 @@
 //! Who plays what in a set of groups, and the rules for changing that.
 
+mod saving;
+
 use super::{Candidate, Casting, Change, RoleName, Rules, roster::Roster, split};
 use crate::{AgentId, AgentMap, RoleError, RoleId, error::shield, role::GroupId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,7 +25,7 @@ pub(crate) struct Group {
 /// A group outside any ledger.
 pub(crate) struct GroupState(Group, Vec<Roster>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Seat {
     pub roster: u32,
     pub number: u32,

@@ -3,14 +3,16 @@
 //! Leaving only blanks a seat, so it takes constant time.
 
 use crate::{AgentId, Rng, RoleId, Ticket, mail::MailKind};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Roster {
     pub role: RoleId,
     pub path: Arc<str>,
     pub group: usize,
     /// The type in use, while anybody plays the role.
+    #[serde(skip)]
     pub mail: Option<&'static MailKind>,
     /// `NOBODY` where a player has left.
     pub seats: Vec<AgentId>,

@@ -12,6 +12,7 @@ mod life;
 mod pass;
 mod pool;
 mod post;
+mod saving;
 mod turns;
 
 pub(crate) use border::Order;
@@ -172,6 +173,8 @@ pub struct Stage<W: World> {
     strays: Vec<AgentId>,
     /// Free agents that were asked to come.
     expected: FxHashSet<AgentId>,
+    /// The kinds of question that a checkpoint may find open.
+    questions: Vec<crate::mail::Finish>,
     failure: Option<Box<Failure>>,
     /// The latest agents that were removed for failing, and the number of all.
     removed: (VecDeque<Failure>, u64),
@@ -225,6 +228,7 @@ impl<W: World> Stage<W> {
             spare_requests: Vec::new(),
             strays: Vec::new(),
             expected: FxHashSet::default(),
+            questions: Vec::new(),
             failure: None,
             removed: Default::default(),
             governs_all: W::GOVERNS_ALL,

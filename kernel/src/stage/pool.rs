@@ -6,6 +6,7 @@ use crate::{
     agent::{Body, Call},
     context::{Occasion, Scene},
     error::shield,
+    mail::Payload,
     outbox::{Origin, Outbox},
     rng::Dice,
 };
@@ -43,6 +44,9 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
     fn discard(&mut self, index: u32) -> Result;
     fn get(&self, index: u32) -> (&dyn Any, &Dice);
     fn get_mut(&mut self, index: u32) -> &mut dyn Any;
+    /// Takes in an agent of its type, and returns the index.
+    fn restore(&mut self, id: AgentId, agent: Payload, dice: Dice) -> u32;
+    fn clear(&mut self);
     fn call(
         &mut self,
         index: u32,
@@ -125,6 +129,14 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
 
     fn get_mut(&mut self, index: u32) -> &mut dyn Any {
         &mut self.at(index).agent
+    }
+
+    fn restore(&mut self, id: AgentId, agent: Payload, dice: Dice) -> u32 {
+        self.insert(id, agent.open().expect("found by type"), dice)
+    }
+
+    fn clear(&mut self) {
+        *self = Self::default();
     }
 
     fn call(

@@ -1,57 +1,59 @@
 //! What `compare --out` writes.
 
-use super::{Comparison, Trial};
+use super::{Compare, Comparison};
 use crate::{
-    Estimate, Run,
-    output::{Table, number_cell, text_cell, write_json, write_whole},
-    plot::{self, Curve},
+    Estimate, Outcome, Run,
+    output::{Table, number_cell, table_paths, text_cell, write_json, write_whole},
+    plot::{Chart, Curve, file_names},
+    recipe::Recipe,
 };
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::{Path, PathBuf};
 
 /// The version of `compare.json`.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
-/// The record, the runs, the trajectories, and then a figure for each metric.
+/// A figure for each metric, and then the record and the tables.
 pub(super) fn paths(folder: &Path, run: &Run) -> Vec<PathBuf> {
-    let mut names = ["compare.json", "runs.csv", "trajectories.csv"].map(String::from).to_vec();
-    for (number, metric) in run.metric_names().enumerate() {
-        let plain = metric.replace(|c: char| !c.is_alphanumeric(), "_").to_lowercase();
-        let name = Some(format!("{plain:.60}.svg")).filter(|name| !names.contains(name));
-        names.push(name.unwrap_or(format!("{plain:.60}-{number}.svg")));
-    }
-    names.iter().map(|name| folder.join(name)).collect()
+    let names = file_names(run.metric_names()).into_iter().chain(["compare.json".into()]);
+    names
+        .map(|name| folder.join(name))
+        .chain(table_paths(folder, &["runs", "trajectories"]))
+        .collect()
+}
+
+pub(crate) fn figure(unit: &str, metric: &str, curves: Vec<Curve>) -> Chart {
+    Chart::over_time(unit, metric, curves).legend("policy")
 }
 
 pub(super) fn write(
     folder: &Path,
-    runs: &[(String, Run)],
-    trials: &[Vec<&Trial>],
+    Compare { runs, command, .. }: &Compare,
+    trials: &[Vec<&Outcome>],
     comparison: &Comparison,
 ) -> Result<()> {
     let (first, policies) = (&runs[0].1, || runs.iter().map(|(name, _)| &**name).zip(trials));
-    let (paths, metrics) = (paths(folder, first), first.metric_names().count());
+    let (mut record, metrics) = (comparison.to_json(), first.metric_names().count());
+    (record["format"], record["command"]) = (json!(FORMAT), json!(command));
+    record["runs"] =
+        runs.iter().map(|(name, run)| (name.clone(), json!(Recipe::of(run)))).collect();
 
     let columns = ["policy", "seed", "digest"].into_iter().chain(first.metric_names());
-    let mut table = Table::create(&paths[1], columns)?;
+    let mut table = Table::create(&folder.join("runs.csv"), columns)?;
     for (policy, trials) in policies() {
-        for Trial { report, .. } in trials {
-            let run = [
-                text_cell(policy),
-                report.seed.to_string(),
-                report.digest.clone().unwrap_or_default(),
-            ];
-            table.row(
-                run.into_iter().chain(report.metrics.iter().map(|(_, it)| number_cell(*it))),
-            )?;
+        for (trial, seed) in trials.iter().zip(&comparison.seeds) {
+            let run =
+                [text_cell(policy), seed.to_string(), trial.digest.clone().unwrap_or_default()];
+            table
+                .row(run.into_iter().chain(trial.metrics.iter().map(|(_, it)| number_cell(*it))))?;
         }
     }
-    table.flush()?;
+    table.finish(&record)?;
 
-    let mut table =
-        Table::create(&paths[2], ["metric", "policy", "time", "n", "mean", "low", "high"])?;
-    for (number, (metric, path)) in first.metric_names().zip(&paths[3..]).enumerate() {
+    let columns = ["metric", "policy", "time", "n", "mean", "low", "high"];
+    let mut table = Table::create(&folder.join("trajectories.csv"), columns)?;
+    for (number, (metric, path)) in first.metric_names().zip(paths(folder, first)).enumerate() {
         let mut curves = Vec::new();
         for (name, trials) in policies() {
             let mut points = Vec::new();
@@ -62,21 +64,12 @@ pub(super) fn write(
                 table.row(place.into_iter().chain([it.mean, it.low, it.high].map(number_cell)))?;
                 points.push((time.as_f64(), it));
             }
-            curves.push(Curve { name, points });
+            curves.push(Curve { name: name.into(), points });
         }
-        let title = format!(
-            "{}: mean of {} seeds, with its 95% interval",
-            comparison.model,
-            comparison.seeds.len()
-        );
-        let time = if first.model.outline.seconds { "seconds" } else { "step" };
-        write_whole(path, plot::curves(&title, [time, metric], &curves)?.as_bytes())?;
+        let (model, seeds) = (&comparison.model, comparison.seeds.len());
+        let title = format!("{model}: mean of {seeds} seeds, with its 95% interval");
+        write_whole(&path, figure(first.unit(), metric, curves).titled(title).svg()?.as_bytes())?;
     }
-    table.flush()?;
-
-    let mut record = comparison.to_json();
-    record["format"] = json!(FORMAT);
-    record["runs"] =
-        runs.iter().map(|(name, run)| (name.clone(), Value::from(run.recipe()))).collect();
-    write_json(&paths[0], &record)
+    table.finish(&record)?;
+    write_json(&folder.join("compare.json"), &record)
 }

@@ -1,8 +1,7 @@
 //! What a comparison found, in numbers and in words.
 
-use super::Trial;
 use crate::{
-    Estimate, Run,
+    Estimate, Outcome, Run,
     output::number,
     statistics::{ALPHA, holm},
 };
@@ -57,11 +56,15 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub(super) fn new(runs: &[(String, Run)], trials: &[Vec<&Trial>], interrupted: bool) -> Self {
+    pub(super) fn new(
+        runs: &[(String, Run)],
+        trials: &[Vec<&Outcome>],
+        seeds: Vec<u64>,
+        interrupted: bool,
+    ) -> Self {
         let (first, mut findings) = (&runs[0].1, Vec::new());
         for (at, metric) in first.metric_names().enumerate() {
-            let values =
-                |policy: usize| trials[policy].iter().map(move |it| it.report.metrics[at].1);
+            let values = |policy: usize| trials[policy].iter().map(move |it| it.metrics[at].1);
             for (number, (policy, _)) in runs.iter().enumerate() {
                 let paired = values(number).zip(values(0)).map(|(ours, base)| Some(ours? - base?));
                 let difference = (number > 0).then(|| Estimate::of(paired));
@@ -80,10 +83,10 @@ impl Comparison {
         findings.iter_mut().zip(adjusted).for_each(|(finding, p)| finding.p = p);
         Self {
             model: first.model.name.clone(),
-            seeds: trials[0].iter().map(|trial| trial.report.seed).collect(),
+            seeds,
             time: first.until,
             interrupted,
-            repeatable: trials.iter().flatten().all(|trial| trial.report.repeatable),
+            repeatable: runs.iter().all(|(_, run)| run.timetable.is_repeatable()),
             findings,
         }
     }

@@ -117,6 +117,6 @@ impl Live {
     /// The roles that are declared, played or followed.
     #[doc(hidden)]
     pub fn known_roles(&self) -> Result<Vec<String>> {
-        self.ask(|session| Ok(session.known_roles()))
+        self.ask(|session| Ok(session.course.known_roles()))
     }
 }

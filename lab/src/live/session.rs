@@ -2,12 +2,11 @@
 
 use super::{Job, State, mail::Post, refusal, series::Series, sight::Sights};
 use crate::{
-    Report, Run, Status, output::number, record::Record, run::on_runtime, simulation::Simulation,
+    Change, Changed, Report, Run, Status, course::Course, record::Record, run::on_runtime,
 };
 use futures::executor::block_on;
 use rolecall_input::Given;
 use rolecall_kernel::{Kernel, Result, Time, shield};
-use serde_json::{Map, Value};
 use std::{
     sync::{
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -15,18 +14,15 @@ use std::{
     },
     time::{Duration, Instant},
 };
+use tokio::runtime::Handle;
 
 /// How soon a run that rests sees an interruption, and one that is paced its next instant.
 const REST: Duration = Duration::from_millis(100);
 const BEAT: Duration = Duration::from_millis(5);
 
 pub(super) struct Session {
-    /// With the parameters and the schedule as they now are.
-    pub run: Run,
-    /// With those of the start.
-    recipe: Map<String, Value>,
+    pub course: Course,
     pub kernel: Kernel,
-    pub simulation: Box<dyn Simulation>,
     pub record: Record,
     /// How many instants it has still to run, if they are counted. It is paused at 0.
     instants: Option<u64>,
@@ -34,7 +30,6 @@ pub(super) struct Session {
     pub pace: Option<(f64, Instant, Time)>,
     is_finished: bool,
     pub is_stopped: bool,
-    pub is_repeatable: bool,
     pub error: Option<String>,
     /// Each is dropped when the run comes to rest.
     pub waiters: Vec<Sender<()>>,
@@ -51,8 +46,8 @@ impl Session {
     pub fn serve(run: Run, jobs: &Receiver<Job>, is_wanted: &AtomicBool) -> Result<Report> {
         on_runtime(|runtime| {
             let kernel = run.kernel(runtime);
-            let mut session = Self::open(run, kernel.clone())?;
-            while !session.is_stopped && !session.run.progress.is_interrupted() {
+            let mut session = Self::open(&run, kernel.clone(), runtime)?;
+            while !session.is_stopped && !session.course.run.progress.is_interrupted() {
                 let wait = session.advance(is_wanted);
                 is_wanted.store(false, Relaxed);
                 match jobs.recv_timeout(wait) {
@@ -73,15 +68,12 @@ impl Session {
         })
     }
 
-    fn open(run: Run, kernel: Kernel) -> Result<Self> {
-        let (record, post, began) =
-            (Record::open(&run, &kernel)?, Post::open(&kernel), Instant::now());
+    fn open(run: &Run, kernel: Kernel, runtime: &Handle) -> Result<Self> {
+        let (resumed, record) = run.make_ready(&kernel, runtime)?;
+        let (post, began) = (Post::open(&kernel), Instant::now());
         let mut session = Self {
-            simulation: shield(|| run.build(&kernel))?,
+            course: resumed.map_or_else(|| Course::begin(run, &kernel, runtime), Ok)?,
             elapsed: began.elapsed(),
-            recipe: run.recipe(),
-            is_repeatable: run.timetable.is_repeatable(),
-            run,
             kernel,
             record,
             instants: Some(0),
@@ -96,7 +88,10 @@ impl Session {
             sights: Sights::default(),
             post,
         };
-        session.attempt(|it| it.run_to(Time::ZERO, &AtomicBool::new(false)));
+        session.attempt(|it| {
+            it.record.log(&it.course.history)?;
+            it.run_to(it.course.now(), &AtomicBool::new(false)).and_then(|()| it.sample_last())
+        });
         Ok(session)
     }
 
@@ -118,7 +113,7 @@ impl Session {
         if self.error.is_none() {
             self.error = shield(|| work(self)).err().map(|error| format!("{error:#}"));
         }
-        let is_over = self.error.is_some() || self.simulation.now() >= self.run.until;
+        let is_over = self.error.is_some() || self.course.now() >= self.course.run.until;
         if is_over && !std::mem::replace(&mut self.is_finished, true) {
             let unwritten = self.summarise().err().map(|error| format!("{error:#}"));
             self.error = self.error.take().or(unwritten);
@@ -132,13 +127,13 @@ impl Session {
         let mut wait = Duration::ZERO;
         if self.state() == State::Running {
             self.attempt(|it| {
-                let (now, next) = (it.simulation.now(), it.simulation.next_due()?);
-                let next = next.unwrap_or(Time::MAX).min(it.run.until);
+                let (now, next) = (it.course.now(), it.course.simulation.next_due()?);
+                let next = next.unwrap_or(Time::MAX).min(it.course.run.until);
                 let target = match (&mut it.instants, it.pace) {
                     (Some(instants), _) => {
                         *instants -= 1;
                         // A sample before the instant must not take its place.
-                        while it.simulation.now() < next && !it.run.progress.is_interrupted() {
+                        while it.course.now() < next && !it.course.run.progress.is_interrupted() {
                             it.run_to(next, &AtomicBool::new(false))?;
                         }
                         next
@@ -154,10 +149,10 @@ impl Session {
                         let whole = Time::new(allowed.as_f64().floor())?;
                         if next <= allowed { whole.max(next) } else { whole }
                     }
-                    (None, None) => it.run.until,
+                    (None, None) => it.course.run.until,
                 };
-                if target > it.simulation.now() || (next <= now && it.instants.is_none()) {
-                    return it.run_to(target.max(now).min(it.run.until), is_wanted);
+                if target > it.course.now() || (next <= now && it.instants.is_none()) {
+                    return it.run_to(target.max(now).min(it.course.run.until), is_wanted);
                 }
                 wait = if it.instants.is_none() { BEAT } else { Duration::ZERO };
                 Ok(())
@@ -173,25 +168,27 @@ impl Session {
 
     /// Runs up to `target` or to the next sample, and for one instant at least. It takes that sample.
     pub fn run_to(&mut self, target: Time, is_wanted: &AtomicBool) -> Result {
-        let (began, from, progress) = (Instant::now(), self.simulation.now(), &self.run.progress);
-        let due = from.next_beat(self.run.every, Time::ZERO).min(self.run.until);
+        let (began, from, progress) =
+            (Instant::now(), self.course.now(), self.course.run.progress.clone());
+        let due = from.next_beat(self.course.run.every, Time::ZERO).min(self.course.run.until);
         let goes_on = |now| now == from || !(is_wanted.load(Relaxed) || progress.is_interrupted());
         self.revision += 1;
-        let ran = self.simulation.run_while(target.min(due), &goes_on);
+        let ran = self.course.run_while(target.min(due), &goes_on);
         self.elapsed += began.elapsed();
         ran?;
-        let now = self.simulation.now();
-        let is_needed = self.record.takes_samples() || !self.is_racing() || now == self.run.until;
-        if now == Time::ZERO || (now == due && (is_needed || self.series.is_cheap(self.elapsed))) {
+        let now = self.course.now();
+        let is_needed =
+            self.record.takes_samples() || !self.is_racing() || now == self.course.run.until;
+        if now == due && (is_needed || self.series.is_cheap(self.elapsed)) {
             self.sample_last()?;
         }
         Ok(())
     }
 
     fn sample_last(&mut self) -> Result {
-        let now = self.simulation.now();
+        let now = self.course.now();
         if self.sampled.replace(now) != Some(now) {
-            let values = self.series.take(now, || self.simulation.metrics())?;
+            let values = self.series.take(now, || self.course.simulation.metrics())?;
             self.record.sample(now, values)?;
         }
         Ok(())
@@ -199,13 +196,29 @@ impl Session {
 
     fn summarise(&mut self) -> Result<Report> {
         let ran = self.error.clone().map_or(Ok(()), |error| Err(anyhow::Error::msg(error)));
-        let mut report = self.run.report(Some(&*self.simulation), ran, self.elapsed);
-        report.repeatable = self.is_repeatable;
+        let mut report = self.course.report(ran, self.elapsed);
         if self.is_stopped && report.status == Status::Interrupted {
             report.status = Status::Stopped;
         }
-        self.recipe["until"] = number(self.run.until.as_f64());
-        self.record.summarise(&report, self.recipe.clone()).map(|()| report)
+        let saved = if self.error.is_none() { self.course.save() } else { Ok(()) };
+        self.record
+            .summarise(&report, &self.course.run, Some(&self.course))
+            .and(saved)
+            .map(|()| report)
+    }
+
+    pub fn change(&mut self, change: &Change) -> Result<Changed> {
+        self.check_open()?;
+        let changed = self.course.change(change);
+        self.attempt(|it| {
+            it.record
+                .log(&it.course.history)
+                .and(it.run_to(it.course.now(), &AtomicBool::new(false)))
+        });
+        self.error
+            .iter()
+            .try_for_each(|error| Err(anyhow::anyhow!("the run has failed: {error}")))?;
+        changed
     }
 
     /// Runs some instants, or else to the end.
@@ -219,19 +232,19 @@ impl Session {
     }
 
     pub fn set_pace(&mut self, pace: Option<f64>) {
-        self.pace = pace.map(|pace| (pace, Instant::now(), self.simulation.now()));
+        self.pace = pace.map(|pace| (pace, Instant::now(), self.course.now()));
     }
 
     pub fn set_until(&mut self, given: &Given) -> Result {
-        let (now, until) = (self.simulation.now(), given.time(self.run.model.outline.seconds)?);
+        let (now, until) = (self.course.now(), given.time(self.course.run.model.outline.seconds)?);
         if self.error.is_some() {
             return self.check_open();
         } else if until < now {
             return Err(given.must_be(format!("the present time, {now}, or later")).into());
         }
-        let run = Run::clone(&self.run).with_until(until);
+        let run = Run::clone(&self.course.run).with_until(until);
         run.out.iter().try_for_each(|_| run.check_samples())?;
-        self.run = run;
+        self.course.run = run;
         if std::mem::take(&mut self.is_finished) {
             self.instants = Some(0);
         }
@@ -244,7 +257,7 @@ impl Session {
             Some(error) => Err(refusal(format!("the run has failed: {error}"))),
             None if self.is_finished => Err(refusal(format!(
                 "the run has finished, at time {}; `ctl until T` moves its end",
-                self.run.until
+                self.course.run.until
             ))),
             None => Ok(()),
         }

@@ -74,7 +74,7 @@ pub struct Standing {
 }
 
 /// One agent, as data.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Inspection {
     /// Who it is.
@@ -153,7 +153,8 @@ impl Session {
 
     /// Without the digest. It has the latest sample's metrics, unless `is_exact`.
     fn standing(&self, is_exact: bool) -> Standing {
-        let (run, simulation, counts) = (&self.run, &self.simulation, self.simulation.counts());
+        let (run, simulation, counts) =
+            (&self.course.run, &self.course.simulation, self.course.simulation.counts());
         let metrics = match is_exact {
             true => simulation.metrics().unwrap_or_default(),
             false => self.series.latest().map(|(_, values)| values.clone()).unwrap_or_default(),
@@ -176,7 +177,7 @@ impl Session {
                 .map(|(name, count)| (name, count.into()))
                 .collect(),
             guests: guests.collect(),
-            params: run.model.setting.values(),
+            params: run.model.setting.values().into(),
             schedule: run.timetable.to_json(),
             mail: counts.mail,
             removals: counts.removals,
@@ -188,14 +189,6 @@ impl Session {
                 .collect(),
         }
     }
-
-    /// A role that is declared, played or followed, as it is spelt.
-    pub fn known_roles(&self) -> Vec<String> {
-        let mut roles = Vec::from_iter(self.simulation.roles().into_iter().map(|(name, _)| name));
-        let followed = self.run.timetable.roles().filter(|role| !roles.contains(role));
-        roles.extend(Vec::from_iter(followed.cloned()));
-        roles
-    }
 }
 
 impl Live {
@@ -203,7 +196,7 @@ impl Live {
     pub fn status(&self) -> Result<Standing> {
         self.ask(|session| {
             let has_digest = session.state() != State::Running && session.error.is_none();
-            let digest = has_digest.then(|| session.simulation.digest()).transpose()?;
+            let digest = has_digest.then(|| session.course.simulation.digest()).transpose()?;
             Ok(Standing { digest: digest.map(|it| it.to_string()), ..session.standing(true) })
         })
     }
@@ -211,27 +204,29 @@ impl Live {
     /// One agent.
     pub fn inspect(&self, agent: AgentId) -> Result<Inspection> {
         let missing = move || refusal(format!("there is no agent {agent}"));
-        self.ask(move |session| session.simulation.inspect(agent).ok_or_else(missing))
+        self.ask(move |session| session.course.simulation.inspect(agent).ok_or_else(missing))
     }
 
     /// The first players of a role, in joining order.
     pub fn players(&self, role: &str, most: usize) -> Result<Vec<AgentId>> {
         let role = Given::new("", role);
         self.ask(move |session| {
-            let roles = session.known_roles();
-            session.simulation.players(&roles[role.one_of("role", &roles)?], most)
+            let roles = session.course.known_roles();
+            session.course.simulation.players(&roles[role.one_of("role", &roles)?], most)
         })
     }
 
     /// A recent picture.
     pub fn frame(&self) -> Result<Arc<Frame>> {
-        self.ask(|it| it.sights.frame.get(it.freshness(), || it.simulation.frame().map(Arc::new)))
+        self.ask(|it| {
+            it.sights.frame.get(it.freshness(), || it.course.simulation.frame().map(Arc::new))
+        })
     }
 
     /// The code of each injected type.
     pub fn programs(&self) -> Result<Vec<Program>> {
         self.ask(|session| {
-            Ok(session.simulation.programs().into_iter().map(|(it, _)| it).collect())
+            Ok(session.course.simulation.programs().into_iter().map(|(it, _)| it).collect())
         })
     }
 }
@@ -242,8 +237,8 @@ impl Live {
     /// What the model declares, and the names of the policies.
     pub fn description(&self) -> Result<(Description, Vec<String>)> {
         self.ask(|session| {
-            let policies = session.run.policies.0.iter().map(|policy| policy.name().into());
-            Ok((session.run.description(), policies.collect()))
+            let policies = session.course.run.policies.0.iter().map(|policy| policy.name().into());
+            Ok((session.course.run.description(), policies.collect()))
         })
     }
 
@@ -254,20 +249,22 @@ impl Live {
             let standing = glance.get(it.freshness(), || {
                 // Samples may be far apart, and a chart should move while it is watched.
                 if !it.is_racing() {
-                    _ = it.series.take(it.simulation.now(), || it.simulation.metrics());
+                    _ = it.series.take(it.course.now(), || it.course.simulation.metrics());
                 }
                 Ok(it.standing(false))
             });
             it.sights.glance = glance;
             let (state, pace) = (it.state(), it.pace.map(|(pace, ..)| pace));
             let (time, until) =
-                (number(it.simulation.now().as_f64()), number(it.run.until.as_f64()));
+                (number(it.course.now().as_f64()), number(it.course.run.until.as_f64()));
             Ok((Standing { state, pace, time, until, ..standing? }, it.series.points.clone()))
         })
     }
 
     /// A recent look at the system of systems, if there is one.
     pub fn system(&self) -> Result<Arc<Option<Value>>> {
-        self.ask(|it| it.sights.system.get(it.freshness(), || Ok(Arc::new(it.simulation.system()))))
+        self.ask(|it| {
+            it.sights.system.get(it.freshness(), || Ok(Arc::new(it.course.simulation.system())))
+        })
     }
 }

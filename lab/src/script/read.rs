@@ -4,7 +4,7 @@ use super::{
     Script,
     habitat::{Rates, Shape},
 };
-use crate::Params;
+use crate::{Params, recipe::SourceFile};
 use rolecall_hosts::Program;
 use rolecall_input::{Fields, Given, Node, Number, Result, find, unknown};
 use rolecall_kernel::{Data, Role};
@@ -233,7 +233,8 @@ impl Script {
     /// Its keys, beside those of every scenario.
     pub const KEYS: [&str; 6] = ["name", "about", "world", "fields", "agents", "metrics"];
 
-    pub fn read(path: &Path, text: String, file: &Fields) -> Result<Self> {
+    /// Scripts that `source` does not hold are read from beside `path`.
+    pub fn read(path: &Path, mut source: SourceFile, file: &Fields) -> Result<Self> {
         let entries = |key| match file.entries(key)? {
             all if all.len() > MAX_ENTRIES => Err(file
                 .need(key)?
@@ -242,6 +243,9 @@ impl Script {
             all => Ok(all.to_vec()),
         };
         let agent = |(name, node): (Given, Node)| {
+            if let Some(known) = source.programs.iter().find(|it| it.name() == name.text) {
+                return Ok((known.clone(), node));
+            }
             let script = node.fields(&AGENT_KEYS)?.value("script")?.cloned();
             let script = script.unwrap_or_else(|| node.at.with(&format!("{}.luau", name.text)));
             let program = Program::open(script.path())
@@ -249,20 +253,18 @@ impl Script {
                 .named(&name.text);
             program.verify().map(|()| (program, node))
         };
+        let agents = file.need("agents").and(entries("agents"))?.into_iter().map(agent);
+        let agents: Vec<(Program, Node)> = agents.collect::<Result<_>>()?;
+        source.programs = agents.iter().map(|(program, _)| program.clone()).collect();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         Ok(Self {
             name: file.value("name")?.map_or(stem.into(), |it| it.text.clone()),
             about: file.value("about")?.map_or("A scripted model".into(), |it| it.text.clone()),
-            text,
+            source,
             params: entries("params")?,
             world: file.get("world").cloned(),
             fields: entries("fields")?,
-            agents: file
-                .need("agents")
-                .and(entries("agents"))?
-                .into_iter()
-                .map(agent)
-                .collect::<Result<_>>()?,
+            agents,
             metrics: entries("metrics")?,
         })
     }

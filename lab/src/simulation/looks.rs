@@ -16,6 +16,10 @@ pub(crate) trait Looks {
     fn roles(&self) -> Vec<(String, usize)>;
     fn players(&self, role: &str, most: usize) -> Result<Vec<AgentId>>;
     fn inspect(&self, agent: AgentId) -> Option<Inspection>;
+    fn everybody(&self) -> Vec<AgentId>;
+    fn population(&self) -> usize;
+    /// The world as data, or null.
+    fn world(&self) -> Value;
     fn frame(&self) -> Result<Frame>;
     fn programs(&self) -> Vec<(Program, usize)>;
     /// The hierarchy and the components of a system of systems.
@@ -95,6 +99,19 @@ impl<W: OpenWorld> Looks for Running<W> {
             mark: query(&view, id, "mark"),
             state: guest.or_else(|| Some(kernel.to_data(agent)?.1)).unwrap_or_default(),
         })
+    }
+
+    fn everybody(&self) -> Vec<AgentId> {
+        self.scheduler.view().everybody().collect()
+    }
+
+    fn population(&self) -> usize {
+        self.scheduler.view().population()
+    }
+
+    fn world(&self) -> Value {
+        let data = self.scheduler.kernel().to_data(self.scheduler.view().world());
+        data.map_or(Value::Null, |(_, data)| data)
     }
 
     fn frame(&self) -> Result<Frame> {

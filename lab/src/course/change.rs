@@ -1,8 +1,9 @@
-//! Changes to a live run. Each is data, so that the log of interventions can hold it whole.
+//! Changes to a run under way. Each is data, so that the log of interventions can hold it whole.
 
-use super::{refusal, session::Session};
+use super::{Course, Intervention, refusal};
 use crate::{
     Params, Scenario,
+    recipe::Recipe,
     simulation::Refused,
     timetable::{Editor, Timetable},
 };
@@ -11,8 +12,8 @@ use rolecall_hosts::Program;
 use rolecall_input::{Given, find, is_typo, unknown};
 use rolecall_kernel::{AgentId, Result, Role};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use std::sync::{Arc, atomic::AtomicBool};
+use serde_json::Value;
+use std::sync::Arc;
 
 const MAX_COUNT: usize = 10_000_000;
 const MAX_ROLE_NAME: usize = 200;
@@ -36,6 +37,8 @@ pub enum Change {
     Fail(u32),
     /// Makes it recover.
     Recover(u32),
+    /// Takes all randomness from now on from this seed.
+    Reseed(u64),
 }
 
 /// Which agents to launch.
@@ -78,26 +81,23 @@ pub struct Changed {
     pub notes: Vec<String>,
 }
 
-impl Session {
+impl Course {
+    /// Makes a change whole or not at all, and adds it to the history.
     pub fn change(&mut self, change: &Change) -> Result<Changed> {
-        self.check_open()?;
-        let now = self.simulation.now();
+        let now = self.now();
+        self.origin.get_or_insert_with(|| Recipe::of(&self.run));
         let mut changed = Changed { time: now.as_f64(), ..Changed::default() };
         let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
-        let mut entry = json!({"change": change});
+        let mut entry = Intervention::new(now, change.clone());
         match &result {
             Ok(()) => {}
-            Err(error) if error.is::<Refused>() => entry["refused"] = format!("{error:#}").into(),
+            Err(error) if error.is::<Refused>() => entry.refused = Some(format!("{error:#}")),
             Err(_) if self.simulation.next_due().is_err() => {}
             Err(error) => return Err(refusal(error)),
         }
+        self.history.push(entry);
         // What the change has made due at once runs now, so that it always follows a whole instant.
-        self.attempt(|it| {
-            it.record.intervention(now, entry).and(it.run_to(now, &AtomicBool::new(false)))
-        });
-        if let Some(error) = &self.error {
-            bail!("the run has failed: {error}");
-        }
+        self.simulation.run_while(now, &|_| true)?;
         result.map(|()| changed).map_err(refusal)
     }
 
@@ -123,6 +123,11 @@ impl Session {
             }
             Change::Fail(component) => self.simulation.set_failed(*component, true),
             Change::Recover(component) => self.simulation.set_failed(*component, false),
+            Change::Reseed(seed) => {
+                self.simulation.reseed(*seed);
+                self.run.seed = *seed;
+                Ok(())
+            }
         }
     }
 
@@ -196,7 +201,7 @@ impl Session {
             } else {
                 format!("these can: {}", live.join(", "))
             };
-            bail!("`{}` cannot change in a live run; {others}", param.name);
+            bail!("`{}` cannot change in a live run or a fork; {others}", param.name);
         }
         let mut given = self.run.given.clone();
         given.retain(|(other, _)| find(&other.text, &[&param.name]).is_none());

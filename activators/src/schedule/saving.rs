@@ -1,0 +1,70 @@
+//! A schedule in a checkpoint. Its entries are code, so only their clocks, streams and queues are saved.
+
+use super::{Schedule, State};
+use anyhow::ensure;
+use rolecall_kernel::{Loader, Result, Rng, Saver, World};
+
+impl<W: World> State<W> {
+    fn tag(&self) -> u8 {
+        match self {
+            Self::Periodic => 0,
+            Self::Events(_) => 1,
+            Self::Nested(..) => 2,
+            Self::Rule(..) => 3,
+        }
+    }
+}
+
+impl<W: World> Schedule<W> {
+    fn shape(&self) -> Vec<u8> {
+        self.lines.iter().map(|line| line.state.tag()).collect()
+    }
+
+    /// Writes its state.
+    pub fn save(&self, to: &mut Saver) -> Result {
+        to.put(&(self.shape(), self.tools.turns_taken, self.tools.conflicts))?;
+        self.lines.iter().try_for_each(|line| {
+            to.put(&(&line.name, line.beat, &line.rng))?;
+            match &line.state {
+                State::Periodic => Ok(()),
+                State::Events(agenda) => to.put(agenda),
+                State::Nested(inner, clock) => to.put(clock).and_then(|()| inner.save(to)),
+                State::Rule(held, due) => to.put(&(held, due)),
+            }
+        })
+    }
+
+    /// Takes the state of a schedule with the same entries.
+    pub fn restore(&mut self, from: &mut Loader) -> Result {
+        let shape: Vec<u8>;
+        (shape, self.tools.turns_taken, self.tools.conflicts) = from.get()?;
+        ensure!(shape == self.shape(), "the schedule has other entries");
+        for line in &mut self.lines {
+            (line.name, line.beat, line.rng) = from.get()?;
+            match &mut line.state {
+                State::Periodic => {}
+                State::Events(agenda) => *agenda = from.get()?,
+                State::Nested(inner, clock) => {
+                    *clock = from.get()?;
+                    inner.restore(from)?;
+                }
+                State::Rule(held, due) => (*held, *due) = from.get()?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Derives its streams from another. Events that are waiting stay.
+    pub fn reseed(&mut self, seed: &Rng) {
+        for line in &mut self.lines {
+            line.rng = seed.numbered(line.rng.bits());
+            match &mut line.state {
+                State::Events(agenda) => {
+                    agenda.random.iter_mut().for_each(|(_, rng)| *rng = line.rng.numbered(1))
+                }
+                State::Nested(inner, _) => inner.reseed(seed),
+                _ => {}
+            }
+        }
+    }
+}

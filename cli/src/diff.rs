@@ -1,0 +1,58 @@
+//! `rolecall diff`
+
+use crate::{
+    Answer, Exit,
+    terminal::{attend, table},
+};
+use anyhow::Result;
+use rolecall_lab::{Catalogue, Difference, diff};
+use serde_json::json;
+use std::path::PathBuf;
+
+/// Find where two recorded runs first part, and exit with 1 if they do
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rolecall diff results other-results")]
+pub struct Arguments {
+    /// What --out wrote for one run
+    #[arg(value_name = "DIR")]
+    first: PathBuf,
+    /// The same for the other
+    #[arg(value_name = "DIR")]
+    second: PathBuf,
+}
+
+fn row(subject: &str, Difference { path, values, .. }: &Difference) -> [String; 3] {
+    let [a, b] = values.each_ref().map(|it| match it.to_string() {
+        _ if it.is_null() => "none".into(),
+        _ if path.is_empty() && it.is_object() => "there".into(),
+        text if text.chars().count() > 60 => format!("{text:.59}…"),
+        text => text,
+    });
+    [format!("{subject} {path}").trim().into(), a, b]
+}
+
+impl Arguments {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        let parting = attend(|progress| diff(catalogue, [&self.first, &self.second], &progress))?;
+        let header =
+            || [String::new(), self.first.display().to_string(), self.second.display().to_string()];
+        let section = |rows: Vec<[String; 3]>| match rows.is_empty() {
+            true => String::new(),
+            false => format!("\n{}", table([header()].into_iter().chain(rows))),
+        };
+        let mut text = match &parting.time {
+            Some(time) => format!("The runs part at time {time}.\n"),
+            None => "The runs are the same.\n".into(),
+        };
+        let agent = parting.agent.iter().zip(&parting.in_agent);
+        let agent = agent.map(|((id, name), it)| row(&format!("agent {id} ({name})"), it));
+        text += &section(agent.chain(parting.in_world.iter().map(|it| row("world", it))).collect());
+        text += &section(parting.settings.iter().map(|it| row("setting", it)).collect());
+        text.extend(parting.notes.iter().map(|note| format!("\nNote: {note}.\n")));
+        Ok(Answer {
+            text,
+            json: json!(parting),
+            exit: if parting.same { Exit::Done } else { Exit::Failed },
+        })
+    }
+}

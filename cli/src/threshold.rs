@@ -1,0 +1,76 @@
+//! `rolecall threshold`
+
+use crate::{
+    Answer, Exit,
+    sweep::Axes,
+    target::Output,
+    terminal::{attend, say, table},
+};
+use anyhow::Result;
+use rolecall_input::short;
+use rolecall_lab::{Attempt, Catalogue, Threshold};
+use serde_json::json;
+
+/// Find the smallest value of a parameter with which enough runs meet a goal, and exit with 1 if none does
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rolecall threshold port --vary vehicles_per_quay=1..20 --goal 'delivered per 1h >= 120' --warm-up 1h"
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    axes: Axes,
+    /// What a run must achieve: 'METRIC >= N' at its end, or 'METRIC per T >= N' for the metric's growth
+    #[arg(long)]
+    goal: String,
+    /// The share of runs that must meet it
+    #[arg(long, default_value = "95%", allow_negative_numbers = true)]
+    share: String,
+    /// Leave this much of each run's start out of the growth
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    warm_up: Option<String>,
+    /// Look for the largest value instead
+    #[arg(long)]
+    largest: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Arguments {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        let Self { axes, goal, share, warm_up, largest, output } = self;
+        let search = Threshold::new(catalogue, &axes.scenario(catalogue)?, &goal)?.share(share)?;
+        let search =
+            warm_up.iter().try_fold(search.threads(output.threads()?), Threshold::warm_up)?;
+        let search =
+            output.out.iter().fold(if largest { search.largest() } else { search }, Threshold::out);
+        let search = if output.force { search.force() } else { search };
+        let found = attend(|progress| search.progress(progress).execute())?;
+
+        for Attempt { value, failed, error, .. } in &found.attempts {
+            error.iter().for_each(|it| {
+                say(
+                    "warning",
+                    &format!("with {value}, {failed} runs failed and count as misses: {it}"),
+                )
+            });
+        }
+        let row = |it: &Attempt| {
+            [
+                it.value.to_string(),
+                format!("{} of {}", it.met, found.seeds),
+                format!("{} to {}", short(it.low), short(it.high)),
+            ]
+        };
+        let header = [&*found.key, "met the goal", "true share"].map(String::from);
+        let text = format!(
+            "{}\n{}\n",
+            table([header].into_iter().chain(found.attempts.iter().map(row))),
+            found.verdict
+        );
+        Ok(Answer {
+            text,
+            json: json!(found),
+            exit: if found.threshold.is_some() { Exit::Done } else { Exit::Failed },
+        })
+    }
+}

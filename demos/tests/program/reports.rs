@@ -1,0 +1,91 @@
+//! `report`, and the tables as pandas reads them.
+
+use super::*;
+use std::fs;
+
+#[test]
+fn each_kind_of_result_gets_a_self_contained_page_in_which_names_stay_text() {
+    let folder = &tempfile::tempdir().unwrap();
+    json_in(folder, "new . --script");
+    let model = read(folder, "scenario.toml").replace("schelling-luau", "<script>x</script>");
+    fs::write(folder.path().join("m.toml"), model.replace("alike = {", "'<b>&' = {")).unwrap();
+    for (name, words, figure, says) in [
+        ("run", "run", "happy.svg", "rolecall replay run"),
+        (
+            "compare",
+            "compare --activators shuffled,buffered --seeds 3",
+            "happy.svg",
+            "--activators shuffled,buffered",
+        ),
+        (
+            "curve",
+            "sweep --vary side=3,9,12 --seeds 2 --series",
+            "happy-over-time.svg",
+            "--set side=3 --seed 1",
+        ),
+        (
+            "map",
+            "sweep --vary wants=1..3 --vary radius=1..3 --seeds 2",
+            "happy-map.svg",
+            "9 settings",
+        ),
+        (
+            "cube",
+            "sweep --vary wants=1..6 --vary activator=shuffled,buffered --lhs 4 --seeds 2",
+            "happy-by-activator.svg",
+            "hypercube",
+        ),
+        (
+            "least",
+            "threshold --vary radius=0..3 --goal happy>=0 --seeds 3",
+            "threshold.svg",
+            "The smallest radius",
+        ),
+    ] {
+        rolecall(folder, &format!("{words} m.toml --set agents=50 --until 2 --out {name}"));
+        json_in(folder, &format!("report {name}"));
+        let page = read(folder, &format!("{name}/report.html"));
+        assert!(
+            page.contains(&read(folder, &format!("{name}/figures/{figure}")))
+                && page.contains(says),
+            "{name}"
+        );
+        assert!(page.contains("&lt;script&gt;x"));
+        assert!(
+            ["<script", "<b>", "src=", "href=", "NaN"].iter().all(|it| !page.contains(it)),
+            "{name}"
+        );
+    }
+    json_in(folder, "report run");
+    fs::write(folder.path().join("run/figures/happy.svg"), "retouched").unwrap();
+    assert_refused(folder, "report run", "--force");
+    assert_refused(folder, "report .", "holds no result");
+}
+
+const READ_BOTH: &str = r#"
+import glob, pandas
+files = glob.glob("*/*.csv")
+assert len(files) == 8, files
+for csv in files:
+    parquet = pandas.read_parquet(csv.replace(".csv", ".parquet"))
+    assert len(parquet) > 0
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv).fillna(-1), parquet.fillna(-1), rtol=1e-12, atol=0)
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv, float_precision="round_trip").fillna(-1), parquet.fillna(-1), check_exact=True)
+"#;
+
+#[test]
+#[ignore = "it needs Python with pandas and pyarrow, named by PYTHON"]
+fn pandas_reads_the_same_tables_from_csv_and_from_parquet() {
+    let folder = &tempfile::tempdir().unwrap();
+    for words in [
+        "sweep schelling --vary side=5,50 --vary activator=shuffled,buffered --seeds 2 --series --agents --out a",
+        "run port --until 1h --agents --out b",
+        "compare queue --activators events,shuffled --seeds 3 --until 5000 --seed 18446744073709551610 --out c",
+        "sweep dilemma --vary wrap=true,false --vary temptation=1.5..2:0.25 --until 2 --seeds 1 --out d",
+    ] {
+        rolecall(folder, words);
+    }
+    let python = std::env::var("PYTHON").unwrap_or("python3".into());
+    let read = Command::new(python).current_dir(folder).args(["-c", READ_BOTH]).output().unwrap();
+    assert!(read.status.success(), "{}", text(&read.stderr));
+}

@@ -1,0 +1,137 @@
+//! Writing and reading a run's state, whose values are of types known only by their registered names.
+
+use crate::{Kernel, Result, codec, data::DataType, mail::Payload};
+use anyhow::{Context, bail, ensure};
+use serde::{Serialize, de::DeserializeOwned};
+use std::any::{Any, TypeId};
+
+/// How a type that is more than its data is written, and made again.
+pub struct Custom {
+    id: TypeId,
+    save: Box<SaveAny>,
+    load: Box<dyn Fn(&mut Loader) -> Result<Payload>>,
+}
+
+type SaveAny = dyn Fn(&dyn Any, &mut Saver) -> Result;
+
+impl Custom {
+    /// For a registered type.
+    pub fn new<T: Send + 'static>(
+        save: impl Fn(&T, &mut Saver) -> Result + 'static,
+        load: impl Fn(&mut Loader) -> Result<T> + 'static,
+    ) -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            save: Box::new(move |it, to| save(it.downcast_ref().expect("found by type"), to)),
+            load: Box::new(move |from| load(from).map(Payload::new)),
+        }
+    }
+}
+
+/// Gathers the state of a run. A type's first value comes with its name and a fingerprint.
+pub struct Saver<'a> {
+    pub(crate) kernel: Kernel,
+    custom: &'a Custom,
+    types: Vec<(TypeId, DataType)>,
+    bytes: Vec<u8>,
+    /// Whether to refuse types of mail that could wait at a later save, even if none waits now.
+    pub looks_ahead: bool,
+}
+
+impl<'a> Saver<'a> {
+    /// With nothing written.
+    pub fn new(kernel: &Kernel, custom: &'a Custom) -> Self {
+        let (kernel, types, bytes) = (kernel.clone(), Vec::new(), Vec::new());
+        Self { kernel, custom, types, bytes, looks_ahead: false }
+    }
+
+    /// Writes a value whose type the reader knows.
+    pub fn put(&mut self, value: &(impl Serialize + ?Sized)) -> Result {
+        codec::encode(value, &mut self.bytes)
+    }
+
+    pub(crate) fn registered(&self, id: TypeId, name: &'static str) -> Result<DataType> {
+        self.kernel.data_type(id).with_context(|| {
+            let name = self.kernel.type_name(id, name);
+            format!(
+                "the type `{name}` cannot be saved; derive Serialize and Deserialize for it, \
+                 and declare it with `plan.data`"
+            )
+        })
+    }
+
+    pub(crate) fn any(&mut self, value: &dyn Any, name: &'static str) -> Result {
+        let id = value.type_id();
+        let number = self.types.iter().position(|(other, _)| *other == id);
+        self.put(&number)?;
+        let data = match number {
+            Some(number) => self.types[number].1,
+            None => {
+                let data = self.registered(id, name)?;
+                self.put(&(data.name, (data.fingerprint)(value)))?;
+                self.types.push_mut((id, data)).1
+            }
+        };
+        let saved = match id == self.custom.id {
+            true => (self.custom.save)(value, self),
+            false => (data.encode)(value, &mut self.bytes),
+        };
+        saved.with_context(|| format!("a `{}` cannot be saved", data.name))
+    }
+
+    /// All that was written.
+    pub fn finish(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+/// Reads what a [`Saver`] wrote, in the same order.
+pub struct Loader<'a> {
+    pub(crate) kernel: Kernel,
+    custom: &'a Custom,
+    types: Vec<(TypeId, DataType)>,
+    bytes: &'a [u8],
+}
+
+impl<'a> Loader<'a> {
+    /// At the start of `bytes`.
+    pub fn new(kernel: &Kernel, custom: &'a Custom, bytes: &'a [u8]) -> Self {
+        Self { kernel: kernel.clone(), custom, types: Vec::new(), bytes }
+    }
+
+    /// Reads a value of a known type.
+    pub fn get<T: DeserializeOwned>(&mut self) -> Result<T> {
+        codec::decode(&mut self.bytes)
+    }
+
+    pub(crate) fn any(&mut self) -> Result<Payload> {
+        let ((id, data), fingerprint) = match self.get::<Option<usize>>()? {
+            Some(number) => (*self.types.get(number).context("a type is unknown")?, None),
+            None => {
+                let (name, fingerprint): (String, u64) = self.get()?;
+                let Some(found) = self.kernel.data_type_named(&name) else {
+                    bail!("the model declares no type `{name:.80}`");
+                };
+                (*self.types.push_mut(found), Some(fingerprint))
+            }
+        };
+        let value = match id == self.custom.id {
+            true => (self.custom.load)(self),
+            false => (data.decode)(&mut self.bytes),
+        };
+        let value = value.with_context(|| format!("a `{}` cannot be read", data.name))?;
+        ensure!(
+            id == self.custom.id
+                || fingerprint.is_none_or(|it| it == (data.fingerprint)(value.as_any())),
+            "a `{}` does not read back as it was written: its fields differ, or it holds a hash map",
+            data.name
+        );
+        Ok(value)
+    }
+
+    /// Fails unless all was read.
+    pub fn finish(self) -> Result {
+        ensure!(self.bytes.is_empty(), "{} bytes are left over", self.bytes.len());
+        Ok(())
+    }
+}

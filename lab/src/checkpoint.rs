@@ -1,0 +1,145 @@
+//! The checkpoint file, and the run that goes on from one.
+//!
+//! The file is [`MAGIC`]; the format, the two lengths and the checksum, as little-endian numbers of
+//! 4, 8, 8 and 16 bytes; a header in JSON; and the state.
+
+use crate::{
+    Catalogue, Change, Params, Run, Scenario, course::Intervention, output::newer, recipe::Recipe,
+};
+use rolecall_input::InputError;
+use rolecall_kernel::{Result, Time};
+use serde::{Deserialize, Serialize};
+use std::{
+    fmt::Display,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+use xxhash_rust::xxh3::xxh3_128;
+
+const MAGIC: &[u8; 20] = b"rolecall checkpoint\n";
+const FORMAT: u32 = 1;
+const PREAMBLE: usize = MAGIC.len() + 4 + 8 + 8 + 16;
+const MAX_BYTES: u64 = 16 << 30;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub ticks: Time,
+    pub digest: String,
+    pub repeatable: bool,
+    /// The run as it began, what was done to it, and as it now is.
+    pub origin: Recipe,
+    pub interventions: Vec<Intervention>,
+    pub present: Recipe,
+}
+
+#[derive(Debug)]
+pub(crate) struct Checkpoint {
+    pub path: PathBuf,
+    pub header: Header,
+    pub state: Vec<u8>,
+}
+
+pub(crate) fn encode(header: &Header, state: &[u8]) -> Result<Vec<u8>> {
+    let header = serde_json::to_vec(header)?;
+    let lengths = [header.len(), state.len()].map(|length| (length as u64).to_le_bytes()).concat();
+    let mut bytes = [MAGIC, &FORMAT.to_le_bytes()[..], &lengths, &[0; 16], &header, state].concat();
+    anyhow::ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "it is past the limit of {} GiB",
+        MAX_BYTES >> 30
+    );
+    let checksum = xxh3_128(&bytes).to_le_bytes();
+    bytes[PREAMBLE - 16..PREAMBLE].copy_from_slice(&checksum);
+    Ok(bytes)
+}
+
+impl Checkpoint {
+    pub fn open(path: &Path) -> Result<Self, InputError> {
+        let refuse = |why: &dyn Display| InputError::new(format!("{} {why}", path.display()));
+        let unreadable = |error| refuse(&format!("cannot be read: {error}"));
+        let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+        (&file).take(PREAMBLE as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.is_empty() {
+            return Err(refuse(&"is empty"));
+        } else if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
+            return Err(refuse(&"is not a checkpoint, or its beginning was altered"));
+        } else if bytes.len() < PREAMBLE {
+            return Err(refuse(&"is truncated"));
+        }
+        let number = |at: usize, length: usize| {
+            bytes[MAGIC.len() + at..][..length]
+                .iter()
+                .rfold(0, |sum, it| sum << 8 | u128::from(*it))
+        };
+        let (format, header, checksum) = (number(0, 4), number(4, 8), number(20, 16));
+        let length = PREAMBLE as u128 + header + number(12, 8);
+        if format > FORMAT.into() {
+            return Err(refuse(&newer(format, FORMAT)));
+        } else if length > MAX_BYTES.into() {
+            let limit = MAX_BYTES >> 30;
+            return Err(refuse(&format!(
+                "was altered: it states a length past the limit of {limit} GiB"
+            )));
+        }
+        file.take(length as u64 + 1 - PREAMBLE as u64)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
+        if (bytes.len() as u128) < length {
+            return Err(refuse(&format!("is truncated: it has {} of {length} bytes", bytes.len())));
+        }
+        bytes[PREAMBLE - 16..PREAMBLE].fill(0);
+        if bytes.len() as u128 > length || xxh3_128(&bytes) != checksum {
+            return Err(refuse(&"was altered or damaged: its checksum does not match"));
+        }
+        let front = bytes.drain(..PREAMBLE + header as usize);
+        let header = serde_json::from_slice(&front.as_slice()[PREAMBLE..]);
+        let header = header.map_err(|error| refuse(&format!("has a damaged header: {error}")))?;
+        drop(front);
+        Ok(Self { path: path.into(), header, state: bytes })
+    }
+
+    pub fn misfit(&self, cause: impl Display) -> InputError {
+        let (path, model) = (self.path.display(), &self.header.present.model);
+        InputError::new(format!(
+            "{path} no longer fits the model `{model}` of this program: {cause:#}"
+        ))
+    }
+
+    /// The run that goes on from it. What `scenario` changes becomes interventions at its time.
+    pub fn resume(
+        self: &Arc<Self>,
+        catalogue: &Catalogue,
+        scenario: &Scenario,
+    ) -> Result<Run, InputError> {
+        let mut run = self.header.present.run(catalogue).map_err(|error| self.misfit(error))?;
+        let (now, seconds) = (self.header.ticks, run.model.outline.seconds);
+        run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;
+        if let Some(until) = &scenario.until {
+            run.until = Some(until.time(seconds)?)
+                .filter(|until| *until >= now)
+                .ok_or_else(|| until.must_be(format!("the checkpoint's time, {now}, or later")))?;
+        } else if run.until == now {
+            run.notes.push(format!(
+                "the run was saved at its end, at time {now}; --until T takes it further"
+            ));
+        }
+        let seed = scenario.seed.as_ref().map(|seed| seed.number(0..=u64::MAX)).transpose()?;
+        let mut changes = Vec::from_iter(seed.filter(|seed| *seed != run.seed).map(Change::Reseed));
+        for (key, value) in &scenario.params {
+            let setting = &run.model.setting;
+            let given = [&run.given[..], &[(key.clone(), value.clone())]].concat();
+            let is_same = (run.maker)(Params::new(&given, setting.files.clone()))
+                .is_ok_and(|model| model.setting.values() == setting.values());
+            changes.extend((!is_same).then(|| Change::Set(key.text.clone(), value.text.clone())));
+        }
+        for (roles, policy) in &scenario.activators {
+            let roles = roles.iter().map(|roles| format!("{}=", roles.text));
+            changes.push(Change::Activator(roles.collect::<String>() + &policy.text));
+        }
+        run.script = changes.into_iter().map(|change| Intervention::new(now, change)).collect();
+        (run.past, run.command) = (Some(self.clone()), scenario.command("resume", &[]));
+        Ok(run)
+    }
+}

@@ -1,0 +1,165 @@
+//! Many runs at once: what each is asked for, what it gives, and who does them.
+
+use crate::{
+    Catalogue, Inspection, Progress, Run, Status, course::Course, recipe::Recipe, run::on_runtime,
+};
+use futures::executor::block_on;
+use parking_lot::Mutex;
+use rolecall_input::InputError;
+use rolecall_kernel::{Result, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use tokio::runtime::Handle;
+
+/// The most samples of one run, which are kept in memory until it ends.
+const MAX_VALUES: usize = 20_000_000;
+
+/// What a task gives beside its final metrics.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    pub series: bool,
+    pub agents: bool,
+}
+
+/// One run of an experiment.
+pub struct Task {
+    /// Its number in the experiment.
+    pub number: usize,
+    /// The seed.
+    pub seed: u64,
+    /// Its setting, or why that is invalid.
+    pub(crate) run: Arc<Result<Run, InputError>>,
+    pub(crate) extras: Extras,
+}
+
+/// What came of a [`Task`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    /// The task's number.
+    pub run: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
+    pub(crate) digest: Option<String>,
+    pub(crate) metrics: Vec<(String, Option<f64>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) times: Vec<Time>,
+    /// The metrics of one time after those of another.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) values: Vec<Option<f64>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) agents: Vec<Inspection>,
+}
+
+impl Outcome {
+    /// A run that failed.
+    pub fn failed(run: usize, error: impl std::fmt::Display) -> Self {
+        Self { run, error: Some(format!("{error:#}")), ..Self::default() }
+    }
+}
+
+impl Task {
+    /// Its setting with all files, which [`unpack`](Self::unpack) reads on any machine.
+    pub fn pack(&self) -> Result<Vec<u8>> {
+        let run = (*self.run).as_ref().map_err(Clone::clone)?;
+        Ok(serde_json::to_vec(&(Recipe::of(run), self.extras))?)
+    }
+
+    /// Whether both differ in their numbers and seeds alone.
+    pub fn is_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.run, &other.run)
+    }
+
+    /// The task with a packed setting, for seed 0. It fails if this program cannot do it.
+    pub fn unpack(catalogue: &Catalogue, setting: &[u8]) -> Result<Self> {
+        let (recipe, extras): (Recipe, _) = serde_json::from_slice(setting)?;
+        Ok(Self { number: 0, seed: 0, run: Arc::new(Ok(recipe.run(catalogue)?)), extras })
+    }
+
+    /// Another run of the same setting.
+    pub fn again(&self, number: usize, seed: u64) -> Self {
+        Self { number, seed, run: self.run.clone(), extras: self.extras }
+    }
+
+    /// Runs it on the calling thread. `None` if it was interrupted.
+    pub fn perform(&self, runtime: &Handle, progress: &Progress) -> Option<Outcome> {
+        let mut run = match &*self.run {
+            Ok(run) => run.clone(),
+            Err(error) => return Some(Outcome::failed(self.number, error)),
+        };
+        run.seed = self.seed;
+        let (kernel, mut it) =
+            (run.kernel(runtime), Outcome { run: self.number, ..Outcome::default() });
+        let mut sink = |time, sample: &[Option<f64>]| {
+            it.times.push(time);
+            it.values.extend(sample);
+            anyhow::ensure!(
+                it.values.len() + it.times.len() <= MAX_VALUES,
+                "its samples pass the limit of {MAX_VALUES} values; use a longer --every"
+            );
+            Ok(())
+        };
+        let (begin, goes_on) =
+            (|| Course::begin(&run, &kernel, runtime), |_| !progress.is_interrupted());
+        let (report, course) =
+            run.simulate(begin, self.extras.series.then_some(&mut sink), &goes_on);
+        if let Some(Course { simulation, .. }) =
+            course.filter(|_| self.extras.agents && report.digest.is_some())
+        {
+            it.agents
+                .extend(simulation.everybody().into_iter().filter_map(|id| simulation.inspect(id)));
+        }
+        block_on(kernel.shutdown());
+        match report.status {
+            Status::Interrupted | Status::Stopped => return None,
+            Status::Failed(error) => it.error = Some(error),
+            Status::Done => {}
+        }
+        Some(Outcome { digest: report.digest, metrics: report.metrics, ..it })
+    }
+}
+
+/// Carries out the runs of an experiment: threads here, or workers elsewhere.
+pub trait Crew: Send + Sync {
+    /// Gives `done` each task's outcome once, in any order. It ends early if `done` fails or
+    /// `progress` is interrupted.
+    fn work(
+        &self,
+        tasks: &mut (dyn Iterator<Item = Task> + Send),
+        progress: &Progress,
+        done: &mut (dyn FnMut(Outcome) -> Result + Send),
+    ) -> Result;
+}
+
+/// So many threads, or with 0 one for each core.
+pub(crate) struct Threads(pub usize);
+
+impl Crew for Threads {
+    fn work(
+        &self,
+        tasks: &mut (dyn Iterator<Item = Task> + Send),
+        progress: &Progress,
+        done: &mut (dyn FnMut(Outcome) -> Result + Send),
+    ) -> Result {
+        let (tasks, desk) = (Mutex::new(Some(tasks)), Mutex::new((done, Ok(()))));
+        let next = || tasks.lock().as_mut().filter(|_| !progress.is_interrupted())?.next();
+        let threads = if self.0 > 0 { self.0 } else { std::thread::available_parallelism()?.get() };
+        on_runtime(|runtime| {
+            let work = || {
+                while let Some(outcome) = next().and_then(|task| task.perform(runtime, progress)) {
+                    let (done, result) = &mut *desk.lock();
+                    if result.is_ok()
+                        && let Err(error) = done(outcome)
+                    {
+                        (*result, *tasks.lock()) = (Err(error), None);
+                    }
+                }
+            };
+            let thread = || std::thread::Builder::new().stack_size(8 << 20);
+            Ok(std::thread::scope(|it| {
+                (0..threads).try_for_each(|_| thread().spawn_scoped(it, work).map(drop))
+            })?)
+        })?;
+        desk.into_inner().1
+    }
+}

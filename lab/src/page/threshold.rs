@@ -1,0 +1,54 @@
+//! The page of a threshold search.
+
+use super::{Page, sheet};
+use crate::{
+    Attempt, Found,
+    output::plain,
+    plot::{Chart, Curve, Style},
+};
+use anyhow::Result;
+use rolecall_input::{InputError, short};
+use serde::Deserialize;
+use serde_json::Value;
+use std::path::Path;
+
+pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result<()> {
+    let damaged =
+        |error| InputError::new(format!("the record in {} is damaged: {error}", folder.display()));
+    let Found { key, goal, share, seeds, attempts, verdict, .. } =
+        Found::deserialize(record).map_err(damaged)?;
+    page.text(&verdict);
+    let point = |it: &Attempt| {
+        Some((it.value.as_f64()?, sheet::estimate([it.share, it.low, it.high].map(Some))))
+    };
+    let chart = Chart {
+        labels: [key.clone(), "share of runs that meet the goal".into()],
+        curves: vec![Curve {
+            name: String::new(),
+            points: attempts.iter().filter_map(point).collect(),
+        }],
+        style: Style::Points,
+        rules: [Vec::new(), vec![share]],
+        ..Chart::default()
+    };
+    let caption = format!(
+        "The share of {seeds} runs with {goal}. Each bar ends at one-sided 95% bounds, after Clopper and \
+         Pearson. The dashed line is the share that is wanted."
+    );
+    page.figure("threshold".into(), chart.svg()?, caption);
+    let row = |it: &Attempt| {
+        let failed = it.error.iter().map(|error| format!("{}: {error}", it.failed)).collect();
+        [
+            plain(&it.value),
+            it.met.to_string(),
+            format!("{} to {}", short(it.low), short(it.high)),
+            failed,
+        ]
+    };
+    page.table(
+        &[&key, "runs that met the goal", "true share", "failed runs"],
+        attempts.iter().map(row),
+    );
+    page.method(record, &[plain(&record["command"])]);
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! A run's state as bytes, and back.
+
+use super::Running;
+use rolecall_hosts::{OpenWorld, Program};
+use rolecall_kernel::{Loader, Result, Saver};
+
+pub(crate) trait Saving {
+    /// With `looks_ahead`, it also refuses what a later save could fail on.
+    fn save(&mut self, looks_ahead: bool) -> Result<Vec<u8>>;
+    /// It must have been built from the same model, under the schedule that the saved run had last.
+    fn restore(&mut self, state: &[u8]) -> Result;
+    /// Drops the agents without calling their `end`.
+    fn abandon(&mut self);
+    fn reseed(&mut self, seed: u64);
+}
+
+impl<W: OpenWorld> Saving for Running<W> {
+    fn save(&mut self, looks_ahead: bool) -> Result<Vec<u8>> {
+        let custom = self.guests.custom();
+        let mut to = Saver::new(self.scheduler.kernel(), &custom);
+        to.looks_ahead = looks_ahead;
+        let programs = self.guests.programs();
+        to.put(&Vec::from_iter(programs.iter().map(|(it, _)| (it.file(), it.bytes()))))?;
+        to.put(&(&self.launched, &self.stream))?;
+        let (stage, schedule) = self.scheduler.parts();
+        stage.save(&mut to)?;
+        schedule.save(&mut to)?;
+        Ok(to.finish())
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result {
+        let custom = self.guests.custom();
+        let mut from = Loader::new(self.scheduler.kernel(), &custom, state);
+        self.guests.clear();
+        for (file, bytes) in from.get::<Vec<(String, Vec<u8>)>>()? {
+            self.guests.inject(&Program::new(&file, bytes))?;
+        }
+        (self.launched, self.stream) = from.get()?;
+        let (stage, schedule) = self.scheduler.parts();
+        stage.restore(&mut from)?;
+        schedule.restore(&mut from)?;
+        from.finish()
+    }
+
+    fn abandon(&mut self) {
+        self.scheduler.parts().0.abandon();
+    }
+
+    fn reseed(&mut self, seed: u64) {
+        let (stage, schedule) = self.scheduler.parts();
+        stage.reseed(seed);
+        schedule.reseed(stage.seed());
+        self.stream = stage.seed().named("live");
+    }
+}

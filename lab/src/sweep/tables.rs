@@ -1,0 +1,125 @@
+//! A sweep's tables, which grow a run at a time.
+
+use super::Swept;
+use crate::{
+    Outcome,
+    crew::Extras,
+    design::Design,
+    output::{AGENT_COLUMNS, Table, cell, number_cell, text_cell},
+};
+use anyhow::Result;
+use serde_json::Value;
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+const FLUSH_EVERY: Duration = Duration::from_millis(200);
+
+pub(super) struct Tables<'a> {
+    design: &'a Design<'a>,
+    runs: Table,
+    series: Option<Table>,
+    agents: Option<Table>,
+    flushed: Option<Instant>,
+    pub swept: Swept,
+}
+
+/// A table of `run`, `seed`, the varied keys, and then `before`, `metrics` and `after`.
+/// A key or a metric whose name is taken gets `_varied` or `_metric` after it.
+fn create(
+    path: &Path,
+    design: &Design,
+    [before, after]: [&[&str]; 2],
+    metrics: &[String],
+) -> Result<Table> {
+    let mut columns = vec!["run".to_string(), "seed".into()];
+    let add = |columns: &mut Vec<String>, name: &str, suffix: &str| {
+        let mut name = name.to_string();
+        while columns.contains(&name) || before.contains(&&*name) || after.contains(&&*name) {
+            name += suffix;
+        }
+        columns.push(name);
+    };
+    design.axes.iter().for_each(|axis| add(&mut columns, &axis.key, "_varied"));
+    columns.extend(before.iter().map(ToString::to_string));
+    metrics.iter().for_each(|metric| add(&mut columns, metric, "_metric"));
+    Table::create(path, columns.iter().map(|it| &**it).chain(after.iter().copied()))
+}
+
+impl<'a> Tables<'a> {
+    pub fn create(folder: &Path, design: &'a Design, extras: Extras) -> Result<Self> {
+        let (metrics, table) = (&design.metrics[..], |name, own, metrics| {
+            create(&folder.join(name), design, own, metrics)
+        });
+        Ok(Self {
+            design,
+            runs: table("runs.csv", [&["status", "digest"], &["error"]], metrics)?,
+            series: extras
+                .series
+                .then(|| table("series.csv", [&["time"], &[]], metrics))
+                .transpose()?,
+            agents: extras
+                .agents
+                .then(|| table("agents.csv", [&AGENT_COLUMNS, &[]], &[]))
+                .transpose()?,
+            flushed: None,
+            swept: Swept { model: design.first.model.name.clone(), ..Swept::default() },
+        })
+    }
+
+    pub fn add(&mut self, outcome: &Outcome) -> Result<()> {
+        let (Outcome { run, digest, metrics, times, values, .. }, design) = (outcome, self.design);
+        let setting = design.values(run / design.seeds).into_iter().map(cell);
+        let lead = Vec::from_iter(
+            [run.to_string(), design.seed(*run).to_string()].into_iter().chain(setting),
+        );
+        let places = design.metrics.iter().map(|name| metrics.iter().position(|it| it.0 == *name));
+        let places = Vec::from_iter(places);
+        let stray = metrics.iter().find(|(name, _)| !design.metrics.contains(name));
+        let stray = stray.map(|(name, _)| {
+            format!("its metric `{name}` has no column; sweep this setting by itself")
+        });
+        let error = outcome.error.clone().or(stray);
+
+        let status = [
+            if error.is_some() { "failed" } else { "ok" }.into(),
+            digest.clone().unwrap_or_default(),
+        ];
+        let finals = places.iter().map(|at| number_cell(at.and_then(|at| metrics[at].1)));
+        let cause = text_cell(&rolecall_input::printable(error.as_deref().unwrap_or_default()));
+        self.runs.row(lead.iter().cloned().chain(status).chain(finals).chain([cause]))?;
+        if let Some(table) = &mut self.series {
+            for (sample, time) in times.iter().enumerate() {
+                let value = |at: usize| *values.get(sample * metrics.len() + at)?;
+                let cells = places.iter().map(|at| number_cell(at.and_then(value)));
+                table.row(lead.iter().cloned().chain([time.to_string()]).chain(cells))?;
+            }
+        }
+        self.agents.iter_mut().try_for_each(|table| table.agents(&lead, &outcome.agents))?;
+
+        self.swept.finished += 1;
+        if let Some(error) = error {
+            self.swept.failed += 1;
+            self.swept.first_failure.get_or_insert((*run, error));
+        }
+        if self.flushed.is_none_or(|flushed| flushed.elapsed() > FLUSH_EVERY) {
+            self.flushed = Some(Instant::now());
+            self.all().try_for_each(Table::flush)?;
+        }
+        Ok(())
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut Table> {
+        [Some(&mut self.runs), self.series.as_mut(), self.agents.as_mut()].into_iter().flatten()
+    }
+
+    /// Only a finished sweep gets its Parquet files, which cannot grow.
+    pub fn finish(mut self, record: &Value) -> Result<Swept> {
+        match self.swept.finished == self.swept.runs {
+            true => self.all().try_for_each(|table| table.finish(record))?,
+            false => self.all().try_for_each(Table::flush)?,
+        }
+        Ok(self.swept)
+    }
+}
