@@ -133,10 +133,13 @@ pub mod live {
     };
 }
 
-/// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`.
+/// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`, and outside processes.
 pub mod guest {
-    pub use rolecall_hosts::{Guest, Guests, OpenWorld, Program};
+    pub use rolecall_hosts::{Bridge, Datagrams, Guest, Guests, OpenWorld, Program};
 }
+
+#[cfg(feature = "cluster")]
+pub use rolecall_cluster as cluster;
 
 /// What can go wrong, one type for each concern.
 pub mod error {

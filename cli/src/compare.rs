@@ -19,6 +19,8 @@ pub struct Arguments {
     target: Target,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    nats: crate::nats::Nats,
     /// The policies, each as for --activator; the others are compared with the first
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', required = true)]
     activators: Vec<String>,
@@ -29,13 +31,14 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { target, output, activators, seeds } = self;
+        let Self { target, output, nats, activators, seeds } = self;
         let compare = Compare::new(catalogue, &target.scenario(catalogue)?, &activators, seeds)?;
         let mut compare = output.out.iter().fold(compare.threads(output.threads()?), Compare::out);
         if output.force {
             compare = compare.force();
         }
         compare.notes().for_each(|note| say("note", note));
+        let compare = nats.crew()?.into_iter().fold(compare, Compare::crew);
         let comparison = attend(|progress| compare.progress(progress).execute())?;
         let mut text = summary(&comparison);
         if let Some(out) = &output.out {

@@ -7,6 +7,7 @@ mod diff;
 #[cfg(feature = "console")]
 mod live;
 mod models;
+mod nats;
 mod new;
 mod report;
 mod run;
@@ -53,6 +54,7 @@ enum Command {
     Report(report::Arguments),
     #[command(subcommand)]
     Sos(sos::Command),
+    Worker(nats::Worker),
     New(new::Arguments),
     #[cfg(feature = "console")]
     #[command(flatten)]
@@ -109,6 +111,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Threshold(arguments) => arguments.answer(&catalogue),
         Command::Report(arguments) => arguments.answer(),
         Command::Sos(command) => command.answer(&catalogue),
+        Command::Worker(arguments) => arguments.answer(&catalogue),
         Command::New(arguments) => arguments.answer(),
         #[cfg(feature = "console")]
         Command::Live(command) => command.answer(json),

@@ -24,6 +24,8 @@ pub struct Arguments {
     target: Target,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    nodes: crate::nats::Nodes,
 }
 
 /// Continue a checkpoint. Another --seed, --activator or live parameter forks the run there
@@ -81,7 +83,8 @@ struct Flags {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        self.flags.answer(Run::new(catalogue, &self.target.scenario(catalogue)?)?)
+        let run = Run::new(catalogue, &self.target.scenario(catalogue)?)?;
+        self.flags.answer(self.nodes.join(if self.flags.strict { run.strict() } else { run })?)
     }
 }
 

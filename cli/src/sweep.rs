@@ -32,6 +32,8 @@ pub struct Arguments {
     agents: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    nats: crate::nats::Nats,
 }
 
 #[derive(clap::Args)]
@@ -58,7 +60,7 @@ impl Axes {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { axes, activators, lhs, series, agents, output } = self;
+        let Self { axes, activators, lhs, series, agents, output, nats } = self;
         let out =
             output.out.as_ref().context(InputError::new("a sweep needs a folder: --out DIR"))?;
         let scenario = lhs.iter().fold(axes.scenario(catalogue)?, Scenario::latin_hypercube);
@@ -70,6 +72,7 @@ impl Arguments {
             sweep = option(sweep);
         }
         sweep.notes().iter().for_each(|note| say("note", note));
+        let sweep = nats.crew()?.into_iter().fold(sweep, Sweep::crew);
         let swept = attend(|progress| sweep.progress(progress).execute())?;
 
         let Swept { model, settings, seeds, runs, finished, earlier, failed, .. } = &swept;

@@ -98,9 +98,13 @@ pub struct Output {
 
 impl Output {
     pub fn threads(&self) -> Result<usize> {
-        match &self.threads {
-            Some(threads) => Given::new("--threads", threads).number(1..=1024),
-            None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
-        }
+        threads(&self.threads)
+    }
+}
+
+pub fn threads(given: &Option<String>) -> Result<usize> {
+    match given {
+        Some(threads) => Given::new("--threads", threads).number(1..=1024),
+        None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
     }
 }

@@ -33,17 +33,20 @@ pub struct Arguments {
     largest: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    nats: crate::nats::Nats,
 }
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { axes, goal, share, warm_up, largest, output } = self;
+        let Self { axes, goal, share, warm_up, largest, output, nats } = self;
         let search = Threshold::new(catalogue, &axes.scenario(catalogue)?, &goal)?.share(share)?;
         let search =
             warm_up.iter().try_fold(search.threads(output.threads()?), Threshold::warm_up)?;
         let search =
             output.out.iter().fold(if largest { search.largest() } else { search }, Threshold::out);
         let search = if output.force { search.force() } else { search };
+        let search = nats.crew()?.into_iter().fold(search, Threshold::crew);
         let found = attend(|progress| search.progress(progress).execute())?;
 
         for Attempt { value, failed, error, .. } in &found.attempts {

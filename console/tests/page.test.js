@@ -1,4 +1,4 @@
-// The page in Chromium, against the release build. With SCREENSHOTS=DIR it saves one of each model.
+// The page in Chromium, against the debug build, or the program that ROLECALL names. With SCREENSHOTS=DIR it saves one of each model.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
-const program = `${process.env.CARGO_TARGET_DIR ?? `${root}target`}/release/rolecall`;
+const program = process.env.ROLECALL ?? `${process.env.CARGO_TARGET_DIR ?? `${root}target`}/debug/rolecall`;
 const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 after(() => browser.close());

@@ -44,6 +44,14 @@ pub struct Delivery {
     price: f64,
 }
 
+/// Registers the market's mail, for a kernel whose agents talk to other nodes.
+pub fn register(kernel: &Kernel) -> Result {
+    kernel.register::<Request>("request")?;
+    kernel.register::<Offer>("offer")?;
+    kernel.register::<Bid>("bid")?;
+    kernel.register::<Delivery>("delivery")
+}
+
 /// Sends a request in each turn.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Client {
@@ -183,6 +191,7 @@ impl Model for Market {
         plan.data::<Delivery>("delivery");
         plan.data::<Business>("business");
         plan.asks_all::<Broker, Bid>();
+        plan.place_on_nodes(|_, agent| u64::from(agent) as usize);
         plan.schedule(Activator::new(CLIENT, Policy::shuffled()));
         plan.metric(
             "deals",

@@ -2,11 +2,13 @@
 //! every repair. The agents here only do the work: they queue, load, drive and deliver.
 
 mod berth;
+mod driver;
 mod picture;
 mod ships;
 mod vehicle;
 
 use berth::{BERTH, Berth, Call, Pace};
+use driver::{Driver, Route};
 use rolecall::{
     prelude::*,
     schedule::View,
@@ -26,6 +28,7 @@ pub struct Port {
     /// Without ships, containers never run out.
     ships: Option<Vec<Ship>>,
     system: System,
+    driver: Option<(Driver, Route)>,
 }
 
 impl Model for Port {
@@ -99,6 +102,10 @@ impl Model for Port {
             "at least 1, since the ships bring 40-foot containers",
         );
 
+        let driver =
+            Driver::read(p).map(|it| (it, Route { crane_s: crane, metres: leg_m, yard_s: yard }));
+        p.require("driver", driver.is_none() || vehicles > 0, "empty in a port without vehicles");
+
         // Those of a platoon are lost first, where there is one.
         let first = if quays > 1 { "quay#1" } else { "quay" };
         let lost = json!({"fail": "vehicle", "count": lose, "in": first, "at": lose_at.as_f64()});
@@ -121,6 +128,7 @@ impl Model for Port {
             vehicles: quays * vehicles,
             pace,
             ships,
+            driver,
             system: System::new(&fleet)?,
         })
     }
@@ -136,7 +144,10 @@ impl Model for Port {
                 .map(|all| all.iter().filter(|ship| ship.quay == quay).cloned().collect());
             Berth::new(quay, cranes, pace, ships)
         });
-        plan.agents("vehicle", VEHICLE, vehicles, |number, _| Vehicle::new(number));
+        let route = self.driver.map(|(_, route)| route);
+        plan.agents("vehicle", VEHICLE, vehicles, move |number, _| {
+            Vehicle::new(number, route.filter(|_| number == 0))
+        });
         plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
         plan.picture(move |view, picture| picture::draw(view, picture, quays, pace));
         plan.live("jitter", move |run| run.change_agents(|it: &mut Berth| it.pace = pace));
@@ -200,6 +211,23 @@ impl Model for Port {
             Probe::sum(VEHICLE, |it: &Vehicle| it.is_loaded().into()),
         );
         plan.system(&self.system);
+        match self.driver {
+            Some((driver, _)) => driver.declare(plan),
+            // A quay's node has its berth, its heads, and the vehicles whose home it is. Node 0 has the top.
+            None => plan.place_on_nodes(move |view, agent| {
+                let berth = view.agent(agent).map(|it: &Berth| it.quay + 1);
+                let vehicle =
+                    || view.agent(agent).map(|it: &Vehicle| it.number / (vehicles / quays) + 1);
+                berth
+                    .or_else(vehicle)
+                    .or_else(|| quay_of(System::composite_of(view, agent)?))
+                    .unwrap_or(0)
+            }),
+        }
+    }
+
+    fn populate(&self, scheduler: &mut Scheduler<sos::World>, _: &mut Rng) -> Result {
+        self.driver.map_or(Ok(()), |(driver, _)| driver.launch(scheduler))
     }
 
     fn world(&self, _: &mut Rng) -> Result<sos::World> {

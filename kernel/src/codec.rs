@@ -25,7 +25,8 @@ struct Shallow<'a, 'b> {
 
 #[inline(always)]
 fn stack_address() -> usize {
-    std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr()
+    let local = 0u8;
+    std::hint::black_box(&raw const local).addr()
 }
 
 impl Reader for Shallow<'_, '_> {

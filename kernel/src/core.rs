@@ -54,6 +54,7 @@ pub(crate) struct Core {
     /// Mail for an agent without a mailbox goes to the stage that gave birth to it. The lock is held
     /// from the first look-up to the push, so that a stage can wait for mail that is under way.
     pub inboxes: RwLock<Vec<(Issuer, Arc<Mailbox>)>>,
+    pub node: Option<crate::node::Node>,
     pub waiters: Waiters,
     pub directory: Directory,
     pub hooks: Hooks,
@@ -75,6 +76,7 @@ impl Core {
             counters: Counters::default(),
             mailboxes: DashMap::default(),
             inboxes: RwLock::default(),
+            node: None,
             waiters: Waiters::default(),
             directory: Directory::default(),
             hooks: Hooks::default(),
@@ -88,8 +90,10 @@ impl Core {
     /// Gives a new free agent its identity.
     pub fn enrol(&self, mailbox: &Arc<Mailbox>, service: bool) -> Result<AgentId, LifeError> {
         let id = match service {
-            true => Issuer::SERVICES.agent(self.counters.services.fetch_add(1, Relaxed)),
-            false => Issuer::KERNEL.agent(self.counters.agents.fetch_add(1, Relaxed)),
+            true => {
+                Issuer::SERVICES.agent(self.serial(self.counters.services.fetch_add(1, Relaxed)))
+            }
+            false => Issuer::KERNEL.agent(self.serial(self.counters.agents.fetch_add(1, Relaxed))),
         };
         self.mailboxes.insert(id, mailbox.clone());
         // In this order, a shutdown either finds the mailbox or is found here.
@@ -108,7 +112,9 @@ impl Core {
     #[allow(clippy::result_large_err)]
     pub fn post(&self, item: Item, writer: Option<&Waker>) -> Result<(), (Item, Undelivered)> {
         let to = item.receiver();
-        if to.agent == AgentId::HOST {
+        if let Some(node) = self.node.as_ref().filter(|node| node.other(to).is_some()) {
+            return node.outbox.push(item, writer);
+        } else if to.agent == AgentId::HOST {
             return self.waiters.post(to.serial, item);
         }
         let inboxes = to.agent.issuer().is_stage().then(|| self.inboxes.read());

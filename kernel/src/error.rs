@@ -50,6 +50,11 @@ pub enum RoleError {
     /// The group's scheduler has another world than the agent.
     #[error("the scheduler of `{0}` cannot hold an agent of another world")]
     OtherWorld(String),
+    /// Rules would not bind the group's members on other nodes.
+    #[error(
+        "the group `{0}` is shared between nodes, so it cannot have a gatekeeper, bounds or other rules"
+    )]
+    Shared(String),
 }
 
 /// Why an agent could not be launched, stopped or killed.
@@ -122,6 +127,12 @@ pub enum Undelivered {
     /// It answers a question that is no longer open.
     #[error("nobody waits for this answer")]
     Late,
+    /// The receiver's node is silent, or has left.
+    #[error("node {0} cannot be reached")]
+    NodeLost(u16),
+    /// It cannot go from one node to another, or came damaged, for this reason.
+    #[error("between nodes: {0}")]
+    Wire(Box<str>),
 }
 
 /// Why a question got no answer.
@@ -144,7 +155,7 @@ pub(crate) fn list<T: ToString>(items: &[T], separator: &str) -> String {
 }
 
 /// How an agent ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Exit {
     /// It stopped, by itself or when asked.
@@ -157,6 +168,8 @@ pub enum Exit {
     Aborted,
     /// It had ended before the watch began.
     Unknown,
+    /// Its node has fallen silent, or has left. It may come back with that node.
+    Lost,
 }
 
 /// What ended a stepped run: who, in which role, when and why.

@@ -48,7 +48,11 @@ impl Kernel {
 
     /// Like [`new`](Self::new), with a seed for the random streams of free agents.
     pub fn with_seed(seed: u64) -> Self {
-        let (core, grace) = (Arc::new(Core::new(seed)), Duration::from_secs(5));
+        Self::of(Core::new(seed))
+    }
+
+    pub(crate) fn of(core: Core) -> Self {
+        let (core, grace) = (Arc::new(core), Duration::from_secs(5));
         Self { core, voice: None, mailbox: Self::MAILBOX, grace, service: false }
     }
 
@@ -78,7 +82,9 @@ impl Kernel {
         let mut players: Vec<AgentId> = self.core.directory.with_roster(role.into(), list)?;
         // A scheduler hears of an async member's end only between its steps.
         players.retain(|agent| {
-            agent.issuer() < Issuer::KERNEL || self.core.mailboxes.contains_key(agent)
+            agent.issuer() < Issuer::KERNEL
+                || self.core.mailboxes.contains_key(agent)
+                || self.core.is_remote(*agent)
         });
         Ok(players)
     }
@@ -110,6 +116,7 @@ impl Kernel {
     /// Creates a group whose rules last even while it is empty. Its first member will manage it.
     pub async fn declare_group(&self, name: &str, rules: Rules) -> Result<(), RoleError> {
         let id = GroupId::of(name);
+        self.allow_rules(id, name)?;
         loop {
             let declared = self.core.directory.with(id, |entry| match entry.governor.clone() {
                 Some(inbox) => Err(inbox),
@@ -128,11 +135,16 @@ impl Kernel {
         }
     }
 
+    pub(crate) fn allow_rules(&self, group: GroupId, name: &str) -> Result<(), RoleError> {
+        if self.core.shares(group) { Err(RoleError::Shared(name.into())) } else { Ok(()) }
+    }
+
     /// The counts of all mail in this kernel.
     pub fn tally(&self) -> Tally {
         let (core, counters) = (&self.core, &self.core.counters);
         let free: usize = core.mailboxes.iter().map(|mailbox| mailbox.waiting()).sum();
         let held: usize = core.inboxes.read().iter().map(|(_, inbox)| inbox.waiting()).sum();
+        let held = held + core.node.as_ref().map_or(0, |node| node.outbox.waiting());
         let returned = counters.returned.load(Relaxed);
         Tally {
             sent: (counters.stamped.load(Relaxed) + counters.sent_on_stages.load(Relaxed))

@@ -15,6 +15,7 @@ mod hook;
 mod id;
 mod kernel;
 mod mail;
+mod node;
 mod organisation;
 mod outbox;
 mod picture;
@@ -27,6 +28,7 @@ mod world;
 
 pub use agent::{Agent, Notice};
 pub use agent_map::AgentMap;
+pub use codec::{decode, encode};
 pub use context::Context;
 pub use error::{
     AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, shield,
@@ -36,6 +38,7 @@ pub use hook::{Event, Hook, Topic};
 pub use id::{AgentId, MAX_AGENTS, MailId, Ticket};
 pub use kernel::Kernel;
 pub use mail::{Answer, Answers, Data, DeadLetter, Envelope, Tally};
+pub use node::{Border, Crossing, Departure, MAX_NODES};
 pub use organisation::{Candidate, Rules};
 pub use outbox::Wake;
 pub use picture::{Figure, Ground, Layer, Look, Picture};

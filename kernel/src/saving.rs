@@ -9,9 +9,10 @@ use std::any::{Any, TypeId};
 pub struct Custom {
     id: TypeId,
     save: Box<SaveAny>,
-    load: Box<dyn Fn(&mut Loader) -> Result<Payload>>,
+    load: Box<LoadAny>,
 }
 
+type LoadAny = dyn Fn(&mut Loader) -> Result<Payload>;
 type SaveAny = dyn Fn(&dyn Any, &mut Saver) -> Result;
 
 impl Custom {

@@ -77,7 +77,7 @@ impl Course {
     /// Sets a run up, or restores and forks it.
     pub fn begin(run: &Run, kernel: &Kernel, runtime: &Handle) -> Result<Self> {
         let (mut run, mut origin, mut history) = (run.clone(), None, Vec::new());
-        let (past, mut is_repeatable) = (run.past.take(), run.timetable.is_repeatable());
+        let (past, mut is_repeatable) = (run.past.take(), run.is_repeatable());
         let simulation = match &past {
             None => shield(|| run.build(kernel))?,
             Some(past) => {

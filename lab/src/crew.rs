@@ -65,6 +65,11 @@ impl Task {
         Ok(serde_json::to_vec(&(Recipe::of(run), self.extras))?)
     }
 
+    /// Its model's name, or why its setting is invalid.
+    pub fn model(&self) -> Result<&str, &InputError> {
+        (*self.run).as_ref().map(|run| &*run.model.name)
+    }
+
     /// Whether both differ in their numbers and seeds alone.
     pub fn is_like(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.run, &other.run)
@@ -129,6 +134,17 @@ pub trait Crew: Send + Sync {
         progress: &Progress,
         done: &mut (dyn FnMut(Outcome) -> Result + Send),
     ) -> Result;
+}
+
+impl Crew for Box<dyn Crew> {
+    fn work(
+        &self,
+        tasks: &mut (dyn Iterator<Item = Task> + Send),
+        progress: &Progress,
+        done: &mut (dyn FnMut(Outcome) -> Result + Send),
+    ) -> Result {
+        (**self).work(tasks, progress, done)
+    }
 }
 
 /// So many threads, or with 0 one for each core.

@@ -146,7 +146,12 @@ pub fn diff(catalogue: &Catalogue, folders: [&Path; 2], progress: &Progress) -> 
         let mut settings = json!(it.recorded.recipe);
         (settings["seed"], settings["until"]) =
             (settings["first_seed"].take(), number(it.run.until.as_f64()));
-        settings["interventions"] = json!(it.recorded.interventions);
+        settings["interventions"] = it
+            .recorded
+            .interventions
+            .iter()
+            .map(|it| json!([it.ticks.as_f64(), it.change]))
+            .collect();
         it.recorded
             .recipe
             .params
@@ -164,7 +169,7 @@ pub fn diff(catalogue: &Catalogue, folders: [&Path; 2], progress: &Progress) -> 
         if !replay.matches(&report) {
             let why = match replay.recorded.repeatable {
                 true => "the model has changed since, or draws on something beside its seed",
-                false => "it used the policy `free`",
+                false => "it used the policy `free` or an outside process",
             };
             bail!(
                 "{} does not replay to its digest, so its states cannot be compared: {why}",

@@ -49,6 +49,7 @@ pub use replay::Replay;
 pub use report::{Report, Status};
 pub use run::Run;
 pub use scenario::Scenario;
+pub use simulation::Link;
 pub use statistics::Estimate;
 pub use sweep::{Sweep, Swept};
 pub use threshold::{Attempt, Found, Threshold};

@@ -132,6 +132,10 @@ impl Table {
                 let number = value.as_bool().map_or(value.clone(), |it| u8::from(it).into());
                 let cells = match value {
                     Value::String(text) => [String::new(), text_cell(text)],
+                    // A reader would round it, or take the whole column for text.
+                    _ if let Some(large) = value.as_u64().filter(|it| it >> 53 > 0) => {
+                        [String::new(), format!("{large:#x}")]
+                    }
                     _ => [cell(&number), String::new()],
                 };
                 self.row([lead, &who, &[field], &cells].concat())?;

@@ -37,6 +37,7 @@ pub(crate) enum Kind {
     Seconds,
     Flag,
     Choice(Vec<String>),
+    Text,
     File,
 }
 
@@ -49,6 +50,7 @@ impl Kind {
             Self::Seconds => number(given.time(true)?.as_f64()),
             Self::Flag => given.flag()?.into(),
             Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
+            Self::Text => given.text.clone().into(),
             Self::File => given.path().to_string_lossy().into(),
         })
     }
@@ -159,6 +161,13 @@ impl<'a> Params<'a> {
         let read = |given: &Given| given.one_of("value", words).map(|at| words[at]);
         let kind = Kind::Choice(words.iter().map(ToString::to_string).collect());
         self.read([name, &words.join(", "), "", help], kind, default, read)
+    }
+
+    /// Any text.
+    pub fn text(&mut self, name: &str, default: &str, help: &str) -> String {
+        self.read([name, "text", "", help], Kind::Text, default.into(), |given| {
+            Ok(given.text.clone())
+        })
     }
 
     /// A time in seconds, which users may also write like `15m` or `2h`.

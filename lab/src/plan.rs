@@ -4,8 +4,8 @@ use crate::{Metric, natives::Native, system::Handles};
 use rolecall_activators::Entry;
 use rolecall_hosts::{Guests, OpenWorld, Program};
 use rolecall_kernel::{
-    Agent, Answer, Answers, AnyRole, IntoTime, Kernel, Picture, Result, Rng, Role, RoleId, Time,
-    TimeError,
+    Agent, AgentId, Answer, Answers, AnyRole, IntoTime, Kernel, Picture, Result, Rng, Role, RoleId,
+    Time, TimeError,
 };
 use rolecall_observers::Probe;
 use rolecall_scheduler::{Scheduler, View};
@@ -17,6 +17,7 @@ pub(crate) type Launch<W> =
     Box<dyn Fn(&mut Scheduler<W>, &Guests<W>, &mut Rng) -> Result + Send + Sync>;
 type Adjust<W> = Box<dyn Fn(&mut Scheduler<W>) + Send + Sync>;
 type Draw<W> = Box<dyn Fn(&View<W>, &mut Picture) + Send + Sync>;
+type Place<W> = Box<dyn Fn(&View<W>, AgentId) -> usize + Send + Sync>;
 type Register = fn(&Kernel, &'static str) -> Result;
 
 /// The part of a plan that does not depend on the world's type.
@@ -28,6 +29,8 @@ pub(crate) struct Outline {
     pub until: Result<Time, TimeError>,
     pub every: Result<Time, TimeError>,
     pub seconds: bool,
+    pub can_divide: bool,
+    pub is_coupled: bool,
     /// Policies by name, with why each makes no sense.
     pub refusals: Vec<(String, String)>,
     pub system: Option<System>,
@@ -46,6 +49,7 @@ pub struct Plan<W: OpenWorld> {
     pub(crate) programs: Vec<Program>,
     pub(crate) adjustments: Vec<(String, Adjust<W>)>,
     pub(crate) draw: Draw<W>,
+    pub(crate) place: Option<Place<W>>,
     pub(crate) system: Option<Handles<W>>,
 }
 
@@ -60,6 +64,8 @@ impl<W: OpenWorld> Plan<W> {
             until,
             every,
             seconds: false,
+            can_divide: false,
+            is_coupled: false,
             refusals,
             system: None,
         };
@@ -76,6 +82,7 @@ impl<W: OpenWorld> Plan<W> {
             programs,
             adjustments,
             draw,
+            place: None,
             system: None,
         }
     }
@@ -204,6 +211,22 @@ impl<W: OpenWorld> Plan<W> {
     /// Says that the unit of time is the second, so that users can write `15m` or `2h`.
     pub fn in_seconds(&mut self) {
         self.outline.seconds = true;
+    }
+
+    /// Lets the model run in lock-step on several nodes. `place` gives each agent of the set-up a node,
+    /// modulo their number, and a newcomer lives on its parent's. Each node has a copy of the world,
+    /// so agents on different nodes must deal with each other by mail alone.
+    pub fn place_on_nodes(
+        &mut self,
+        place: impl Fn(&View<W>, AgentId) -> usize + Send + Sync + 'static,
+    ) {
+        self.place = Some(Box::new(place));
+        self.outline.can_divide = true;
+    }
+
+    /// Says that a run depends on something outside it, such as a bridge, and so may not repeat.
+    pub fn depends_on_outside(&mut self) {
+        self.outline.is_coupled = true;
     }
 
     /// Refuses a policy, by name, under which the model makes no sense.

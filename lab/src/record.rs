@@ -113,6 +113,7 @@ impl Record {
             .for_each(|(key, it)| record[key] = it.clone());
         (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
         course.map_or_else(|| Recipe::of(run), Course::origin).add_to(&mut record);
+        record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
         record["interventions"] = json!(history);
         output::write_json(path, &record)?;
         table.finish(&record)?;

@@ -38,13 +38,18 @@ impl Replay {
         let record = read_record(&path, FORMAT)?;
         let recorded =
             Recorded::deserialize(&record).map_err(|it| refuse(format!("is damaged: {it}")))?;
+        if let Some(nodes @ 2..) = record["nodes"].as_u64() {
+            return Err(refuse(format!(
+                "is of a run on {nodes} nodes; repeat its `command` on as many"
+            )));
+        }
         let run = recorded.recipe.run(catalogue);
         let mut run = run.map_err(|error| refuse(format!("does not fit this program: {error}")))?;
         (run.until, run.script) = (recorded.ticks, recorded.interventions.clone());
         run.command = shell(["rolecall", "replay", &folder.to_string_lossy()]);
         if !recorded.repeatable {
             run.notes.push(
-                "the recorded run used the policy `free`, so it cannot be expected to repeat"
+                "the recorded run used the policy `free` or an outside process, so it cannot be expected to repeat"
                     .into(),
             );
         } else if recorded.recipe.version != env!("CARGO_PKG_VERSION") {

@@ -7,7 +7,7 @@ use crate::{
     policies::Policies,
     record::Record,
     scenario::Source,
-    simulation::{Counts, Prepare, Prepared, Simulation, Terms},
+    simulation::{Counts, Link, Membership, Prepare, Prepared, Simulation, Terms},
     timetable::{Editor, Timetable},
 };
 use futures::executor::block_on;
@@ -39,6 +39,7 @@ pub struct Run {
     pub(crate) command: String,
     /// The checkpoint that it goes on from, and the changes that it is to undergo.
     pub(crate) past: Option<Arc<Checkpoint>>,
+    pub(crate) member: Option<Membership>,
     pub(crate) script: Vec<Intervention>,
     pub(crate) seed: u64,
     pub(crate) until: Time,
@@ -83,6 +84,7 @@ impl Run {
             notes: editor.notes,
             command: scenario.command("run", &[]),
             past: None,
+            member: None,
             script: Vec::new(),
             model: Arc::new(model),
             maker,
@@ -139,6 +141,32 @@ impl Run {
     /// Makes the run fail when a guest does, where that guest would be removed.
     pub fn strict(self) -> Self {
         Self { on_guest_failure: OnFailure::Stop, ..self }
+    }
+
+    /// Makes it one of some nodes that run it together.
+    #[doc(hidden)]
+    pub fn on_node(
+        self,
+        node: usize,
+        nodes: usize,
+        link: impl Link + 'static,
+    ) -> Result<Self, InputError> {
+        if !self.model.outline.can_divide {
+            let name = &self.model.name;
+            return Err(InputError::new(format!(
+                "`{name}` does not say how its agents are placed on nodes"
+            )));
+        }
+        let recipe =
+            crate::recipe::Recipe { every: Default::default(), ..crate::recipe::Recipe::of(&self) };
+        let settings =
+            xxhash_rust::xxh3::xxh3_128(serde_json::json!(recipe).to_string().as_bytes());
+        let link = Arc::new(parking_lot::Mutex::new(link));
+        Ok(Self { member: Some(Membership { node, nodes, link, settings }), ..self })
+    }
+
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.timetable.is_repeatable() && !self.model.outline.is_coupled
     }
 
     /// Lets another thread watch and interrupt it.
@@ -233,6 +261,9 @@ impl Run {
         kernel: &Kernel,
         runtime: &Handle,
     ) -> Result<(Option<Course>, Record)> {
+        if self.member.is_some() && (self.save.is_some() || self.past.is_some()) {
+            anyhow::bail!(InputError::new("a run on several nodes cannot be saved or resumed"));
+        }
         Record::reserve(self)?;
         self.save.iter().try_for_each(|_| Course::try_saving(self, runtime))?;
         let resumed =
@@ -242,6 +273,10 @@ impl Run {
 
     /// Sets it up on a thread of its own, paused, to be watched and changed as it goes.
     pub fn start(&self) -> Result<Live> {
+        anyhow::ensure!(
+            self.member.is_none(),
+            InputError::new("a run on several nodes cannot be served")
+        );
         Live::start(self.clone())
     }
 
@@ -253,7 +288,14 @@ impl Run {
     pub(crate) fn build(&self, kernel: &Kernel) -> Result<Box<dyn Simulation>> {
         let Self { model, timetable, seed, threads, on_guest_failure, .. } = self;
         let (seed, threads, on_guest_failure) = (*seed, *threads, *on_guest_failure);
-        let terms = Terms { setting: &model.setting, timetable, seed, threads, on_guest_failure };
+        let terms = Terms {
+            setting: &model.setting,
+            timetable,
+            seed,
+            threads,
+            on_guest_failure,
+            member: self.member.as_ref(),
+        };
         model.blueprint.build(kernel, terms)
     }
 
@@ -317,7 +359,7 @@ impl Run {
             time,
             digest: digest.as_ref().map(ToString::to_string),
             omitted: digest.map(|digest| digest.omitted).unwrap_or_default(),
-            repeatable: self.timetable.is_repeatable(),
+            repeatable: self.is_repeatable(),
             elapsed,
             metrics: self.metric_names().map(String::from).zip(values).collect(),
             mail,

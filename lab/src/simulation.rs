@@ -1,10 +1,13 @@
 //! A model and a run of it, with the world's type erased.
 
 mod changes;
+mod lock_step;
 mod looks;
 mod saving;
 
 pub(crate) use changes::{Changes, Refused};
+pub use lock_step::Link;
+pub(crate) use lock_step::Membership;
 pub(crate) use looks::Looks;
 pub(crate) use saving::Saving;
 
@@ -82,6 +85,7 @@ pub(crate) struct Terms<'a> {
     pub seed: u64,
     pub threads: usize,
     pub on_guest_failure: OnFailure,
+    pub member: Option<&'a Membership>,
 }
 
 pub(crate) trait Blueprint: Send + Sync {
@@ -108,7 +112,14 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
             scheduler.add(entry)?;
         }
         let (guests, plan, launched) = (Guests::new(kernel)?, plan.clone(), BTreeMap::new());
-        let mut run = Running { scheduler, guests, plan, launched, stream: streams.named("live") };
+        let mut run = Running {
+            scheduler,
+            guests,
+            plan,
+            launched,
+            stream: streams.named("live"),
+            part: None,
+        };
         run.brief_guests(terms.setting)?;
         let Running { scheduler, guests, plan, .. } = &mut run;
         plan.programs.iter().try_for_each(|program| guests.inject(program))?;
@@ -119,6 +130,7 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
                 .with_context(|| format!("a `{name}` cannot be launched"))?;
         }
         model.populate(scheduler, &mut streams.named("populate"))?;
+        terms.member.into_iter().try_for_each(|member| run.divide(member))?;
         Ok(Box::new(run))
     }
 
@@ -134,9 +146,14 @@ struct Running<W: OpenWorld> {
     /// How many of each type were launched live, and where their random streams come from.
     launched: BTreeMap<String, usize>,
     stream: Rng,
+    part: Option<lock_step::Part>,
 }
 
 impl<W: OpenWorld> Running<W> {
+    fn whole(&self) -> Option<&(u128, Counts)> {
+        self.part.as_ref()?.whole.as_ref()
+    }
+
     fn brief_guests(&self, setting: &Setting) -> Result {
         self.plan.natives.iter().rev().for_each(|it| self.guests.offer(it.name, it.spawn.clone()));
         self.guests.set_params(setting.values().into())
@@ -144,7 +161,7 @@ impl<W: OpenWorld> Running<W> {
 }
 
 /// The counts of a run so far.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Counts {
     pub mail: Tally,
     pub turns: u64,
@@ -154,7 +171,7 @@ pub(crate) struct Counts {
 }
 
 pub(crate) trait Simulation: Looks + Changes + Saving + Send {
-    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure>;
+    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result;
     fn next_due(&mut self) -> Result<Option<Time>, Failure>;
     fn now(&self) -> Time;
     fn metrics(&self) -> Result<Vec<Option<f64>>>;
@@ -164,8 +181,11 @@ pub(crate) trait Simulation: Looks + Changes + Saving + Send {
 }
 
 impl<W: OpenWorld> Simulation for Running<W> {
-    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result<(), Failure> {
-        self.scheduler.run_while(until, goes_on)
+    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result {
+        match self.part {
+            Some(_) => self.run_in_step(until, goes_on),
+            None => Ok(self.scheduler.run_while(until, goes_on)?),
+        }
     }
 
     fn next_due(&mut self) -> Result<Option<Time>, Failure> {
@@ -183,6 +203,9 @@ impl<W: OpenWorld> Simulation for Running<W> {
     }
 
     fn counts(&self) -> Counts {
+        if let Some((_, counts)) = self.whole() {
+            return counts.clone();
+        }
         let view = self.scheduler.view();
         Counts {
             mail: view.tally(),
@@ -198,6 +221,8 @@ impl<W: OpenWorld> Simulation for Running<W> {
     }
 
     fn digest(&self) -> Result<Digest> {
-        self.scheduler.view().digest().context("the digest cannot be taken")
+        let mut digest = self.scheduler.view().digest().context("the digest cannot be taken")?;
+        digest.hash = self.whole().map_or(digest.hash, |(hash, _)| *hash);
+        Ok(digest)
     }
 }

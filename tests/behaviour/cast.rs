@@ -1,5 +1,6 @@
 //! Puppets that do what a test tells them, and the rig that runs one test on free and on held agents.
 
+use crate::nats::Nats;
 use rolecall::{
     Notice, Roles,
     error::{AskError, LifeError, Refusal},
@@ -7,7 +8,11 @@ use rolecall::{
     prelude::*,
     schedule::{OnFailure, SchedulerHandle},
 };
-use std::time::Duration;
+use rolecall_cluster::{Gateway, Server};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 use tokio::sync::mpsc;
 
 /// Only a test that is about to fail waits this long.
@@ -23,11 +28,13 @@ pub const IGNORED: u32 = 0;
 
 pub type Deed = Box<dyn FnOnce(&mut Context<Note>) + Send>;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub enum Note {
-    Do(Deed),
     Number(u32),
     Answer(Answer<u32>),
     Answers(Answers<u32>),
+    #[serde(skip)]
+    Do(Deed),
 }
 
 impl From<u32> for Note {
@@ -126,6 +133,7 @@ pub struct Actor {
     pub id: AgentId,
     pub address: Address<Note>,
     kernel: Kernel,
+    nodes: Vec<Gateway>,
     heard: mpsc::UnboundedReceiver<Heard>,
 }
 
@@ -134,6 +142,7 @@ impl Actor {
     pub async fn act(&self, deed: impl FnOnce(&mut Context<Note>) + Send + 'static) {
         self.kernel.send(self.address, Note::Do(Box::new(deed))).await.unwrap();
         self.catch_up().await;
+        settle(&self.nodes).await;
     }
 
     async fn catch_up(&self) {
@@ -180,21 +189,48 @@ impl Actor {
     }
 }
 
+async fn settle(nodes: &[Gateway]) {
+    for node in nodes {
+        node.settle().await.unwrap();
+    }
+}
+
 pub struct Rig {
     pub kernel: Kernel,
+    /// If there are any, actors go round them, beginning with the one that has `kernel`.
+    pub nodes: Vec<Gateway>,
+    launched: AtomicUsize,
     pub scheduler: Option<SchedulerHandle>,
 }
 
 impl Rig {
     pub async fn new(held: bool) -> Self {
-        let kernel = Kernel::new();
+        Self::on(Kernel::new(), Vec::new(), held).await
+    }
+
+    /// Three nodes. With `held`, the first one's agents are.
+    pub async fn remote(nats: &Nats, held: bool) -> Self {
+        let (server, mut nodes) = (Server::new(&nats.url()).unwrap(), Vec::new());
+        for number in [7, 0, 999] {
+            let kernel =
+                nodes.push_mut(Gateway::open(&server, number, &["a", "b"]).await.unwrap()).kernel();
+            kernel.register::<u32>("number").and(kernel.register::<Note>("note")).unwrap();
+        }
+        for node in &nodes {
+            node.meet(2).await.unwrap();
+        }
+        Self::on(nodes[0].kernel().clone(), nodes, held).await
+    }
+
+    async fn on(kernel: Kernel, nodes: Vec<Gateway>, held: bool) -> Self {
+        let launched = AtomicUsize::new(0);
         if !held {
-            return Self { kernel, scheduler: None };
+            return Self { kernel, nodes, launched, scheduler: None };
         }
         let mut scheduler = Scheduler::new(&kernel, (), 0).unwrap();
         scheduler.set_on_failure(OnFailure::Remove);
         ["home", "a", "b"].into_iter().for_each(|group| scheduler.govern(group).unwrap());
-        Self { kernel, scheduler: Some(scheduler.start().await.unwrap()) }
+        Self { kernel, nodes, launched, scheduler: Some(scheduler.start().await.unwrap()) }
     }
 
     pub async fn launch(
@@ -204,12 +240,15 @@ impl Rig {
     ) -> Result<Actor, LifeError> {
         let (mut puppet, heard) = Puppet::new();
         prepare(&mut puppet);
-        let address = self.kernel.launch((roles, HOME), puppet).await?;
+        let node = self.launched.fetch_add(1, Relaxed) % self.nodes.len().max(1);
+        let kernel = self.nodes.get(node).map_or(&self.kernel, Gateway::kernel).clone();
+        let address = kernel.launch((roles, HOME), puppet).await?;
+        settle(&self.nodes).await;
         if let Some(scheduler) = &self.scheduler {
             let is_held = move |it: &mut Scheduler| it.view().agent::<Puppet>(address).is_some();
-            assert!(scheduler.with(is_held).await.unwrap());
+            assert_eq!(scheduler.with(is_held).await.unwrap(), node == 0);
         }
-        Ok(Actor { id: address.id(), address, kernel: self.kernel.clone(), heard })
+        Ok(Actor { id: address.id(), address, kernel, nodes: self.nodes.clone(), heard })
     }
 
     pub async fn actor(&self, roles: impl Roles<Note>) -> Actor {
@@ -224,15 +263,33 @@ impl Rig {
     }
 
     pub async fn finish(self) {
-        tokio::time::timeout(PATIENCE, self.kernel.shutdown()).await.expect("the shutdown hangs");
-        let tally = self.kernel.tally();
-        assert_eq!((tally.sent, tally.waiting), (tally.handled + tally.dead, 0), "{tally:?}");
+        for kernel in [&self.kernel].into_iter().chain(self.nodes.iter().map(Gateway::kernel)) {
+            tokio::time::timeout(PATIENCE, kernel.shutdown()).await.expect("the shutdown hangs");
+            let tally = kernel.tally();
+            assert_eq!((tally.sent, tally.waiting), (tally.handled + tally.dead, 0), "{tally:?}");
+        }
     }
 }
 
 /// Makes four tests of each function: on free and on held agents, on one thread and on several.
 /// Each ends with a shutdown, after which all mail must be accounted for.
+/// After `and_remote:` there are two more, with the actors on three nodes.
 macro_rules! free_and_held {
+    (and_remote: $($name:ident),* $(,)?) => {
+        free_and_held!($($name),*);
+        mod remote {$(
+            #[tokio::test]
+            #[ignore = "it needs nats-server"]
+            async fn $name() {
+                for held in [false, true] {
+                    let nats = crate::nats::Nats::start(&[]);
+                    let rig = crate::cast::Rig::remote(&nats, held).await;
+                    super::$name(&rig).await;
+                    rig.finish().await;
+                }
+            }
+        )*}
+    };
     ($($name:ident),* $(,)?) => {$(
         mod $name {
             async fn run(held: bool) {

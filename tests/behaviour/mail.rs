@@ -5,6 +5,7 @@ use rolecall::{
 };
 
 free_and_held!(
+    and_remote:
     a_role_gets_one_copy_or_all_and_never_the_sender,
     rotation_takes_the_players_in_turn,
     mail_without_a_receiver_is_a_dead_letter_with_its_reason,

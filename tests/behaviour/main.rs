@@ -8,7 +8,10 @@ mod lab;
 mod levels;
 mod life_cycle;
 mod mail;
+#[path = "../support/nats.rs"]
+mod nats;
 mod networks;
+mod nodes;
 mod observing;
 mod organisation;
 mod saving;

@@ -19,6 +19,7 @@
 //! ```
 #![cfg_attr(not(all(feature = "luau", feature = "wasm")), allow(dead_code, unused))]
 
+mod bridge;
 mod engine;
 mod guest;
 mod guests;
@@ -29,6 +30,7 @@ mod verbs;
 #[cfg(feature = "wasm")]
 mod wasm;
 
+pub use bridge::{Bridge, Datagrams};
 pub use guest::{Guest, OpenWorld};
 pub use guests::{Guests, Spawn};
 pub use program::Program;

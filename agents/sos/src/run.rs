@@ -168,6 +168,15 @@ impl System {
         Some(Outline::bare(&self.0, &organisation))
     }
 
+    /// The composite that an agent is the head of, or as a component has for its home.
+    pub fn composite_of<'a>(
+        view: &View<'a, World>,
+        agent: rolecall_kernel::AgentId,
+    ) -> Option<&'a str> {
+        let head = view.agent::<Head>(agent).map(|it| &*it.composite().path);
+        head.or_else(|| Some(&*view.agent::<Component>(agent)?.unit.home))
+    }
+
     /// What the heads know of the composites, and the components of themselves.
     pub(crate) fn snapshot(&self, view: &View<World>) -> Option<Organisation> {
         fn tree(view: &View<World>, path: &str) -> Option<crate::organisation::Composite> {

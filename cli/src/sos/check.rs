@@ -55,7 +55,7 @@ impl Arguments {
         if let Some(outline) = &outline {
             text += &format!("\n{}\nAudit\n{}", tree(outline, "", ""), audit(outline));
             if let Some(path) = &self.diagram {
-                write_new(path, &diagram::draw(outline), self.force)?;
+                write_new(path, diagram::draw(outline), self.force)?;
                 text += &format!("\nWrote {}\n", path.display());
             }
         }

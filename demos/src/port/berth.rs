@@ -56,7 +56,7 @@ pub enum Call {
 
 #[derive(Serialize, Deserialize)]
 pub struct Berth {
-    quay: usize,
+    pub quay: usize,
     pub pace: Pace,
     idle_cranes: usize,
     /// When each busy crane will be free, and all time that cranes have been given to loading.

@@ -1,9 +1,15 @@
 //! The vehicles. Each works where the fleet posts it, and finishes its trip first unless it fails.
 
-use super::berth::{Call, Container, Waiter};
+use super::{
+    berth::{Call, Container, Waiter},
+    driver::{DRIVER, Leg, Route},
+};
 use rolecall::{
+    Notice,
+    mail::Data,
     prelude::*,
-    sos::{Posting, World},
+    sos::{Posting, System, World},
+    world::json,
 };
 use serde::{Deserialize, Serialize};
 
@@ -60,13 +66,26 @@ pub struct Vehicle {
     visit: u64,
     /// The time of its earlier trips, and when the present one began.
     driven: (Time, Option<Time>),
+    /// Only if an outside process drives it.
+    route: Option<Route>,
 }
 
 type Cx<'a> = Context<'a, Order, World>;
 
 impl Vehicle {
-    pub fn new(number: usize) -> Self {
-        Self { number, ..Self::default() }
+    pub fn new(number: usize, route: Option<Route>) -> Self {
+        Self { number, route, ..Self::default() }
+    }
+
+    /// It gets `then` when it is there: after the planned time, or when its driver says so.
+    fn drive(&self, planned: Time, then: Order, cx: &mut Cx) {
+        let Some(Route { crane_s, metres, yard_s }) = self.route else {
+            cx.after(planned, then);
+            return;
+        };
+        let (before_s, after_s) =
+            if matches!(then, Order::Unloaded(_)) { (crane_s, yard_s) } else { (0.0, 0.0) };
+        cx.send(DRIVER, Data::new(json!(Leg { before_s, metres, after_s, then })));
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -107,6 +126,13 @@ impl Agent<World> for Vehicle {
 
     fn start(&mut self, cx: &mut Cx) -> Result {
         cx.join(cx.role::<Order>(&format!("vehicles/{}", self.number))?);
+        self.route.iter().for_each(|_| cx.watch_role(DRIVER));
+        Ok(())
+    }
+
+    /// Without its driver it has broken down.
+    fn notice(&mut self, notice: Notice, cx: &mut Cx) -> Result {
+        matches!(notice, Notice::Left(..)).then(|| System::fail(cx, self.number as u32));
         Ok(())
     }
 
@@ -129,18 +155,18 @@ impl Agent<World> for Vehicle {
                 self.park(cx);
             }
             (Order::Load(visit, trip), _) if visit == self.visit => {
-                cx.after(trip.out, Order::Unloaded(visit));
+                self.drive(trip.out, Order::Unloaded(visit), cx);
                 (self.state, self.driven.1) = (State::Loaded(trip), Some(cx.now()));
             }
             (Order::Load(_, trip), _) => break_off(&trip, cx),
             (Order::Unloaded(visit), State::Loaded(trip)) if visit == self.visit => {
                 trip.holds.then(|| cx.send(trip.berth, Call::Delivered(trip.container)));
-                cx.after(trip.back, Order::Back(visit));
+                self.drive(trip.back, Order::Back(visit), cx);
                 self.state = State::Returning;
             }
             (Order::Halt(visit), State::Loaded(trip)) if visit == self.visit => {
                 trip.holds.then(|| cx.send(trip.berth, Call::SetDown(trip.container)));
-                cx.after(trip.back, Order::Back(visit));
+                self.drive(trip.back, Order::Back(visit), cx);
                 self.state = State::Returning;
             }
             (Order::Back(visit), _) if visit == self.visit => self.park(cx),

@@ -44,7 +44,7 @@ fn life_gives_the_counts_of_the_r_pentomino_and_diehard() {
 }
 
 #[test]
-#[ignore = "it takes 400 million turns, so it needs the release build"]
+#[ignore = "it takes 400 million turns"]
 fn the_r_pentomino_settles_at_116_cells() {
     assert_eq!(metric("run @r-pentomino.toml", "alive"), 116.0);
 }

@@ -69,8 +69,8 @@ assert len(files) == 8, files
 for csv in files:
     parquet = pandas.read_parquet(csv.replace(".csv", ".parquet"))
     assert len(parquet) > 0
-    pandas.testing.assert_frame_equal(pandas.read_csv(csv).fillna(-1), parquet.fillna(-1), rtol=1e-12, atol=0)
-    pandas.testing.assert_frame_equal(pandas.read_csv(csv, float_precision="round_trip").fillna(-1), parquet.fillna(-1), check_exact=True)
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv), parquet, rtol=1e-12, atol=0)
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv, float_precision="round_trip"), parquet, check_exact=True)
 "#;
 
 #[test]

@@ -32,7 +32,7 @@ fn a_scripted_run_repeats_and_records_its_files() {
     assert_eq!(digest("--seed 1"), digest("--seed 1 --out out"));
     assert_ne!(digest("--seed 1"), digest("--seed 2"));
     let record: Value = read(&folder, "out/run.json").parse().unwrap();
-    assert_eq!(record["files"]["resident.luau"]["text"], read(&folder, "resident.luau"));
+    assert_eq!(record["source"]["programs"][0]["text"], read(&folder, "resident.luau"));
     assert_refused(&folder, "new . --script", "exists already");
     assert_refused(
         &folder,

@@ -39,7 +39,8 @@ impl Office for Desk<'_> {
     }
 
     fn stamp(&mut self) -> MailId {
-        Issuer::KERNEL.mail(self.kernel.core.counters.stamped.fetch_add(1, Relaxed))
+        Issuer::KERNEL
+            .mail(self.kernel.core.serial(self.kernel.core.counters.stamped.fetch_add(1, Relaxed)))
     }
 
     fn count(&mut self, handled: bool) {

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 #[derive(Default)]
 pub(crate) struct Waiters {
-    serial: AtomicU64,
+    pub serial: AtomicU64,
     letters: AtomicUsize,
     open: DashMap<u64, (AgentId, mpsc::UnboundedSender<Item>), FxBuildHasher>,
     /// For each async agent, whom it awaits and under which ticket.

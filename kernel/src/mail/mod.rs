@@ -7,6 +7,7 @@ mod office;
 mod payload;
 mod timers;
 mod untyped;
+pub(crate) mod wire;
 
 pub use envelope::{DeadLetter, Envelope, Tally};
 pub(crate) use envelope::{Item, Letter, Signal};

@@ -136,6 +136,13 @@ impl Kernel {
     }
 
     pub(crate) fn announce_role(&self, time: Time, notice: &Notice) {
+        if let (Some(node), Notice::Joined(agent, role) | Notice::Left(agent, role)) =
+            (&self.core.node, notice)
+            && !self.core.is_remote(*agent)
+            && self.core.shares(self.core.directory.name((*role).into()).group)
+        {
+            _ = node.outbox.push(Signal::Notice(notice.clone()).for_agent(AgentId::NOBODY), None);
+        }
         match *notice {
             Notice::Joined(agent, role) => {
                 self.announce(Topic::Organisation, || (time, Event::Joined { agent, role }))
@@ -147,16 +154,30 @@ impl Kernel {
         }
     }
 
+    /// Whether anybody must hear of every change of players.
+    pub(crate) fn wants_news(&self) -> bool {
+        self.core.hooks.wants(Topic::Organisation) || self.core.node.is_some()
+    }
+
+    pub(crate) fn allow(&self, change: &Change) -> Result<(), RoleError> {
+        let Change::Create(casting, _) = change else { return Ok(()) };
+        let name = self.core.directory.name(casting.role);
+        self.allow_rules(name.group, split(&name.path).0)
+    }
+
     pub(crate) fn organise(&self, agent: AgentId, change: &Change) -> Verdict {
         let (role, mut heard) = (change.role(), Vec::new());
         let name = self.core.directory.name(role);
+        if let Err(refusal) = self.allow(change) {
+            return Verdict::Done(Err(refusal));
+        }
         self.core.learn_mail(change);
         let verdict = self.core.directory.with(name.group, |entry| {
             if let Some(inbox) = &entry.governor {
                 return Verdict::Governed(inbox.clone());
             }
             let ledger = entry.ledger();
-            ledger.hooked = self.core.hooks.wants(Topic::Organisation);
+            ledger.hooked = self.wants_news();
             let roster = ledger.open_roster(role.id, &name);
             let result = ledger.apply(agent, roster, change);
             // Posted under the group's lock, so that watchers hear of changes in their order.

@@ -61,6 +61,12 @@ impl Change {
         Self::Create(Cast::of::<M>(role).0.remove(0), Arc::new(rules))
     }
 
+    /// For an agent of another node. Its own node has checked the type of its mail.
+    pub fn remote(role: crate::RoleId, joins: bool) -> Self {
+        let (role, mail) = (role.into(), MailKind::of::<crate::Data, crate::Data>());
+        if joins { Self::Join(Casting { role, mail, pass: None }) } else { Self::Vacate(role) }
+    }
+
     pub fn role(&self) -> AnyRole {
         match self {
             Self::Join(casting) | Self::Create(casting, _) => casting.role,

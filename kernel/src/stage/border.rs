@@ -2,7 +2,7 @@
 
 use super::{Cue, Stage};
 use crate::{
-    AgentId, Failure, LifeError, Notice, RoleError, Rules, Topic, World,
+    AgentId, Failure, LifeError, Notice, RoleError, Rules, World,
     mail::{Item, Mailbox, Office, Signal},
     organisation::{Change, Verdict},
     outbox::Seed,
@@ -51,7 +51,7 @@ impl<W: World> Stage<W> {
     /// Takes in what has come from outside and commits it, publishes the governed groups, sends the
     /// outgoing mail, and frees the agents that have left those groups.
     pub fn sync(&mut self) -> Result<(), Failure> {
-        self.floor.ledger.hooked = self.kernel().core.hooks.wants(Topic::Organisation);
+        self.floor.ledger.hooked = self.kernel().wants_news() || self.part.is_some();
         // What was sent to a free agent that is arriving must come back in this batch, before
         // the arrival can set off later mail from the same sender.
         self.flush();
@@ -159,6 +159,7 @@ impl<W: World> Stage<W> {
         roster: usize,
         change: &Change,
     ) -> Result<(), RoleError> {
+        self.kernel().allow(change)?;
         self.kernel().core.learn_mail(change);
         let result = self.floor.ledger.apply(agent, roster, change);
         self.tell_news();
@@ -211,7 +212,9 @@ impl<W: World> Stage<W> {
             |item| notices.push(item),
             |notice, followed| {
                 self.floor.kernel.announce_role(self.floor.now, &notice);
+                let is_here = self.part.as_mut().is_none_or(|part| part.note(&notice));
                 self.cues.extend(match notice {
+                    _ if !is_here => None,
                     Notice::Joined(agent, role) if followed => {
                         Some(Cue::Joined(agent, role, self.floor.wishes.get(agent).copied()))
                     }
@@ -242,6 +245,9 @@ impl<W: World> Stage<W> {
         ];
         for ((counter, count), reported) in counts.into_iter().zip(&mut post.reported) {
             counter.fetch_add(count - std::mem::replace(reported, count), Relaxed);
+        }
+        if let Some(part) = &mut self.part {
+            part.keep(&mut post.outgoing);
         }
         kernel.desk(|desk| post.outgoing.drain(..).for_each(|item| desk.post(item)));
     }

@@ -39,7 +39,7 @@ impl<W: World> Stage<W> {
                     .rosters
                     .iter()
                     .flat_map(|roster| roster.players())
-                    .filter(|agent| slots.of.get(*agent).is_none())
+                    .filter(|agent| slots.of.get(*agent).is_none() && !core.is_remote(*agent))
             };
             // The first round only looks, so that a refusal leaves everybody where they are.
             for ask in [false, true] {
@@ -66,6 +66,7 @@ impl<W: World> Stage<W> {
 
     /// Governs a group, and gives it rules that last even while it is empty.
     pub fn declare_group(&mut self, group: &str, rules: Rules) -> Result<(), RoleError> {
+        self.kernel().allow_rules(GroupId::of(group), group)?;
         self.govern(group)?;
         self.floor.ledger.declare(group, rules)
     }

@@ -166,8 +166,9 @@ impl<W: World> Stage<W> {
         match self.floor.vacant.pop() {
             Some(id) => Ok(id),
             None if self.indexes < MAX_AGENTS => {
-                self.indexes += 1;
-                Ok(self.issuer.agent(self.indexes as u64 - 1))
+                let id = self.issuer.agent(self.indexes as u64);
+                self.indexes += self.part.as_ref().map_or(1, |part| part.nodes);
+                Ok(id)
             }
             None => Err(Box::new(LifeError::TooMany(MAX_AGENTS, "agents in one scheduler"))),
         }

@@ -9,6 +9,7 @@ mod custody;
 mod digest;
 mod guests;
 mod life;
+mod part;
 mod pass;
 mod pool;
 mod post;
@@ -173,6 +174,8 @@ pub struct Stage<W: World> {
     strays: Vec<AgentId>,
     /// Free agents that were asked to come.
     expected: FxHashSet<AgentId>,
+    /// Its part of a run that is spread over nodes.
+    part: Option<Box<part::Part>>,
     /// The kinds of question that a checkpoint may find open.
     questions: Vec<crate::mail::Finish>,
     failure: Option<Box<Failure>>,
@@ -192,16 +195,28 @@ impl<W: World> Stage<W> {
     /// An empty stage at time 0. All its randomness comes from `seed`.
     pub fn new(kernel: &Kernel, world: W, seed: u64) -> Result<Self, LifeError> {
         let number = u16::try_from(kernel.core.counters.stages.fetch_add(1, Relaxed));
-        let issuer = number.ok().map(Issuer).filter(|issuer| issuer.is_stage());
-        let issuer = issuer
-            .ok_or(LifeError::TooMany(Issuer::KERNEL.0.into(), "schedulers in one kernel"))?;
+        let issuer = match (&kernel.core.node, number.ok()) {
+            (Some(node), Some(0)) => Issuer(node.number),
+            (Some(_), _) => {
+                return Err(LifeError::TooMany(1, "scheduler on a node that shares groups"));
+            }
+            (None, Some(number)) if Issuer(number).is_stage() => Issuer(number),
+            _ => {
+                return Err(LifeError::TooMany(
+                    Issuer::KERNEL.0.into(),
+                    "schedulers in one kernel",
+                ));
+            }
+        };
         let shared = SharedWorld::new(world, seed);
         let inbox =
             Mailbox::new(Owner::Stage(SharedWorld::identity(&shared.home())), kernel.mailbox);
         kernel.core.inboxes.write().push((issuer, inbox.clone()));
         let (kernel, land) =
             (Kernel { service: false, ..kernel.clone() }, shared.0.clone().try_lock_owned().ok());
-        let (slots, ledger, out, vacant, ties, wishes) = Default::default();
+        let (slots, out, vacant, ties, wishes) = Default::default();
+        let mut ledger = Ledger::default();
+        ledger.hooked = kernel.wants_news();
         Ok(Self {
             floor: Floor {
                 kernel,
@@ -228,6 +243,7 @@ impl<W: World> Stage<W> {
             spare_requests: Vec::new(),
             strays: Vec::new(),
             expected: FxHashSet::default(),
+            part: None,
             questions: Vec::new(),
             failure: None,
             removed: Default::default(),

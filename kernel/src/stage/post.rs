@@ -99,7 +99,7 @@ impl<W: World> Office for Stage<W> {
     #[inline]
     fn stamp(&mut self) -> MailId {
         self.post.stamped += 1;
-        self.issuer.mail(self.post.stamped)
+        self.part.as_ref().map_or(self.issuer, |part| part.issuer()).mail(self.post.stamped)
     }
 
     #[inline]
@@ -204,6 +204,7 @@ impl<W: World> Stage<W> {
         let to = item.receiver().agent;
         let elsewhere = match self.floor.slots.of.get(to) {
             Some(_) => false,
+            None if self.part.as_ref().is_some_and(|part| part.other(to).is_some()) => true,
             None if to.issuer() == self.issuer => self.kernel().core.mailboxes.contains_key(&to),
             None => to != AgentId::NOBODY && to != AgentId::WORLD,
         };

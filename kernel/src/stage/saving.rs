@@ -6,7 +6,8 @@
 use super::{LENT, Life, Slot, Stage};
 use crate::{
     Agent, AgentId, Answer, Answers, Loader, Result, Rng, RoleId, Roles, Saver, World,
-    mail::{Ties, Timers},
+    mail::{Payload, Ties, Timers},
+    rng::Dice,
     role::{Cast, names_written},
     world::Chance,
 };
@@ -133,20 +134,23 @@ impl<W: World> Stage<W> {
         land.world = from.any()?.open().context("the world is of another type")?;
         for _ in 0..from.get::<usize>()? {
             let ((id, dice, has_ties), agent): ((AgentId, _, bool), _) = (from.get()?, from.any()?);
-            let kind = agent.as_any().type_id();
-            let Some(pool) = self.kinds.iter().position(|it| it.id == kind) else {
-                let name = floor.kernel.type_name(kind, agent.type_name());
-                bail!(
-                    "`{name}` is not among the model's agents; declare it with `plan.agent_type`"
-                );
-            };
-            let index = self.kinds[pool].pool.restore(id, agent, dice);
-            floor.slots.of.insert(id, Slot { index, pool: pool as u16, life: Life::Alive });
-            floor.ties.extend(
+            self.settle_in(id, agent, dice)?;
+            self.floor.ties.extend(
                 has_ties.then(|| Ties::load(from, &self.questions)).transpose()?.map(|it| (id, it)),
             );
         }
         self.timers = Timers::load(from)?;
+        Ok(())
+    }
+
+    pub(super) fn settle_in(&mut self, id: AgentId, agent: Payload, dice: Dice) -> Result {
+        let kind = agent.as_any().type_id();
+        let Some(pool) = self.kinds.iter().position(|it| it.id == kind) else {
+            let name = self.kernel().type_name(kind, agent.type_name());
+            bail!("`{name}` is not among the model's agents; declare it with `plan.agent_type`");
+        };
+        let index = self.kinds[pool].pool.restore(id, agent, dice);
+        self.floor.slots.of.insert(id, Slot { index, pool: pool as u16, life: Life::Alive });
         Ok(())
     }
 

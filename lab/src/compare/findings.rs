@@ -86,7 +86,7 @@ impl Comparison {
             seeds,
             time: first.until,
             interrupted,
-            repeatable: runs.iter().all(|(_, run)| run.timetable.is_repeatable()),
+            repeatable: runs.iter().all(|(_, run)| run.is_repeatable()),
             findings,
         }
     }

@@ -60,6 +60,9 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
             |row: &Vec<Option<f64>>| Some((row[0]?, sheet::estimate([*row.get(at)?, None, None])));
         let curves =
             vec![Curve { name: String::new(), points: rows.iter().filter_map(point).collect() }];
+        if curves[0].points.iter().all(|(_, it)| it.mean.is_none()) {
+            continue;
+        }
         let rules =
             [changes.iter().filter_map(|it| it["time"].as_f64()).take(100).collect(), Vec::new()];
         let chart =
@@ -93,7 +96,7 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
         page.table(&["cause"], removed.iter().map(|it| [plain(it)]));
     }
     if record["repeatable"] == false {
-        page.text("It used the policy free, so the same seed will give another result.");
+        page.text("It used the policy free or an outside process, so the same seed will give another result.");
     }
     let replay = shell(["rolecall", "replay", &folder.to_string_lossy()]);
     let original = changes.is_empty().then(|| plain(&record["command"]));

@@ -96,6 +96,11 @@ impl Posting {
 }
 
 impl System {
+    /// Lets an agent of your own make a component fail for good.
+    pub fn fail<M: Send + 'static>(cx: &mut rolecall_kernel::Context<M, World>, component: u32) {
+        cx.send(MODELLER, Mail(Body::Strike(component)));
+    }
+
     /// Makes a component of a running system fail until further notice, or else recover.
     pub fn set_failed(scheduler: &mut Scheduler<World>, component: u32, is_failed: bool) -> Result {
         let count = Posting::all(&scheduler.view()).count();
@@ -254,7 +259,13 @@ impl Agent<World> for Modeller {
                 self.components[number as usize].1.retain(|(other, _)| *other != harm);
                 self.tell(number as usize, cx);
             }
-            Body::Strike(number) => self.harm(number as usize, 0.0, None, cx),
+            Body::Strike(number) => {
+                anyhow::ensure!(
+                    (number as usize) < self.components.len(),
+                    "there is no component {number}"
+                );
+                self.harm(number as usize, 0.0, None, cx)
+            }
             Body::Mend(number) => {
                 self.components[number as usize].1.clear();
                 self.tell(number as usize, cx);

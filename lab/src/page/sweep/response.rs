@@ -79,6 +79,9 @@ pub(super) fn draw(
     page: &mut Page,
 ) -> Result<()> {
     let (metric, axes) = (&plan.metrics[at], &plan.axes);
+    if settings.values().all(|it| it.finals[at].iter().all(Option::is_none)) {
+        return Ok(());
+    }
     let mean = format!("the mean of {} seeds, with its 95% interval", plan.seeds);
     if plan.lhs.is_some() {
         for (number, axis) in axes.iter().enumerate().filter(|(_, it)| !it.values.is_empty()) {

@@ -1,0 +1,246 @@
+//! An outside process as an agent, over UDP. `docs/bridge.md` describes the datagrams.
+//!
+//! One event is open at a time, and is sent again until its answer comes. So nothing is lost, done
+//! twice or done out of order, whatever the network does.
+
+use crate::{
+    Guests, OpenWorld,
+    engine::{Host, Verb},
+    verbs::{Turn, ticket_text},
+};
+use anyhow::{Context as _, ensure};
+use rolecall_kernel::{Agent, Context, Data, Refusal, Result, Role, Time};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::{
+    collections::VecDeque,
+    io::ErrorKind,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    time::{Duration, Instant},
+};
+
+const VERSION: u32 = 1;
+const MAX_DATAGRAM: usize = 60_000;
+const MAX_WAITING: usize = 10_000;
+const RESEND: Duration = Duration::from_millis(50);
+
+/// What a [`Bridge`] has counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Datagrams {
+    /// Events that were answered.
+    pub answered: u64,
+    /// Datagrams that were sent again, as no answer came in time.
+    pub lost: u64,
+    /// Answers to events that had one already.
+    pub repeated: u64,
+    /// Answers that took effect at a later time than their events. Only a paced bridge has any.
+    pub late: u64,
+    /// Datagrams that were no answer, and orders in answers that could not be carried out.
+    pub malformed: u64,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    version: u32,
+    number: u64,
+    #[serde(default, rename = "do")]
+    orders: Vec<Vec<Value>>,
+}
+
+/// An agent whose handlers run in another process. Its mail is [`Data`], so it can play any role.
+///
+/// It waits on its scheduler's thread, so launch it into a governed group. If the process falls silent,
+/// the bridge leaves its role, which tells that role's watchers.
+pub struct Bridge<W: OpenWorld = ()> {
+    socket: UdpSocket,
+    role: Role<Data>,
+    patience: Duration,
+    /// Units of time in a second, and the wall's time at the start.
+    pace: Option<(f64, Instant, Time)>,
+    /// Events with their times. The first has the number `counts.answered`.
+    waiting: VecDeque<(Time, Vec<u8>)>,
+    /// When the first of them was first sent, and last.
+    sent: Option<[Instant; 2]>,
+    counts: Datagrams,
+    /// `None` before it starts, and once the process is lost.
+    guests: Option<Guests<W>>,
+}
+
+impl<W: OpenWorld> Bridge<W> {
+    /// A bridge to the process that listens at an address, which is to be launched into `role`.
+    /// It runs in lock-step: each handler waits for the process's answer.
+    pub fn new(process: SocketAddr, role: Role<Data>) -> Result<Self> {
+        let own = match process.ip() {
+            ip if ip.is_loopback() => ip,
+            ip if ip.is_ipv4() => Ipv4Addr::UNSPECIFIED.into(),
+            _ => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let socket = UdpSocket::bind((own, 0))?;
+        socket.connect(process).with_context(|| format!("cannot reach {process}"))?;
+        let (patience, (pace, waiting, sent, counts, guests)) =
+            (Duration::from_secs(3), Default::default());
+        Ok(Self { socket, role, patience, pace, waiting, sent, counts, guests })
+    }
+
+    /// Lets so many units of time pass in a second of the wall's clock, and waits for no answer beyond that.
+    pub fn paced(self, units_per_second: f64) -> Self {
+        Self { pace: Some((units_per_second, Instant::now(), Time::ZERO)), ..self }
+    }
+
+    /// Gives the process up after this long without an answer, instead of three seconds.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Its counts so far.
+    pub fn datagrams(&self) -> Datagrams {
+        self.counts
+    }
+
+    fn tell(&mut self, event: &str, with: Value, cx: &mut Context<Data, W>) -> Result {
+        if self.guests.is_none() {
+            return Ok(());
+        }
+        let number = self.counts.answered + self.waiting.len() as u64;
+        let from = cx.envelope().map(|envelope| envelope.from);
+        let datagram = json!({"version": VERSION, "number": number, "event": event, "time": cx.now().as_f64(), "agent": cx.id(), "from": from, "with": with});
+        let datagram = datagram.to_string().into_bytes();
+        ensure!(
+            datagram.len() <= MAX_DATAGRAM,
+            "a message is larger than a datagram's {MAX_DATAGRAM} bytes"
+        );
+        self.waiting.push_back((cx.now(), datagram));
+        // A paced process that is far behind holds the run up, rather than filling the memory.
+        let is_due = self.pace.is_none() || number == 0 || self.waiting.len() >= MAX_WAITING;
+        self.exchange((!is_due).then(Instant::now), cx)
+    }
+
+    /// Goes on until all events are answered, or until `end`.
+    fn exchange(&mut self, end: Option<Instant>, cx: &mut Context<Data, W>) -> Result {
+        let mut buffer = [0; 1 << 16];
+        while let Some((_, datagram)) = self.waiting.front() {
+            let now = Instant::now();
+            if self.sent.is_none_or(|[_, last]| now - last >= RESEND) {
+                self.counts.lost += u64::from(self.sent.is_some());
+                self.sent = Some([self.sent.map_or(now, |[first, _]| first), now]);
+                // A datagram that cannot be sent is one that is lost.
+                _ = self.socket.send(datagram);
+            }
+            let wait = end.map_or(RESEND, |end| end.saturating_duration_since(now).min(RESEND));
+            self.socket.set_nonblocking(wait.is_zero())?;
+            self.socket.set_read_timeout(Some(wait).filter(|wait| !wait.is_zero()))?;
+            match self.socket.recv(&mut buffer) {
+                Ok(length) if self.heed(&buffer[..length], cx) => continue,
+                Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+                    std::thread::sleep(wait)
+                }
+                _ => {}
+            }
+            if self.sent.is_some_and(|[first, _]| first.elapsed() > self.patience) {
+                return self.give_up(cx);
+            } else if wait.is_zero() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn give_up(&mut self, cx: &mut Context<Data, W>) -> Result {
+        let process = self.socket.peer_addr()?;
+        ensure!(self.counts.answered > 0, "no process answers at {process}; start it first");
+        tracing::warn!("at time {}, the process at {process} has fallen silent", cx.now());
+        (self.waiting, self.guests) = Default::default();
+        cx.leave(self.role);
+        Ok(())
+    }
+
+    /// True if it is the answer to the open event.
+    fn heed(&mut self, datagram: &[u8], cx: &mut Context<Data, W>) -> bool {
+        let reply = serde_json::from_slice::<Reply>(datagram).ok();
+        let Some(reply) =
+            reply.filter(|it| it.version == VERSION && it.number <= self.counts.answered)
+        else {
+            self.counts.malformed += 1;
+            return false;
+        };
+        let Some(guests) = self.guests.as_ref().filter(|_| reply.number == self.counts.answered)
+        else {
+            self.counts.repeated += 1;
+            return false;
+        };
+        self.counts.late +=
+            u64::from(self.waiting.pop_front().is_some_and(|(time, _)| time < cx.now()));
+        (self.counts.answered, self.sent) = (self.counts.answered + 1, None);
+        let turn = &mut Turn { cx, guests, own_type: "bridge", mail_type: None };
+        for order in reply.orders {
+            let verb = order.first().and_then(|word| Verb::WORDS.iter().position(|it| word == it));
+            let done = verb.context("it does not begin with a verb");
+            if let Err(error) = done
+                .and_then(|at| turn.perform(Verb::ALL[at], &order[1..], &|| "the bridge".into()))
+            {
+                self.counts.malformed += 1;
+                // A process that is wrong once is usually wrong in every step.
+                if self.counts.malformed.is_power_of_two() {
+                    tracing::warn!(
+                        "the bridge skips an order: {}",
+                        rolecall_input::printable(&error.to_string())
+                    );
+                }
+            }
+        }
+        true
+    }
+}
+
+impl<W: OpenWorld> Agent<W> for Bridge<W> {
+    type Mail = Data;
+    const IS_GUEST: bool = true;
+
+    fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
+        let is_paced_well = self.pace.is_none_or(|(pace, ..)| (0.001..=1e9).contains(&pace));
+        ensure!(is_paced_well, "a bridge's pace must be from 0.001 to 1000000000");
+        self.guests = Some(Guests::new(cx.kernel())?);
+        self.tell("start", Value::Null, cx)?;
+        // The process may have been starting up.
+        self.counts.lost = 0;
+        self.pace = self.pace.map(|(pace, ..)| (pace, Instant::now(), cx.now()));
+        Ok(())
+    }
+
+    fn step(&mut self, cx: &mut Context<Data, W>) -> Result {
+        if let Some((pace, began, from)) = self.pace {
+            let due = began + Duration::from_secs_f64((cx.now() - from).as_f64() / pace);
+            self.exchange(Some(due), cx)?;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        }
+        // Each event has its time, so one that is behind can skip steps.
+        if self.waiting.is_empty() {
+            self.tell("step", Value::Null, cx)?;
+        }
+        // Its answer is in time if it comes within a tenth of a unit.
+        self.pace.map_or(Ok(()), |(pace, ..)| {
+            self.exchange(Some(Instant::now() + Duration::from_secs_f64(0.1 / pace)), cx)
+        })
+    }
+
+    fn outcome(&mut self, outcome: W::Outcome, cx: &mut Context<Data, W>) -> Result {
+        self.tell("outcome", serde_json::to_value(outcome)?, cx)
+    }
+
+    fn receive(&mut self, mut mail: Data, cx: &mut Context<Data, W>) -> Result {
+        let Some(ticket) = mail.ticket() else { return self.tell("receive", mail.value, cx) };
+        mail.value["ticket"] = ticket_text(ticket);
+        self.tell("answer", mail.value, cx)
+    }
+
+    fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
+        self.tell("refused", refusal.to_string().into(), cx)
+    }
+
+    fn end(&mut self, cx: &mut Context<Data, W>) -> Result {
+        let datagram = json!({"version": VERSION, "event": "finish", "time": cx.now().as_f64()});
+        _ = self.socket.send(datagram.to_string().as_bytes());
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! An outside process that drives one of the port's vehicles.
+
+use super::*;
+use serde_json::json;
+use std::{
+    io::{BufRead, BufReader},
+    net::UdpSocket,
+    process::Stdio,
+    time::Duration,
+};
+
+/// A driver that never arrives, and that says what `answer` makes of each event and how often it has come.
+fn with_driver(flags: &str, answer: fn(u64, u32) -> Vec<String>) -> Value {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    let words = format!("run port --set driver={} {flags}", socket.local_addr().unwrap());
+    let driver = std::thread::spawn(move || {
+        let (mut buffer, mut tries) = ([0; 2000], std::collections::HashMap::new());
+        loop {
+            let (length, bridge) = socket.recv_from(&mut buffer).unwrap();
+            let Some(number) =
+                serde_json::from_slice::<Value>(&buffer[..length]).unwrap()["number"].as_u64()
+            else {
+                return;
+            };
+            let tries = *tries.entry(number).and_modify(|it| *it += 1).or_insert(1);
+            answer(number, tries).iter().for_each(|it| _ = socket.send_to(it.as_bytes(), bridge));
+        }
+    });
+    let report = json(&words);
+    driver.join().unwrap();
+    report
+}
+
+fn reply(number: u64) -> String {
+    json!({"version": 1, "number": number}).to_string()
+}
+
+#[test]
+fn lost_repeated_and_malformed_datagrams_are_counted_and_change_nothing() {
+    let clean = with_driver("--until 30", |number, _| vec![reply(number)]);
+    let rough = with_driver("--until 30", |number, tries| match (number, tries) {
+        (3 | 4, 1) => Vec::new(),
+        (6, 1) => vec![reply(5), reply(2), reply(6)],
+        (8, 1) => vec!["{".into(), reply(99), reply(8).replace(":1,", ":2,"), reply(8)],
+        (9, _) => {
+            vec![json!({"version": 1, "number": 9, "do": [["fly"], ["send", 1.5, 1]]}).to_string()]
+        }
+        _ => vec![reply(number)],
+    });
+    let count = |name: &str| rough["metrics"][format!("datagrams_{name}")].as_u64().unwrap();
+    assert!(count("lost") >= 2 && count("repeated") >= 2, "{rough}");
+    assert_eq!((count("malformed"), count("late"), &rough["digest"]), (5, 0, &clean["digest"]));
+    assert_eq!(rough["repeatable"], false);
+}
+
+#[test]
+fn a_paced_run_goes_on_without_an_answer_and_counts_it_as_late() {
+    let report =
+        with_driver("--until 100 --set driver_pace=100", |number, tries| match (number, tries) {
+            (3, 1 | 2) => Vec::new(),
+            _ => vec![reply(number)],
+        });
+    assert!(report["metrics"]["datagrams_late"].as_u64() > Some(0), "{report}");
+    assert_eq!(report["metrics"]["failed"], 0);
+}
+
+#[test]
+#[ignore = "it needs Python"]
+fn the_python_vehicle_delivers_and_its_death_is_repaired() {
+    let drive = |flags: &str, is_killed: bool| {
+        let mut driver = Command::new("python3")
+            .args(["bridge/driver.py", "0"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let address =
+            BufReader::new(driver.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let mut run = command(
+            &folder,
+            &format!("run port --set driver={address} {flags} --trace mail --json"),
+        );
+        let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
+        while is_killed
+            && !std::fs::read_to_string(folder.path().join("mail"))
+                .is_ok_and(|it| it.contains(r#"{"unloaded":"#))
+        {
+            assert!(run.try_wait().unwrap().is_none());
+        }
+        is_killed.then(|| driver.kill().unwrap());
+        let report: Value =
+            serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+        driver.wait().unwrap();
+        report["metrics"].clone()
+    };
+    // Its acceleration adds four seconds to each leg, so an hour holds seven deliveries and not the eighth's trip.
+    let alone = drive("--set quays=1 --set vehicles_per_quay=1 --until 3750", false);
+    assert_eq!((&alone["delivered"], &alone["failed"]), (&json!(7), &json!(0)));
+    assert_eq!(
+        metric("run port --set quays=1 --set vehicles_per_quay=1 --until 3750", "delivered"),
+        8.0
+    );
+    let killed = drive("--until 48h", true);
+    assert_eq!(["failed", "repairs_quay", "met"].map(|key| &killed[key]), [1, 1, 1]);
+    assert!(killed["throughput"].as_f64() > Some(119.0));
+}

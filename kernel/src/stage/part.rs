@@ -1,0 +1,173 @@
+//! A stage as one node's part of a run.
+//!
+//! Every node sets the whole run up alike, so all agree on identities and roles. Each then keeps its
+//! own agents. The others stay in its ledger, and mail for them waits until the nodes exchange it.
+
+use super::{Cue, Stage};
+use crate::{
+    AgentId, Exit, Loader, Notice, Result, RoleError, Saver, World,
+    codec::{decode, encode},
+    id::Issuer,
+    mail::{Item, Office, wire},
+    organisation::{Change, split},
+};
+use std::{mem::take, sync::Arc};
+
+const MAX_LETTER: usize = 64 << 20;
+
+pub(super) struct Part {
+    node: usize,
+    pub nodes: usize,
+    /// By index, for the agents of the set-up. Later indexes go round the nodes.
+    owners: Vec<u16>,
+    seats: Vec<Notice>,
+    items: Vec<Item>,
+}
+
+impl Part {
+    pub fn issuer(&self) -> Issuer {
+        Issuer(self.node as u16)
+    }
+
+    /// An agent's node, if that is another.
+    pub fn other(&self, agent: AgentId) -> Option<usize> {
+        let node =
+            self.owners.get(agent.index()).map_or(agent.index() % self.nodes, |it| (*it).into());
+        (agent.issuer().is_stage() && node != self.node).then_some(node)
+    }
+
+    /// Keeps a change of roles for the other nodes. False if it is of their agents.
+    pub fn note(&mut self, notice: &Notice) -> bool {
+        let (Notice::Joined(agent, _) | Notice::Left(agent, _) | Notice::Ended(agent, _)) = *notice;
+        let is_here = self.other(agent).is_none();
+        self.seats.extend(is_here.then(|| notice.clone()));
+        is_here
+    }
+
+    /// Takes out what is for other nodes.
+    pub fn keep(&mut self, outgoing: &mut Vec<Item>) {
+        let items =
+            Vec::from_iter(outgoing.extract_if(.., |it| self.other(it.receiver().agent).is_some()));
+        self.items.extend(items);
+    }
+}
+
+impl<W: World> Stage<W> {
+    /// Keeps the agents of one node. `places` has every agent with its node.
+    pub fn divide(&mut self, node: usize, nodes: usize, places: &[(AgentId, usize)]) -> Result {
+        self.sync()?;
+        let mut owners = Vec::from_iter((0..self.indexes).map(|index| (index % nodes) as u16));
+        places.iter().for_each(|(agent, node)| owners[agent.index()] = (node % nodes) as u16);
+        let part = Part { node, nodes, owners, seats: Vec::new(), items: Vec::new() };
+        let (floor, is_here) = (&mut self.floor, |agent| part.other(agent).is_none());
+        floor.vacant.retain(|agent| is_here(*agent));
+        floor.ties.retain(|agent, _| is_here(*agent));
+        for roster in &mut floor.ledger.rosters {
+            roster.watchers.retain(|watcher| is_here(watcher.agent));
+            let others = roster.players().filter(|agent| roster.followed && !is_here(*agent));
+            self.cues.extend(others.map(|agent| Cue::Left(agent, roster.role)));
+        }
+        for (agent, _) in places.iter().filter(|(agent, _)| !is_here(*agent)) {
+            floor.wishes.remove(*agent);
+            self.timers.extract(*agent);
+        }
+        // The set-up's mail counts once.
+        if node > 0 {
+            (self.post.stamped, self.post.handled, self.post.dead, self.post.reported) =
+                Default::default();
+        }
+        self.indexes = self.indexes.next_multiple_of(nodes) + node;
+        self.part = Some(Box::new(part));
+        self.dismiss_visitors()?;
+        Ok(self.sync()?)
+    }
+
+    /// What the other nodes must hear of, or nothing. The stage must have been synced.
+    pub fn export(&mut self) -> Result<Vec<u8>> {
+        let (kernel, ledger) = (self.kernel().clone(), &self.floor.ledger);
+        if let Some(ruled) =
+            ledger.rosters.iter().find(|it| ledger.groups[it.group].rules.is_some())
+        {
+            return Err(RoleError::Shared(split(&ruled.path).0.into()).into());
+        }
+        let Some(part) = self.part.as_mut().filter(|it| it.seats.len() + it.items.len() > 0) else {
+            return Ok(Vec::new());
+        };
+        let seats = take(&mut part.seats).into_iter().filter_map(|notice| match notice {
+            Notice::Joined(agent, role) => Some((agent, kernel.role_name(role), true)),
+            Notice::Left(agent, role) => Some((agent, kernel.role_name(role), false)),
+            Notice::Ended(..) => None,
+        });
+        let (seats, mut mail, mut bytes) =
+            (Vec::from_iter(seats), vec![Vec::new(); part.nodes], Vec::new());
+        let items = Vec::from_iter(
+            take(&mut part.items).into_iter().map(|it| (part.other(it.receiver().agent), it)),
+        );
+        for (node, item) in items {
+            if let Err(why) =
+                wire::write(&kernel, &item, &mut mail[node.unwrap_or_default()], MAX_LETTER)
+            {
+                self.post.exported -= u64::from(item.is_letter());
+                self.bounce(item, why, &Exit::Unknown);
+            }
+        }
+        encode(&(seats, mail), &mut bytes).map(|()| bytes)
+    }
+
+    /// Takes in all nodes' exports, in their order: first the changes of role, and then the mail.
+    pub fn import(&mut self, exports: &[&[u8]]) -> Result {
+        let (node, mut mails) = (self.part.as_ref().map_or(0, |part| part.node), Vec::new());
+        for (_, mut bytes) in
+            exports.iter().copied().enumerate().filter(|it| it.0 != node && !it.1.is_empty())
+        {
+            let seats: Vec<(AgentId, Arc<str>, bool)> = decode(&mut bytes)?;
+            for (agent, role, joins) in seats {
+                let role = self.kernel().role::<()>(&role)?;
+                let roster = self.govern_role(role.into())?;
+                self.floor.ledger.apply(agent, roster, &Change::remote(role.id(), joins))?;
+                self.tell_news();
+            }
+            mails.extend(decode::<Vec<Vec<u8>>>(&mut bytes)?.into_iter().nth(node));
+        }
+        for mut bytes in mails.iter().map(Vec::as_slice) {
+            while !bytes.is_empty() {
+                let (item, unreadable) = wire::read(self.kernel(), &mut bytes)?;
+                self.post.imported += u64::from(item.is_letter());
+                match unreadable {
+                    Some(why) => self.bounce(item, why, &Exit::Unknown),
+                    None => self.send(item),
+                }
+            }
+        }
+        Ok(self.sync()?)
+    }
+
+    /// Writes its own agents, for other nodes to look at.
+    pub fn save_agents(&self, to: &mut Saver) -> Result {
+        to.put(&self.population())?;
+        self.floor.slots.of.iter().try_for_each(|(id, slot)| {
+            let kind = &self.kinds[usize::from(slot.pool)];
+            let (agent, dice) = kind.pool.get(slot.index);
+            to.put(&(id, dice)).and_then(|()| to.any(agent, kind.name))
+        })
+    }
+
+    /// Takes in copies of another node's agents, so that probes see them. It must not step until they are dismissed.
+    pub fn host_visitors(&mut self, from: &mut Loader) -> Result {
+        for _ in 0..from.get::<usize>()? {
+            let (id, dice) = from.get()?;
+            self.settle_in(id, from.any()?, dice)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the agents of other nodes, without ending them.
+    pub fn dismiss_visitors(&mut self) -> Result {
+        let Some(part) = &self.part else { return Ok(()) };
+        for visitor in Vec::from_iter(self.agents().filter(|agent| part.other(*agent).is_some())) {
+            let slot = self.floor.slots.of.remove(visitor).expect("it was just listed");
+            self.kinds[usize::from(slot.pool)].pool.discard(slot.index)?;
+        }
+        Ok(())
+    }
+}
