@@ -210,7 +210,6 @@ impl Model for Port {
             "Those on vehicles",
             Probe::sum(VEHICLE, |it: &Vehicle| it.is_loaded().into()),
         );
-        plan.system(&self.system);
         match self.driver {
             Some((driver, _)) => driver.declare(plan),
             // A quay's node has its berth, its heads, and the vehicles whose home it is. Node 0 has the top.
@@ -224,10 +223,7 @@ impl Model for Port {
                     .unwrap_or(0)
             }),
         }
-    }
-
-    fn populate(&self, scheduler: &mut Scheduler<sos::World>, _: &mut Rng) -> Result {
-        self.driver.map_or(Ok(()), |(driver, _)| driver.launch(scheduler))
+        plan.system(&self.system);
     }
 
     fn world(&self, _: &mut Rng) -> Result<sos::World> {

@@ -136,6 +136,15 @@ impl<W: OpenWorld> Plan<W> {
         self.expectations.push(Box::new(|it| it.parts().0.expect_answers::<R, A::Mail>()));
     }
 
+    /// Launches agents in a way of its own at the start of each run, before those that are declared later.
+    pub fn launch(
+        &mut self,
+        name: &str,
+        launch: impl Fn(&mut Scheduler<W>) -> Result + Send + Sync + 'static,
+    ) {
+        self.launches.push((name.into(), Box::new(move |scheduler, _, _| launch(scheduler))));
+    }
+
     pub(crate) fn note_type(&mut self, name: &str) {
         if !self.outline.agent_types.iter().any(|other| other == name) {
             self.outline.agent_types.push(name.into());

@@ -37,8 +37,7 @@ impl Plan<World> {
         system.entries().into_iter().for_each(|entry| self.schedule(entry));
         OWN_TYPES.iter().for_each(|name| self.note_type(name));
         let launched = self.outline.system.insert(system.clone()).clone();
-        self.launches
-            .push(("system".into(), Box::new(move |scheduler, _, _| launched.launch(scheduler))));
+        self.launch("system", move |scheduler| launched.launch(scheduler));
         self.system = Some(Handles {
             messages: |view| {
                 Journal::of(view).into_iter().flat_map(|it| it.messages.clone()).collect()

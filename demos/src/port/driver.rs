@@ -56,6 +56,7 @@ impl Driver {
 
     pub fn declare(self, plan: &mut Plan<World>) {
         plan.depends_on_outside();
+        plan.launch("driver", move |scheduler| self.launch(scheduler));
         plan.schedule(Activator::new(DRIVER, Policy::sequential()));
         let mut count = |name: &str, read: fn(Datagrams) -> u64| {
             let probe = Probe::new(move |view| {
@@ -75,7 +76,7 @@ impl Driver {
         count("malformed", |it| it.malformed);
     }
 
-    pub fn launch(self, scheduler: &mut Scheduler<World>) -> Result {
+    fn launch(self, scheduler: &mut Scheduler<World>) -> Result {
         let bridge = Bridge::new(self.address, DRIVER)?;
         scheduler
             .launch(DRIVER, if self.pace > 0.0 { bridge.paced(self.pace) } else { bridge })

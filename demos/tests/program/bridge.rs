@@ -94,7 +94,7 @@ fn the_python_vehicle_delivers_and_its_death_is_repaired() {
         driver.wait().unwrap();
         report["metrics"].clone()
     };
-    // Its acceleration adds four seconds to each leg, so an hour holds seven deliveries and not the eighth's trip.
+    // Its acceleration adds four seconds to each leg, so its eighth delivery comes a minute later.
     let alone = drive("--set quays=1 --set vehicles_per_quay=1 --until 3750", false);
     assert_eq!((&alone["delivered"], &alone["failed"]), (&json!(7), &json!(0)));
     assert_eq!(
