@@ -27,6 +27,8 @@ use std::{
     process::ExitCode,
 };
 
+use tracing_subscriber::fmt::writer::MakeWriterExt;
+
 /// Runs multi-agent simulations, under any schedule.
 #[derive(Parser)]
 #[command(name = "rolecall", version, arg_required_else_help = true)]
@@ -96,7 +98,7 @@ impl Answer {
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     _ = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
+        .with_writer(std::io::stderr.with_filter(|it| !it.target().starts_with("async_nats")))
         .without_time()
         .with_target(false)
         .try_init();

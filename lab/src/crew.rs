@@ -118,6 +118,12 @@ impl Task {
         match report.status {
             Status::Interrupted | Status::Stopped => return None,
             Status::Failed(error) => it.error = Some(error),
+            // What is left of such a run would pass for data.
+            Status::Done if let [first, ..] = &report.removed[..] => {
+                let why =
+                    format!("{} guests were removed for failing, such as {first}", report.removals);
+                return Some(Outcome::failed(self.number, why));
+            }
             Status::Done => {}
         }
         Some(Outcome { digest: report.digest, metrics: report.metrics, ..it })

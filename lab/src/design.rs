@@ -203,6 +203,16 @@ impl<'a> Design<'a> {
         let mut axes: Vec<(&Given, Axis)> = Vec::new();
         for (key, given) in wished {
             let axis = Axis::read(key, given, &probe, samples.is_some())?;
+            if let Some((set, _)) = scenario
+                .params
+                .iter()
+                .find(|(it, _)| !it.is_in_file() && find(&it.text, &[&axis.key]).is_some())
+            {
+                return Err(set.error(format!(
+                    "`{0}` is varied; for one value, use --vary {0}=VALUE",
+                    axis.key
+                )));
+            }
             match axes.iter_mut().find(|(_, other)| other.key == axis.key) {
                 Some(earlier) if earlier.0.is_in_file() && !key.is_in_file() => {
                     *earlier = (key, axis)

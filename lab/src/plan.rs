@@ -46,7 +46,8 @@ pub struct Plan<W: OpenWorld> {
     /// What a checkpoint may hold that set-up may not show.
     pub(crate) expectations: Vec<Adjust<W>>,
     pub(crate) natives: Vec<Native<W>>,
-    pub(crate) programs: Vec<Program>,
+    /// Each with the role and the state that the model gives its agents.
+    pub(crate) programs: Vec<(Program, RoleId, serde_json::Value)>,
     pub(crate) adjustments: Vec<(String, Adjust<W>)>,
     pub(crate) draw: Draw<W>,
     pub(crate) place: Option<Place<W>>,

@@ -48,7 +48,10 @@ fn probe(measure: Measure) -> Probe<Habitat> {
             read::Of::Players(role) => return Some(view.count(*role) as f64),
             read::Of::Field(number) => view.world().layers[*number].field.values().into(),
             read::Of::State(role, field) => {
-                view.agents::<Guest<Habitat>>(*role).filter_map(|it| it.number(field)).collect()
+                let values = view.agents::<Guest<Habitat>>(*role).filter_map(|it| it.number(field));
+                // A field that no player has is more likely misspelt than zero.
+                Some(Vec::from_iter(values))
+                    .filter(|it| !it.is_empty() || view.count(*role) == 0)?
             }
         };
         let sum = values.iter().fold(0.0, |sum, value| sum + value);
@@ -94,7 +97,7 @@ impl Model for Declared {
         }
         for (program, role, count, state) in &self.agents {
             plan.note_type(program.name());
-            plan.programs.push(program.clone());
+            plan.programs.push((program.clone(), role.id(), state.clone()));
             plan.launches
                 .push((program.name().into(), launch(program.name(), *role, *count, state)));
         }

@@ -17,7 +17,7 @@ use crate::{
 use anyhow::{Context, ensure};
 use rolecall_hosts::{Guest, Guests, OpenWorld};
 use rolecall_input::{InputError, unknown};
-use rolecall_kernel::{Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield};
+use rolecall_kernel::{Data, Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield};
 use rolecall_scheduler::Scheduler;
 use std::{any::Any, collections::BTreeMap, sync::Arc};
 
@@ -105,13 +105,16 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
         let mut scheduler = Scheduler::new(kernel, world, terms.seed)?;
         scheduler.govern_all();
         plan.expectations.iter().for_each(|expect| expect(&mut scheduler));
-        scheduler.parts().0.expect_agents::<Guest<M::World>>(());
         scheduler.set_threads(terms.threads);
         scheduler.set_on_guest_failure(terms.on_guest_failure);
         for entry in terms.timetable.entries(&plan.entries, kernel)? {
             scheduler.add(entry)?;
         }
         let (guests, plan, launched) = (Guests::new(kernel)?, plan.clone(), BTreeMap::new());
+        let stage = scheduler.parts().0;
+        stage.expect_agents::<Guest<M::World>>(());
+        stage.expect_answer::<Data, Data>();
+        stage.expect_answers::<Data, Data>();
         let mut run = Running {
             scheduler,
             guests,
@@ -122,7 +125,7 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
         };
         run.brief_guests(terms.setting)?;
         let Running { scheduler, guests, plan, .. } = &mut run;
-        plan.programs.iter().try_for_each(|program| guests.inject(program))?;
+        plan.programs.iter().try_for_each(|(program, ..)| guests.inject(program))?;
         for (number, (name, launch)) in plan.launches.iter().enumerate() {
             let earlier = plan.launches[..number].iter().filter(|(other, _)| other == name).count();
             let rng = &mut streams.named("agents").named(name).numbered(earlier as u64);

@@ -174,3 +174,16 @@ fn diff_finds_the_very_event_at_which_two_runs_part() {
     assert_eq!((&parting["time"], &parting["agent"]), (&json!(4.321), &json!([0, "server"])));
     assert_eq!(parting["in_agent"], json!({"path": "state.rate", "values": [1.0, 2.0]}));
 }
+
+#[test]
+fn a_script_is_saved_with_its_open_questions_and_timers() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "return {
+        step = function(self, cx) cx:ask('a/b', 1, 2.5); cx:ask_all('a/b', 2, 2.5) end,
+        receive = function(self, mail, cx) if math.random() < 0.5 and mail ~= 3 then cx:reply(4); cx:after(1.5, 3) end end,
+        answer = function(self, answer) self.heard = (self.heard or 0) * 2 + #(answer.replies or {}) end,
+    }";
+    fs::write(folder.path().join("b.luau"), script).unwrap();
+    fs::write(folder.path().join("m.toml"), "[agents.b]\nrole = 'a/b'\ncount = 4").unwrap();
+    assert_resumes(&folder.path().join("m.toml").to_string_lossy(), ["3.2", "9"]);
+}

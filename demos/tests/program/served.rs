@@ -114,6 +114,13 @@ fn a_live_run_with_all_kinds_of_change_replays_and_resumes_to_its_digest_without
 }
 
 #[test]
+fn a_scripted_newcomer_has_the_role_and_the_state_that_the_model_declares() {
+    let run = Served::start("@scripted/sugar.toml --paused");
+    let newcomers = run.json("launch forager --state name=Ann")["agents"].take();
+    assert_eq!(run.states(&newcomers), [json!({"name": "Ann", "wealth": 5})]);
+}
+
+#[test]
 fn hunters_join_a_run_and_eat_and_keep_their_state_through_swaps_between_engines() {
     let mut run = Served::start(
         "wolf-sheep --set side=40 --set sheep=600 --set wolves=0 --until 1e6 --paused",

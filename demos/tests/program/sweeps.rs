@@ -135,6 +135,7 @@ fn a_combination_that_the_model_refuses_is_a_failed_row_and_a_senseless_value_is
         ("--vary wants=1 --vary wants=2", "varied twice"),
         ("--vary activator=shufled", "did you mean `shuffled`"),
         ("--vary agents=2000,3000", "at most the 1600 cells"),
+        ("--vary wants=1,2 --set wants=3", "`wants` is varied"),
         ("--lhs 5", "needs something to --vary"),
     ] {
         assert_refused(folder, &format!("sweep schelling {flags} --out bad"), cause);
@@ -195,4 +196,26 @@ fn a_threshold_among_noise_is_that_of_the_full_sweep() {
         found["threshold"].to_string(),
         all.chunks(40).rfind(is_enough).unwrap()[0]["arrival_rate"]
     );
+}
+
+#[test]
+fn a_run_whose_script_fails_is_a_failed_row_and_a_misspelt_field_has_no_value() {
+    let folder = &tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("b.luau"),
+        "return { step = function(self, cx) assert(cx.params.n ~= 2) end }",
+    )
+    .unwrap();
+    let model = "until = 1\n[params]\nn = 1\n[agents.b]\nrole = 'a/b'\nstate = { got = 3 }\n\
+                 [metrics]\ngot = { sum = 'got' }\ngott = { sum = 'gott' }";
+    fs::write(folder.path().join("m.toml"), model).unwrap();
+    assert_eq!(
+        rolecall(folder, "sweep m.toml --vary n=1,2 --seeds 1 --out .").status.code(),
+        Some(1)
+    );
+    assert_eq!(
+        ["status", "got", "gott"].map(|it| column(folder, it)),
+        [["ok", "failed"], ["3", ""], ["", ""]]
+    );
+    assert!(column(folder, "error")[1].contains("(guest) in the role a/b: b.luau:1"));
 }

@@ -49,8 +49,14 @@ impl<W: OpenWorld> Changes for Running<W> {
     }
 
     fn usual_role(&self, name: &str) -> Option<String> {
-        let mut roles =
-            self.plan.natives.iter().filter(|it| it.name == name).filter_map(|it| it.role);
+        let guests = self.plan.programs.iter().filter(|it| it.0.name() == name).map(|it| it.1);
+        let mut roles = self
+            .plan
+            .natives
+            .iter()
+            .filter(|it| it.name == name)
+            .filter_map(|it| it.role)
+            .chain(guests);
         let (role, None) = (roles.next()?, roles.next()) else { return None };
         let mut known = self.plan.outline.roles.iter();
         known.find(|(id, _)| *id == role).map(|(_, name)| name.clone())
@@ -68,6 +74,13 @@ impl<W: OpenWorld> Changes for Running<W> {
                 rolecall_kernel::shield(|| (native.launch)(&mut self.scheduler, &batch))
             }
             None => {
+                let declared = self.plan.programs.iter().find(|it| it.0.name() == name);
+                let mut state = state.clone();
+                for (key, value) in declared.and_then(|it| it.2.as_object()).into_iter().flatten() {
+                    if (state.is_null() || state.is_object()) && state.get(key).is_none() {
+                        state[key] = value.clone();
+                    }
+                }
                 let guests = (0..*count).map(|_| self.guests.agent(name, state.clone()));
                 self.scheduler.launch_all(typed, guests, &stream)
             }

@@ -35,6 +35,7 @@ impl Journal {
         let (summary, path) = (folder.join("sweep.json"), folder.join("journal.jsonl"));
         let tables = table_paths(folder, &["runs", "series", "agents"]);
         let others = ["run.json", "compare.json", "threshold.json"].map(|name| folder.join(name));
+        let others = [&others[..], &table_paths(folder, &["metrics", "trajectories"])].concat();
         let results = [&tables[..], &others].concat();
         output::reserve(&results, force || summary.exists())?;
         let refuse = |why: String| InputError::new(format!("{} {why}", folder.display()));
