@@ -49,27 +49,25 @@ async fn mail(url: &str, content: &str, batch: usize, messages: usize) -> Result
 
 async fn raw(url: &str, content: &str, batch: usize, messages: usize) -> Result<Duration> {
     let [here, there] = [async_nats::connect(url).await?, async_nats::connect(url).await?];
-    let (subject, content) =
-        (async_nats::Subject::from(here.new_inbox()), content.to_string().into());
-    let (mut sink, message) = (
-        there.subscribe(subject.clone()).await?.take(messages),
-        async_nats::Request::new().payload(content),
-    );
+    let subject = async_nats::Subject::from(here.new_inbox());
+    let mut sink = there.subscribe(subject.clone()).await?;
+    // Once this is refused, the server has the subscription.
     _ = there.request("nobody", Vec::new().into()).await;
-    tokio::spawn(async move {
+    let receiver = tokio::spawn(async move {
         while let Some(message) = sink.next().await {
             if let Some(reply) = message.reply {
                 there.publish(reply, Vec::new().into()).await.unwrap();
             }
         }
     });
-    let (content, began) = (message.payload.expect("it was set"), Instant::now());
+    let (content, began) = (content.as_bytes().to_vec(), Instant::now());
     for number in 1..=messages {
         match number % batch {
-            0 => drop(here.request(subject.clone(), content.clone()).await?),
-            _ => here.publish(subject.clone(), content.clone()).await?,
+            0 => drop(here.request(subject.clone(), content.clone().into()).await?),
+            _ => here.publish(subject.clone(), content.clone().into()).await?,
         }
     }
+    receiver.abort();
     Ok(began.elapsed())
 }
 
