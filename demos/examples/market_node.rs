@@ -35,6 +35,7 @@ async fn main() -> Result {
             while kernel.players(BROKER).is_err() || kernel.players(PROVIDER).is_err() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
+            gateway.settle().await?;
             let pause = Time::new(0.1)?;
             _ = kernel
                 .launch_many(CLIENT, (0..20).map(|_| Client { pause, ..Client::default() }))

@@ -142,6 +142,13 @@ impl<'a> Sweep<'a> {
         tables.swept =
             Swept { earlier: finished, settings: design.settings, seeds, runs, ..tables.swept };
 
+        // The tables are made anew, and should be whole again before the next run ends.
+        while let Some(outcome) = journal.get(next) {
+            tables.add(&outcome?)?;
+            next += 1;
+        }
+        tables.flush()?;
+
         let mut setting = (usize::MAX, Arc::new(Ok(design.first.clone())));
         let mut tasks = (0..runs).filter(|run| earlier.get(*run) != Some(&true)).map(|number| {
             if setting.0 != number / seeds {

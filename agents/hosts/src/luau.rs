@@ -51,8 +51,11 @@ fn verb_function(
         }
         boundary::charge(cost + reader.bytes() / 4);
         let line = |level| lua.inspect_stack(level, |frame| frame.current_line()).flatten();
-        let place =
-            || (1..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into());
+        // `print` is a function of the prelude, whose line is not the script's.
+        let first = if verb == Verb::Log && !is_method { 2 } else { 1 };
+        let place = || {
+            (first..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into())
+        };
         let answer =
             boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))?;
         anyhow::Ok(to_lua(lua, &answer)?)

@@ -23,7 +23,7 @@ fn rows_are_those_of_a_local_sweep_whoever_is_killed() {
     };
     let goes_on = || {
         let before = lines();
-        eventually(|| (lines() > before + 5).then_some(()))
+        eventually(|| (lines() >= (before + 5).min(320)).then_some(()))
     };
     let (mut workers, first) = (Vec::from([(); 3].map(|()| worker(&nats))), spawn(folder, &sweep));
     goes_on();
@@ -93,7 +93,7 @@ fn a_long_run_is_left_alone_and_one_that_keeps_killing_its_worker_is_a_failed_ro
     let sweep = spawn(folder, &format!("{} --nats {}", endless(folder), nats.url()));
     for death in 0..3 {
         let mut victim = worker(&nats);
-        await_word(&mut victim, "began");
+        await_word(&mut victim, "a.luau:1: began");
         if death == 0 {
             let mut idle = worker(&nats);
             std::thread::sleep(std::time::Duration::from_secs(12));

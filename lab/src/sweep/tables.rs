@@ -21,7 +21,7 @@ pub(super) struct Tables<'a> {
     runs: Table,
     series: Option<Table>,
     agents: Option<Table>,
-    flushed: Option<Instant>,
+    flushed: Instant,
     pub swept: Swept,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Tables<'a> {
                 .agents
                 .then(|| table("agents.csv", [&AGENT_COLUMNS, &[]], &[]))
                 .transpose()?,
-            flushed: None,
+            flushed: Instant::now(),
             swept: Swept { model: design.first.model.name.clone(), ..Swept::default() },
         })
     }
@@ -103,11 +103,12 @@ impl<'a> Tables<'a> {
             self.swept.failed += 1;
             self.swept.first_failure.get_or_insert((*run, error));
         }
-        if self.flushed.is_none_or(|flushed| flushed.elapsed() > FLUSH_EVERY) {
-            self.flushed = Some(Instant::now());
-            self.all().try_for_each(Table::flush)?;
-        }
-        Ok(())
+        if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flushed = Instant::now();
+        self.all().try_for_each(Table::flush)
     }
 
     fn all(&mut self) -> impl Iterator<Item = &mut Table> {
@@ -118,7 +119,7 @@ impl<'a> Tables<'a> {
     pub fn finish(mut self, record: &Value) -> Result<Swept> {
         match self.swept.finished == self.swept.runs {
             true => self.all().try_for_each(|table| table.finish(record))?,
-            false => self.all().try_for_each(Table::flush)?,
+            false => self.flush()?,
         }
         Ok(self.swept)
     }
