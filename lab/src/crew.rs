@@ -65,9 +65,9 @@ impl Task {
         Ok(serde_json::to_vec(&(Recipe::of(run), self.extras))?)
     }
 
-    /// Its model's name, or why its setting is invalid.
-    pub fn model(&self) -> Result<&str, &InputError> {
-        (*self.run).as_ref().map(|run| &*run.model.name)
+    /// Why its setting cannot run, if so.
+    pub fn invalid(&self) -> Option<&InputError> {
+        (*self.run).as_ref().err()
     }
 
     /// Whether both differ in their numbers and seeds alone.

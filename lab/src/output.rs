@@ -205,3 +205,10 @@ pub(crate) fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     };
     Vec::from_iter(words.into_iter().map(quote)).join(" ")
 }
+
+/// Adds the fields of one object after those of a record.
+pub(crate) fn add_fields(record: &mut Value, fields: Value) {
+    if let (Value::Object(record), Value::Object(fields)) = (record, fields) {
+        record.extend(fields);
+    }
+}

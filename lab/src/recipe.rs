@@ -2,7 +2,7 @@
 
 use crate::{
     Catalogue, Run, Scenario,
-    output::{number, plain},
+    output::{add_fields, number, plain},
 };
 use rolecall_hosts::Program;
 use rolecall_input::InputError;
@@ -68,7 +68,6 @@ impl Recipe {
 
     /// Its fields, after those of `record`.
     pub fn add_to(&self, record: &mut Value) {
-        let own = serde_json::json!(self);
-        own.as_object().into_iter().flatten().for_each(|(key, it)| record[key] = it.clone());
+        add_fields(record, serde_json::json!(self));
     }
 }

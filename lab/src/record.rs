@@ -105,12 +105,7 @@ impl Record {
         };
         table.flush()?;
         let mut record = json!({"format": FORMAT});
-        report
-            .to_json()
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, it)| record[key] = it.clone());
+        output::add_fields(&mut record, report.to_json());
         (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
         course.map_or_else(|| Recipe::of(run), Course::origin).add_to(&mut record);
         record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();

@@ -200,10 +200,6 @@ impl Run {
         self.model.outline.system.as_ref()
     }
 
-    pub(crate) fn with_until(self, until: Time) -> Self {
-        Self { until, ..self }
-    }
-
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {
         self.model.outline.metrics.iter().map(|metric| &*metric.name)
     }

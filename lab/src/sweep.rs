@@ -6,7 +6,7 @@ mod tables;
 pub(crate) use journal::FORMAT;
 
 use crate::{
-    Catalogue, Crew, Progress, Scenario, Task,
+    Catalogue, Crew, Outcome, Progress, Scenario, Task,
     crew::{Extras, Threads},
     design::Design,
     output::plain,
@@ -137,16 +137,13 @@ impl<'a> Sweep<'a> {
         self.extras.series.then(|| design.first.check_samples()).transpose()?;
         let mut journal = Journal::open(&self.folder, &record, runs, self.force)?;
         let mut tables = Tables::create(&self.folder, design, self.extras)?;
-        let (earlier, mut next) = (journal.finished(), 0);
+        let earlier = journal.finished();
         let mut finished = earlier.iter().filter(|is_finished| **is_finished).count();
         tables.swept =
             Swept { earlier: finished, settings: design.settings, seeds, runs, ..tables.swept };
 
         // The tables are made anew, and should be whole again before the next run ends.
-        while let Some(outcome) = journal.get(next) {
-            tables.add(&outcome?)?;
-            next += 1;
-        }
+        write_in_order(&mut tables, &mut journal, None)?;
         tables.flush()?;
 
         let mut setting = (usize::MAX, Arc::new(Ok(design.first.clone())));
@@ -156,24 +153,32 @@ impl<'a> Sweep<'a> {
             }
             Task { number, seed: design.seed(number), run: setting.1.clone(), extras: self.extras }
         });
-        // Rows go out in order, so an outcome that comes early waits in the journal.
         let worked = self.crew.work(&mut tasks, &self.progress, &mut |outcome| {
             journal.add(&outcome)?;
             finished += 1;
             self.progress.set_share(finished as f64 / runs as f64);
-            let mut fresh = Some(outcome);
-            while let Some(outcome) =
-                fresh.take_if(|it| it.run == next).map(Ok).or_else(|| journal.get(next))
-            {
-                tables.add(&outcome?)?;
-                next += 1;
-            }
-            Ok(())
+            write_in_order(&mut tables, &mut journal, Some(outcome))
         });
-        let mut rest = (next..journal.end()).filter_map(|run| journal.get(run));
+        let mut rest = (tables.swept.finished..journal.end()).filter_map(|run| journal.get(run));
         let written = rest.try_for_each(|outcome| tables.add(&outcome?));
         worked.and(written).and(journal.sync())?;
         tables.finish(&record)
+    }
+}
+
+/// Adds rows up to the first run that is missing. An outcome that comes early waits in the journal,
+/// and `fresh` saves reading back the one that has just come.
+fn write_in_order(
+    tables: &mut Tables,
+    journal: &mut Journal,
+    mut fresh: Option<Outcome>,
+) -> Result {
+    loop {
+        let next = tables.swept.finished;
+        match fresh.take_if(|it| it.run == next).map(Ok).or_else(|| journal.get(next)) {
+            Some(outcome) => tables.add(&outcome?)?,
+            None => return Ok(()),
+        }
     }
 }
 

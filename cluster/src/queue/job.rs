@@ -127,7 +127,7 @@ impl Job<'_> {
     }
 
     async fn add(&mut self, task: Task) -> Result<()> {
-        if let Err(invalid) = task.model() {
+        if let Some(invalid) = task.invalid() {
             return (self.done)(Outcome::failed(task.number, invalid));
         }
         let (run, seed) = (task.number, task.seed);

@@ -242,7 +242,8 @@ impl Session {
         } else if until < now {
             return Err(given.must_be(format!("the present time, {now}, or later")).into());
         }
-        let run = Run::clone(&self.course.run).with_until(until);
+        let mut run = self.course.run.clone();
+        run.until = until;
         run.out.iter().try_for_each(|_| run.check_samples())?;
         self.course.run = run;
         if std::mem::take(&mut self.is_finished) {
