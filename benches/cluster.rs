@@ -91,6 +91,6 @@ fn main() {
                 &mut |_| runtime.block_on(raw(&url, &content, batch, messages)).unwrap(),
             ],
         );
-        println!("{row:30} {ours:>30} {raw:>30} {:10.2}", raw.ms() / ours.ms());
+        println!("{row:30} {ours:>30} {raw:>30} {:10.2}", raw.median() / ours.median());
     }
 }

@@ -79,7 +79,10 @@ fn main() {
         if is_wanted(row) {
             let run = run(scenario);
             let [watched, plain] = race(7, [&mut |_| watched(&run), &mut |_| plain(&run)]);
-            println!("{row:32} {watched:>30} {plain:>30} {:6.2}", watched.ms() / plain.ms());
+            println!(
+                "{row:32} {watched:>30} {plain:>30} {:6.2}",
+                watched.median() / plain.median()
+            );
         }
     }
     let script =
@@ -97,7 +100,7 @@ fn main() {
             it.check("Luau", luau);
             let [luau, rust] =
                 race(30, [&mut |seed| luau(seed).0, &mut |seed| it.rolecall(seed).0]);
-            println!("{row:32} {luau:>30} {rust:>30} {:6.2}", luau.ms() / rust.ms());
+            println!("{row:32} {luau:>30} {rust:>30} {:6.2}", luau.median() / rust.median());
         }
     }
 }

@@ -54,7 +54,7 @@ fn main() {
         let [few, many] =
             race(9, [&mut |seed| run(&small, seed).0, &mut |seed| run(&large, seed).0]);
         let [less, more] = [small, large].map(|params| run(&params, 0).1 as f64 / 1e6);
-        let (heap, ratio) = (format!("{less:.2} and {more:.2} MB"), many.ms() / few.ms());
+        let (heap, ratio) = (format!("{less:.2} and {more:.2} MB"), many.median() / few.median());
         println!("{name:18} {few:>28} {many:>28} {ratio:6.1} {heap:>20} {:6.1}", more / less);
     }
 }

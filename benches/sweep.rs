@@ -56,7 +56,7 @@ fn main() {
     for (row, scenario) in [("200 runs of schelling", usual), ("10,000 tiny runs", tiny(10_000))] {
         if is_wanted(row) {
             let [one, two] = race(7, [&mut |_| sweep(&scenario, 1), &mut |_| sweep(&scenario, 2)]);
-            println!("{row:24} {one:>30} {two:>30} {:6.2}", one.ms() / two.ms());
+            println!("{row:24} {one:>30} {two:>30} {:6.2}", one.median() / two.median());
         }
     }
 }

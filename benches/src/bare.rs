@@ -5,6 +5,6 @@ mod flocking;
 mod schelling;
 mod wolf_sheep;
 
-pub use flocking::flocking;
+pub use flocking::{flocking, wrap};
 pub use schelling::schelling;
-pub use wolf_sheep::wolf_sheep;
+pub use wolf_sheep::{STEPS, wolf_sheep};

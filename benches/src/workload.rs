@@ -1,7 +1,7 @@
 //! The three comparison models at their two sizes.
 
 use crate::bare;
-use rolecall::lab::{Run, Scenario};
+use rolecall::lab::{Report, Run, Scenario};
 use std::time::Duration;
 
 /// One model at one size.
@@ -10,7 +10,7 @@ pub struct Workload {
     pub model: &'static str,
     /// `small` or `large`.
     pub size: &'static str,
-    /// The parameters, in the order in which the model declares them.
+    /// The parameters, in the order in which the model declares them. A bare loop may take more.
     pub params: &'static [f64],
     /// The published mean and standard deviation of each metric at the end.
     pub expected: &'static [(&'static str, f64, f64)],
@@ -26,46 +26,58 @@ pub const WORKLOADS: [Workload; 6] = [
     Workload {
         model: "schelling",
         size: "small",
-        params: &[40.0, 1000.0, 1.0, 3.0],
+        params: &[40.0, 1000.0, 1.0, 3.0, 20.0],
         expected: &[("alike", 5.22, 0.09)],
-        bare: &[("plain", bare::schelling::<false>), ("vectorised", bare::schelling::<true>)],
+        bare: &[
+            ("bare, plain", bare::schelling::<false>),
+            ("bare, vectorised", bare::schelling::<true>),
+        ],
     },
     Workload {
         model: "schelling",
         size: "large",
-        params: &[100.0, 8000.0, 2.0, 8.0],
+        params: &[100.0, 8000.0, 2.0, 8.0, 20.0],
         expected: &[("alike", 16.29, 0.22)],
-        bare: &[("plain", bare::schelling::<false>), ("vectorised", bare::schelling::<true>)],
+        bare: &[
+            ("bare, plain", bare::schelling::<false>),
+            ("bare, vectorised", bare::schelling::<true>),
+        ],
     },
     Workload {
         model: "wolf-sheep",
         size: "small",
         params: &[25.0, 60.0, 40.0, 20.0, 0.2, 0.1],
         expected: &[("sheep", 87.0, 19.0), ("wolves", 36.0, 11.0), ("grass", 243.0, 43.0)],
-        bare: &[("plain", bare::wolf_sheep)],
+        bare: &[("bare", bare::wolf_sheep)],
     },
     Workload {
         model: "wolf-sheep",
         size: "large",
         params: &[100.0, 1000.0, 500.0, 10.0, 0.4, 0.2],
         expected: &[("sheep", 1390.0, 150.0), ("wolves", 2600.0, 210.0), ("grass", 6100.0, 260.0)],
-        bare: &[("plain", bare::wolf_sheep)],
+        bare: &[("bare", bare::wolf_sheep)],
     },
     Workload {
         model: "flocking",
         size: "small",
         params: &[100.0, 200.0, 5.0],
         expected: &[("alignment", 0.21, 0.10)],
-        bare: &[("plain", bare::flocking)],
+        bare: &[("bare", bare::flocking)],
     },
     Workload {
         model: "flocking",
         size: "large",
         params: &[150.0, 400.0, 15.0],
         expected: &[("alignment", 0.13, 0.07)],
-        bare: &[("plain", bare::flocking)],
+        bare: &[("bare", bare::flocking)],
     },
 ];
+
+/// Runs a bundled model, and writes nothing.
+pub fn execute(scenario: &Scenario, threads: usize) -> Report {
+    let run = Run::new(&rolecall_demos::catalogue(), scenario).expect("valid parameters");
+    run.threads(threads).execute().expect("no file is written")
+}
 
 impl Workload {
     /// Runs the bundled model. The time is its `elapsed_ms`.
@@ -76,8 +88,7 @@ impl Workload {
             scenario.set(&param.name, value)
         };
         let scenario = declared.iter().zip(self.params).fold(Scenario::new(self.model), set);
-        let run = Run::new(&catalogue, &scenario.seed(seed)).expect("valid parameters");
-        let report = run.execute().expect("no file is written");
+        let report = execute(&scenario.seed(seed), 1);
         let metric = |(name, ..): &(&str, _, _)| report.metric(name).expect("the run is done");
         (report.elapsed, self.expected.iter().map(metric).collect())
     }

@@ -8,6 +8,18 @@ struct Bird {
     number: u32,
 }
 
+/// Brings a coordinate that has just crossed a seam back within the side.
+#[inline]
+pub fn wrap(at: f64, side: f64) -> f64 {
+    if at < 0.0 {
+        at + side
+    } else if at >= side {
+        at - side
+    } else {
+        at
+    }
+}
+
 /// Birds lie in buckets at least `sight` wide, and a bucket across a seam is shifted as a whole.
 pub fn flocking(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
     let (began, rng) = (Instant::now(), &mut Rng::new(seed));
@@ -53,16 +65,7 @@ pub fn flocking(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
             }
             let steer = (0.03 * cohere - 0.015 * separate + 0.05 * align) / f64::from(seen.max(1));
             me.velocity = (me.velocity + steer).normalize_or_zero();
-            let wrap = |at: f64| {
-                if at < 0.0 {
-                    at + side
-                } else if at >= side {
-                    at - side
-                } else {
-                    at
-                }
-            };
-            me.place = (me.place + me.velocity).map(wrap);
+            me.place = (me.place + me.velocity).map(|at| wrap(at, side));
             let target = bucket(me.place);
             buckets[home][slot] = me;
             if target != home {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 /// cells at a time, as the platform's grid does.
 pub fn schelling<const VECTORS: bool>(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
     let (began, rng) = (Instant::now(), &mut Rng::new(seed));
-    let [side, count, radius, wants] = [0, 1, 2, 3].map(|at| params[at] as usize);
+    let [side, count, radius, wants, steps] = [0, 1, 2, 3, 4].map(|at| params[at] as usize);
     let stride = side + 2 * radius;
     let mut grid = vec![0u8; stride * stride + 16];
     let cells = (0..side).flat_map(|y| (0..side).map(move |x| (y + radius) * stride + x + radius));
@@ -35,7 +35,7 @@ pub fn schelling<const VECTORS: bool>(params: &[f64], seed: u64) -> (Duration, V
         }
         alike as usize - 1
     };
-    for _ in 0..20 {
+    for _ in 0..steps {
         rng.shuffle(&mut agents);
         for cell in &mut agents {
             if alike(&grid, *cell as usize) < wants && !vacant.is_empty() {

@@ -2,7 +2,8 @@ use rolecall::Rng;
 use std::time::{Duration, Instant};
 
 const NONE: u32 = u32::MAX;
-const STEPS: [(i32, i32); 8] =
+/// The steps to a cell's neighbours.
+pub const STEPS: [(i32, i32); 8] =
     [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
 
 #[derive(Clone, Copy)]
