@@ -1,33 +1,31 @@
 //! The event queue of one activator: at most one wake-up for each player of each of its roles.
 //!
-//! A wake-up that is replaced stays in the heap, and is known as stale by its number. The heap is
+//! A wake-up that is replaced stays in the queue, and is known as stale by its number. The queue is
 //! swept when most of it is stale, so cancelled events do not pile up.
 
+use crate::calendar::{Calendar, Event};
 use rolecall_kernel::{AgentId, AgentMap, Cue, Rng, RoleId, Time, Wake};
 use serde::{Deserialize, Serialize};
-use std::{cmp::Reverse, collections::BinaryHeap};
-
-/// The number of a player's wake-up while its turn is under way.
-const IN_TURN: u64 = 0;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Event {
-    at: Time,
-    priority: Reverse<i32>,
-    number: u64,
-    role: u32,
-    agent: AgentId,
-}
+use std::cmp::Reverse;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Agenda {
-    heap: BinaryHeap<Reverse<Event>>,
+    queue: Calendar,
+    /// How many of its events were replaced or cancelled.
+    stale: usize,
     /// For each role, the number of each player's wake-up.
     current: Vec<(RoleId, AgentMap<u64>)>,
     scheduled: u64,
+    /// Whose turn is under way, until it has a new wake-up or sleeps.
+    #[serde(skip)]
+    undecided: Option<(AgentId, usize)>,
     period: Time,
     /// For `poisson`, which ignores wishes: the rate and the stream.
     pub random: Option<(f64, Rng)>,
+}
+
+fn is_live(current: &[(RoleId, AgentMap<u64>)], event: &Event) -> bool {
+    current[event.role as usize].1.get(event.agent) == Some(&event.number)
 }
 
 impl Agenda {
@@ -37,19 +35,27 @@ impl Agenda {
         random: Option<(f64, Rng)>,
     ) -> Self {
         let current = roles.map(|role| (role, AgentMap::default())).collect();
-        Self { heap: BinaryHeap::new(), current, scheduled: IN_TURN, period, random }
+        Self {
+            queue: Calendar::default(),
+            stale: 0,
+            current,
+            scheduled: 0,
+            undecided: None,
+            period,
+            random,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&self) -> Option<Time> {
-        self.heap.peek().map(|event| event.0.at)
+        self.queue.first().map(|event| event.at)
     }
 
     pub fn follows(&self, role: RoleId) -> bool {
         self.current.iter().any(|(followed, _)| *followed == role)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn heed(&mut self, cue: Cue, now: Time) {
         let (Cue::Joined(agent, role, _) | Cue::Wished(agent, role, _) | Cue::Left(agent, role)) =
             cue;
@@ -67,24 +73,25 @@ impl Agenda {
         self.set(agent, role, wish, now);
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, agent: AgentId, role: usize, wish: Option<Wake>, now: Time) {
         let wish = wish.unwrap_or_else(|| Wake::At(now + self.default_wait(), 0));
         let replaced = match wish {
             Wake::Never => self.current[role].1.remove(agent),
             Wake::At(at, priority) => {
                 self.scheduled += 1;
-                self.heap.push(Reverse(Event {
+                self.queue.push(Event {
                     at,
                     priority: Reverse(priority),
                     number: self.scheduled,
                     role: role as u32,
                     agent,
-                }));
+                });
                 self.current[role].1.insert(agent, self.scheduled)
             }
         };
-        if replaced.is_some_and(|number| number != IN_TURN) {
+        if self.undecided.take_if(|it| *it == (agent, role)).is_none() && replaced.is_some() {
+            self.stale += 1;
             self.tidy();
         }
     }
@@ -95,50 +102,46 @@ impl Agenda {
     }
 
     /// Leaves a live event on top.
-    #[inline]
+    #[inline(never)]
     fn tidy(&mut self) {
-        let is_live = |event: &Reverse<Event>| {
-            self.current[event.0.role as usize].1.get(event.0.agent) == Some(&event.0.number)
-        };
-        if self.heap.len()
-            > 64 + 2 * self.current.iter().map(|(_, players)| players.len()).sum::<usize>()
-        {
-            self.heap.retain(is_live);
+        let is_live = |event: &Event| is_live(&self.current, event);
+        if self.stale > 32 + self.queue.len() / 2 {
+            self.queue.retain(is_live);
+            self.stale = 0;
         }
-        while self.heap.peek().is_some_and(|event| !is_live(event)) {
-            self.heap.pop();
+        while self.queue.first().is_some_and(|event| !is_live(event)) {
+            self.queue.pop();
+            self.stale = self.stale.saturating_sub(1);
         }
     }
 
-    /// Takes the first event that is due. Call `end_turn` once the cues of its turn are heeded.
-    #[inline]
-    pub fn begin_turn(&mut self, now: Time) -> Option<(AgentId, RoleId)> {
-        self.next().filter(|at| *at <= now)?;
-        let Reverse(event) = self.heap.pop()?;
-        let (role, players) = &mut self.current[event.role as usize];
-        let role = *role;
-        *players.get_mut(event.agent)? = IN_TURN;
-        self.tidy();
-        Some((event.agent, role))
+    /// Takes the first event. Call `end_turn` once the cues of its turn are heeded.
+    #[inline(always)]
+    pub fn begin_turn(&mut self) -> Option<(AgentId, RoleId)> {
+        let Event { agent, role, .. } = self.queue.pop()?;
+        self.undecided = Some((agent, role as usize));
+        if self.stale > 0 {
+            self.tidy();
+        }
+        Some((agent, self.current[role as usize].0))
     }
 
     /// Schedules an agent that neither asked nor slept.
-    #[inline]
-    pub fn end_turn(&mut self, agent: AgentId, role: RoleId, now: Time) {
-        let undecided = |(followed, players): &(RoleId, AgentMap<u64>)| {
-            *followed == role && players.get(agent) == Some(&IN_TURN)
-        };
-        if let Some(role) = self.current.iter().position(undecided) {
-            self.set(agent, role, None, now);
+    #[inline(always)]
+    pub fn end_turn(&mut self, now: Time) {
+        if let Some((agent, role)) = self.undecided {
+            self.schedule_anew(agent, role, now);
         }
+    }
+
+    #[inline(never)]
+    fn schedule_anew(&mut self, agent: AgentId, role: usize, now: Time) {
+        self.set(agent, role, None, now);
     }
 
     /// The live events, in the order in which they will fire.
     pub fn events(&self) -> Vec<(Time, i32, AgentId, RoleId)> {
-        let live = self.heap.iter().filter(|event| {
-            self.current[event.0.role as usize].1.get(event.0.agent) == Some(&event.0.number)
-        });
-        let mut live: Vec<_> = live.map(|event| event.0).collect();
+        let mut live = Vec::from_iter(self.queue.iter().filter(|it| is_live(&self.current, it)));
         live.sort_unstable();
         live.into_iter()
             .map(|event| {
@@ -164,9 +167,9 @@ mod tests {
                 Time::ZERO,
             );
         }
-        assert!(agenda.heap.len() < 100);
+        assert!(agenda.queue.len() < 100);
         agenda.heed(Cue::Left(AgentId::HOST, role), Time::ZERO);
         agenda.heed(Cue::Wished(AgentId::WORLD, role, Wake::Never), Time::ZERO);
-        assert!(agenda.heap.is_empty());
+        assert_eq!(agenda.queue.len(), 0);
     }
 }

@@ -3,6 +3,7 @@
 //! Users depend on the `rolecall` crate, which re-exports what they need.
 
 mod agenda;
+mod calendar;
 mod conflict;
 mod entry;
 mod free;

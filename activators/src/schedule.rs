@@ -1,5 +1,6 @@
 //! An ordered list of entries on one clock, and changes to that list.
 
+mod events;
 mod instant;
 mod saving;
 
@@ -55,6 +56,12 @@ impl<W: World> Line<W> {
         }
     }
 
+    #[inline(always)]
+    fn agenda(&mut self) -> Option<&mut Agenda> {
+        if let State::Events(agenda) = &mut self.state { Some(agenda) } else { None }
+    }
+
+    #[inline]
     fn is_due(&self, now: Time) -> bool {
         self.next().is_some_and(|next| next <= now)
     }

@@ -33,9 +33,7 @@ impl Agent<Sky> for Bird {
         sky.neighbours(cx.id(), self.sight).for_each(|other| {
             let heading = sky.offset(me.place, other.place);
             cohere += heading;
-            if heading.length_squared() < 1.0 {
-                separate += heading;
-            }
+            separate += heading * f64::from(heading.length_squared() < 1.0);
             align += *other.mark;
             seen += 1;
         });

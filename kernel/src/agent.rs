@@ -4,12 +4,13 @@ use crate::{
     AgentId, Context, Exit, LifeError, Refusal, Result, RoleId, Stage, World,
     context::Scene,
     error::shield,
+    free::Reading,
     mail::{MailKind, Payload},
     outbox::{Outbox, Shortcut},
     rng::Dice,
     role::Cast,
 };
-use std::any::Any;
+use std::any::{Any, TypeId};
 
 /// An agent whose handlers can be stepped. It lives in a world of type `W`.
 ///
@@ -34,7 +35,7 @@ pub trait Agent<W: World = ()>: Send + 'static {
 
     /// Takes one turn. An agent without this handler sleeps until mail comes.
     fn step(&mut self, cx: &mut Context<Self::Mail, W>) -> Result {
-        cx.sleep();
+        cx.sleep_as(TypeId::of::<Self>());
         Ok(())
     }
 
@@ -126,6 +127,8 @@ pub(crate) trait Body<W: World>: Any + Send {
         view: (&W, &Scene),
         out: &mut Outbox<W>,
     ) -> Result;
+    /// Handles the mail at the front of a free agent's hand, for as long as that is plain.
+    fn read(&mut self, dice: &mut Dice, reading: &mut Reading<W>) -> Result;
     fn mail(&self) -> &'static MailKind;
     /// Launches it on a stage. Without dice, it is one of those that set a run up.
     fn be_born(
@@ -156,6 +159,10 @@ impl<A: Agent<W>, W: World> Body<W> for A {
             Call::Refused(refusal) => self.refused(*refusal, cx),
             Call::End => self.end(cx),
         })
+    }
+
+    fn read(&mut self, dice: &mut Dice, reading: &mut Reading<W>) -> Result {
+        reading.read(self, dice)
     }
 
     fn mail(&self) -> &'static MailKind {

@@ -1,9 +1,9 @@
 //! A table keyed by agent, without hashing for the agents that a scheduler gave birth to.
 
-use crate::id::{AgentId, Issuer};
+use crate::AgentId;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 
 /// A map from agents to values, for use in worlds.
 ///
@@ -12,33 +12,45 @@ use std::num::NonZeroU32;
 #[derive(Clone, Debug)]
 pub struct AgentMap<T> {
     /// The stage whose agents go in `dense`: the first one seen.
-    home: Option<Issuer>,
-    dense: Vec<Option<(NonZeroU32, T)>>,
+    home: Home,
+    /// Each value with its agent's mark.
+    dense: Vec<Option<(NonZeroU16, T)>>,
     others: FxHashMap<AgentId, T>,
     len: usize,
 }
 
-#[inline(always)]
-fn mark(agent: AgentId) -> NonZeroU32 {
-    NonZeroU32::new(agent.tag() | 1 << 31).expect("a bit is set")
-}
+/// The tag before a stage's first. An agent's mark is how far its own tag lies beyond that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Home(u32);
 
-/// Written so that one comparison does for both the option and the mark.
-#[inline(always)]
-fn is_of<T>(entry: &Option<(NonZeroU32, T)>, agent: AgentId) -> bool {
-    entry.as_ref().map_or(0, |(found, _)| found.get()) == mark(agent).get()
+impl Home {
+    /// These two are far from every tag.
+    const UNKNOWN: Self = Self(1 << 30);
+    const NONE: Self = Self(1 << 31);
+
+    #[inline(always)]
+    fn mark(self, agent: AgentId) -> Option<NonZeroU16> {
+        NonZeroU16::new(agent.tag().wrapping_sub(self.0).try_into().ok()?)
+    }
+
+    /// Written so that one comparison does for the option, the stage and the mark.
+    #[inline(always)]
+    fn finds<T>(self, entry: &Option<(NonZeroU16, T)>, agent: AgentId) -> bool {
+        u32::from(entry.as_ref().map_or(0, |(mark, _)| mark.get()))
+            == agent.tag().wrapping_sub(self.0)
+    }
 }
 
 impl<T> Default for AgentMap<T> {
     fn default() -> Self {
-        Self { home: None, dense: Vec::new(), others: FxHashMap::default(), len: 0 }
+        Self { home: Home::UNKNOWN, dense: Vec::new(), others: FxHashMap::default(), len: 0 }
     }
 }
 
 impl<T> AgentMap<T> {
     /// A map for a few agents out of many, where a vector would waste memory.
     pub(crate) fn sparse() -> Self {
-        Self { home: Some(AgentId::NOBODY.issuer()), ..Self::default() }
+        Self { home: Home::NONE, ..Self::default() }
     }
 
     /// The number of agents in the map.
@@ -55,7 +67,7 @@ impl<T> AgentMap<T> {
     #[inline(always)]
     pub fn get(&self, agent: AgentId) -> Option<&T> {
         match self.dense.get(agent.index()) {
-            Some(entry) if is_of(entry, agent) => entry.as_ref().map(|(_, value)| value),
+            Some(entry) if self.home.finds(entry, agent) => entry.as_ref().map(|(_, value)| value),
             _ if self.others.is_empty() => None,
             _ => other(&self.others, agent),
         }
@@ -65,7 +77,7 @@ impl<T> AgentMap<T> {
     #[inline(always)]
     pub fn get_mut(&mut self, agent: AgentId) -> Option<&mut T> {
         match self.dense.get_mut(agent.index()) {
-            Some(entry) if is_of(entry, agent) => entry.as_mut().map(|(_, value)| value),
+            Some(entry) if self.home.finds(entry, agent) => entry.as_mut().map(|(_, value)| value),
             _ if self.others.is_empty() => None,
             _ => other_mut(&mut self.others, agent),
         }
@@ -74,14 +86,18 @@ impl<T> AgentMap<T> {
     /// Sets an agent's value, and returns the one that it had.
     #[inline(always)]
     pub fn insert(&mut self, agent: AgentId, value: T) -> Option<T> {
-        if agent.index() == self.dense.len() && self.home == Some(agent.issuer()) {
+        let (mark, home) = (self.home.mark(agent), self.home);
+        if agent.index() == self.dense.len() && mark.is_some() {
             self.dense.push(None);
         }
-        match self.dense.get_mut(agent.index()) {
-            Some(free @ None) if self.home == Some(agent.issuer()) && self.others.is_empty() => {
-                *free = Some((mark(agent), value));
+        match (self.dense.get_mut(agent.index()), mark) {
+            (Some(free @ None), Some(mark)) if self.others.is_empty() => {
+                *free = Some((mark, value));
                 self.len += 1;
                 None
+            }
+            (Some(entry), _) if entry.is_some() && home.finds(entry, agent) => {
+                entry.as_mut().map(|(_, present)| std::mem::replace(present, value))
             }
             _ => self.insert_anywhere(agent, value),
         }
@@ -93,14 +109,16 @@ impl<T> AgentMap<T> {
             return Some(std::mem::replace(present, value));
         }
         self.len += 1;
-        let issuer = agent.issuer();
-        if issuer.is_stage() && *self.home.get_or_insert(issuer) == issuer {
+        if self.home == Home::UNKNOWN && agent.issuer().is_stage() {
+            self.home = Home(agent.issuer().agent(0).tag().wrapping_sub(1));
+        }
+        if let Some(mark) = self.home.mark(agent) {
             if self.dense.len() <= agent.index() {
                 self.dense.resize_with(agent.index() + 1, || None);
             }
             // A world may keep the entry of a dead agent that had this index.
             if let free @ None = &mut self.dense[agent.index()] {
-                *free = Some((mark(agent), value));
+                *free = Some((mark, value));
                 return None;
             }
         }
@@ -111,7 +129,7 @@ impl<T> AgentMap<T> {
     #[inline(always)]
     pub fn remove(&mut self, agent: AgentId) -> Option<T> {
         let entry = self.dense.get_mut(agent.index());
-        let value = match entry.and_then(|entry| entry.take_if(|found| found.0 == mark(agent))) {
+        let value = match entry.filter(|it| self.home.finds(it, agent)).and_then(Option::take) {
             Some((_, value)) => value,
             None if self.others.is_empty() => return None,
             None => remove_other(&mut self.others, agent)?,
@@ -124,7 +142,7 @@ impl<T> AgentMap<T> {
     pub fn iter(&self) -> impl Iterator<Item = (AgentId, &T)> {
         let dense = self.dense.iter().enumerate().filter_map(|(index, entry)| {
             let (mark, value) = entry.as_ref()?;
-            Some((AgentId::from_parts(mark.get() ^ 1 << 31, index), value))
+            Some((AgentId::from_parts(self.home.0.wrapping_add(mark.get().into()), index), value))
         });
         let mut all: Vec<_> = dense.chain(self.others.iter().map(|(id, v)| (*id, v))).collect();
         if !self.others.is_empty() {
@@ -174,7 +192,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for AgentMap<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Rng;
+    use crate::{Rng, id::Issuer};
     use std::collections::BTreeMap;
 
     #[test]

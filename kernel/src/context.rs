@@ -9,14 +9,21 @@ use crate::{
     rng::Dice,
     role::{Cast, Target},
 };
-use std::marker::PhantomData;
+use std::{any::TypeId, cell::OnceCell, marker::PhantomData};
 
 /// The circumstances of one call.
 pub(crate) struct Scene<'a> {
     pub kernel: &'a Kernel,
-    pub now: Time,
+    pub now: Clock<'a>,
     pub origin: Origin,
     pub occasion: Occasion<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Clock<'a> {
+    At(Time),
+    /// The kernel's, which is read only if the handler asks, and then once.
+    Real(&'a OnceCell<Time>),
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +94,10 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// The scheduler's clock, or for a free agent the seconds since the kernel began.
     #[inline]
     pub fn now(&self) -> Time {
-        self.scene.now
+        match self.scene.now {
+            Clock::At(now) => now,
+            Clock::Real(now) => *now.get_or_init(|| self.scene.kernel.now()),
+        }
     }
 
     /// The world. The borrow is not of the context, so it can be kept while asking for things.
@@ -152,10 +162,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
 
     fn ticket(&mut self) -> Ticket {
         self.tickets += 1;
-        Ticket {
-            agent: self.id(),
-            serial: u64::from(self.dice.turn()) << 32 | u64::from(self.tickets),
-        }
+        Ticket::new(self.id(), u64::from(self.dice.turn()) << 32 | u64::from(self.tickets))
     }
 
     /// The time, or else a refusal.
@@ -232,7 +239,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         let ticket = self.ticket();
         if let Some(timeout) = self.accept(timeout.into_time()) {
             let draft = self.draft(target, question);
-            (draft.copy, draft.purpose) = (copy, Purpose::Ask(ticket, timeout, finish));
+            (draft.copy, draft.purpose) = (copy, Purpose::Ask(Box::new((ticket, timeout, finish))));
         }
         ticket
     }
@@ -284,9 +291,23 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         self.wake(Wake::Never);
     }
 
+    /// The step of a type that has none. Its later free agents are spared a task for that.
     #[inline]
+    pub(crate) fn sleep_as(&mut self, kind: TypeId) {
+        if let Clock::Real(_) = self.scene.now {
+            self.scene.kernel.core.stepless.insert(kind);
+        }
+        self.sleep();
+    }
+
+    #[inline(always)]
     fn wake(&mut self, wake: Wake) {
-        self.request(Request::Wake(wake, matches!(self.scene.occasion, Occasion::Turn)));
+        match self.shortcut() {
+            Some(shortcut) => shortcut.wish = Some(Wish::Wake(wake)),
+            None => {
+                self.request(Request::Wake(wake, matches!(self.scene.occasion, Occasion::Turn)))
+            }
+        }
     }
 
     /// Launches an agent into some roles, in this agent's world.

@@ -6,17 +6,17 @@ use crate::{
     free::Waiters,
     hook::Hooks,
     id::Issuer,
-    mail::{Item, MailKind, Mailbox, Payload},
+    mail::{Heir, Item, MailKind, Mailbox, Payload},
     organisation::{Casting, Change, Directory},
 };
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxBuildHasher;
 use std::{
     any::{Any, TypeId},
     collections::VecDeque,
     sync::{
-        Arc,
+        Arc, Once,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     task::Waker,
@@ -48,6 +48,8 @@ pub(crate) struct Core {
     pub seed: Rng,
     pub tasks: TaskTracker,
     pub closing: CancellationToken,
+    /// Whether the task has been started that drops parked agents when the runtime ends.
+    pub keeper: Once,
     pub counters: Counters,
     /// Of free agents, and of held agents that were free before.
     pub mailboxes: DashMap<AgentId, Arc<Mailbox>, FxBuildHasher>,
@@ -58,11 +60,19 @@ pub(crate) struct Core {
     pub waiters: Waiters,
     pub directory: Directory,
     pub hooks: Hooks,
+    /// Types of agent that were found to have no `step`.
+    pub stepless: DashSet<TypeId, FxBuildHasher>,
     pub types: RwLock<Types>,
     pub converters: DashMap<(TypeId, TypeId), &'static MailKind, FxBuildHasher>,
     /// A role's message type, for players whose own mail type is another.
     pub role_mail: DashMap<(RoleId, TypeId), TypeId, FxBuildHasher>,
     pub dead_letters: Mutex<VecDeque<DeadLetter>>,
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.closing.cancel();
+    }
 }
 
 impl Core {
@@ -73,6 +83,7 @@ impl Core {
             seed: Rng::new(seed),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
+            keeper: Once::new(),
             counters: Counters::default(),
             mailboxes: DashMap::default(),
             inboxes: RwLock::default(),
@@ -80,6 +91,7 @@ impl Core {
             waiters: Waiters::default(),
             directory: Directory::default(),
             hooks: Hooks::default(),
+            stepless: DashSet::default(),
             types: RwLock::new(DataType::built_in()),
             role_mail: DashMap::default(),
             converters: DashMap::default(),
@@ -111,15 +123,26 @@ impl Core {
     /// Hands a refused item back. If a mailbox is full, `writer` is woken once there is room.
     #[allow(clippy::result_large_err)]
     pub fn post(&self, item: Item, writer: Option<&Waker>) -> Result<(), (Item, Undelivered)> {
+        self.offer(item, writer, None)
+    }
+
+    /// Like `post`, for a task that can take the receiver over.
+    #[allow(clippy::result_large_err)]
+    pub fn offer(
+        &self,
+        item: Item,
+        writer: Option<&Waker>,
+        heir: Option<&mut Heir>,
+    ) -> Result<(), (Item, Undelivered)> {
         let to = item.receiver();
         if let Some(node) = self.node.as_ref().filter(|node| node.other(to).is_some()) {
             return node.outbox.push(item, writer);
         } else if to.agent == AgentId::HOST {
-            return self.waiters.post(to.serial, item);
+            return self.waiters.post(to.number(), item);
         }
         let inboxes = to.agent.issuer().is_stage().then(|| self.inboxes.read());
         if let Some(mailbox) = self.mailboxes.get(&to.agent) {
-            return mailbox.push(item, writer);
+            return mailbox.offer(item, writer, heir);
         }
         match inboxes
             .iter()
@@ -157,12 +180,17 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn learn_kind(&self, Casting { role, mail, .. }: &Casting) {
         if mail.id != mail.into {
-            self.converters.insert((mail.id, mail.into), mail);
-            self.role_mail.insert((role.id, mail.into), mail.id);
+            self.learn_conversion(role.id, mail);
         }
+    }
+
+    #[inline(never)]
+    fn learn_conversion(&self, role: RoleId, mail: &'static MailKind) {
+        self.converters.insert((mail.id, mail.into), mail);
+        self.role_mail.insert((role, mail.into), mail.id);
     }
 
     /// What turns a payload into the receiver's `mail`, if it is not that already.

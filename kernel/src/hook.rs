@@ -8,7 +8,7 @@ use std::{
     any::Any,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -43,8 +43,36 @@ pub enum Event<'a> {
 
 type Listener = Arc<dyn Fn(&Kernel, Time, &Event) + Send + Sync>;
 
+/// A topic's listeners, with a number that grows at each change and is odd while there are any.
 #[derive(Default)]
-pub(crate) struct Hooks([(AtomicBool, RwLock<Arc<Vec<Listener>>>); 3]);
+pub(crate) struct Hooks([(AtomicU64, RwLock<Arc<Vec<Listener>>>); 3]);
+
+/// One topic's listeners as they were last fetched, which spares a run of events the lock.
+#[derive(Default)]
+pub(crate) struct Listeners(u64, Option<Arc<Vec<Listener>>>);
+
+impl Listeners {
+    #[inline]
+    pub fn tell(&mut self, kernel: &Kernel, topic: Topic, time: Time, event: &Event) {
+        let (version, current) = &kernel.core.hooks.0[topic as usize];
+        if self.0 != version.load(Relaxed) {
+            let current = current.read();
+            *self = Self(version.load(Relaxed), Some(current.clone()));
+        }
+        for listener in self.1.as_deref().into_iter().flatten() {
+            let call = || {
+                listener(kernel, time, event);
+                Ok(())
+            };
+            shield(call).unwrap_or_else(complain);
+        }
+    }
+}
+
+#[cold]
+fn complain(error: crate::Error) {
+    tracing::error!("a hook {error}");
+}
 
 /// Keeps a hook in place until it is dropped.
 #[must_use = "the hook is removed when this is dropped"]
@@ -57,14 +85,14 @@ pub struct Hook {
 impl Hooks {
     #[inline]
     pub fn wants(&self, topic: Topic) -> bool {
-        self.0[topic as usize].0.load(Relaxed)
+        self.0[topic as usize].0.load(Relaxed) % 2 == 1
     }
 
     fn change(&self, topic: Topic, change: impl FnOnce(&mut Vec<Listener>)) {
-        let (wanted, listeners) = &self.0[topic as usize];
+        let (version, listeners) = &self.0[topic as usize];
         let mut listeners = listeners.write();
         change(Arc::make_mut(&mut listeners));
-        wanted.store(!listeners.is_empty(), Relaxed);
+        version.store((version.load(Relaxed) | 1) + 1 + u64::from(!listeners.is_empty()), Relaxed);
     }
 }
 
@@ -90,16 +118,7 @@ impl Kernel {
 
     #[cold]
     fn call_hooks(&self, topic: Topic, (time, event): (Time, Event)) {
-        let listeners = self.core.hooks.0[topic as usize].1.read().clone();
-        for listener in listeners.iter() {
-            let call = || {
-                listener(self, time, &event);
-                Ok(())
-            };
-            if let Err(error) = shield(call) {
-                tracing::error!("a hook {error}");
-            }
-        }
+        Listeners::default().tell(self, topic, time, &event);
     }
 }
 

@@ -4,7 +4,7 @@
 //! repeatable whatever else the kernel is doing.
 
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{fmt, num::NonZeroU64};
 
 const INDEX_BITS: u32 = 27;
 const SERIAL_BITS: u32 = 43;
@@ -30,9 +30,10 @@ impl Issuer {
         AgentId(self.number(serial))
     }
 
+    /// Stages count their mail from 1.
     #[inline]
     pub fn mail(self, serial: u64) -> MailId {
-        MailId(self.number(serial))
+        MailId(NonZeroU64::new(self.number(serial)).unwrap_or(NonZeroU64::MIN))
     }
 
     #[inline]
@@ -80,11 +81,21 @@ impl AgentId {
         Self(u64::from(tag) << INDEX_BITS | index as u64)
     }
 
+    #[inline(always)]
+    pub(crate) fn niche(self) -> NonZeroU64 {
+        NonZeroU64::MIN | self.0 << 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_niche(niche: NonZeroU64) -> Self {
+        Self(niche.get() >> 1)
+    }
+
     /// The next identity with this index, until they are used up.
     #[inline]
     pub(crate) fn successor(self) -> Option<Self> {
         let next = Self(self.0 + (1 << INDEX_BITS));
-        (next.issuer() == self.issuer()).then_some(next)
+        (next.tag() as u16 != u16::MAX).then_some(next)
     }
 }
 
@@ -108,7 +119,7 @@ impl fmt::Display for AgentId {
 /// The identity of one message to one receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct MailId(u64);
+pub struct MailId(NonZeroU64);
 
 impl fmt::Display for MailId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -121,12 +132,23 @@ impl fmt::Display for MailId {
 pub struct Ticket {
     /// `HOST` stands for any caller that awaits the result itself.
     pub(crate) agent: AgentId,
-    pub(crate) serial: u64,
+    serial: NonZeroU64,
 }
 
 impl Ticket {
     /// Where an agent's notices and refusals go.
+    #[inline]
     pub(crate) fn of(agent: AgentId) -> Self {
-        Self { agent, serial: 0 }
+        Self::new(agent, 0)
+    }
+
+    #[inline]
+    pub(crate) fn new(agent: AgentId, number: u64) -> Self {
+        Self { agent, serial: NonZeroU64::MIN.saturating_add(number) }
+    }
+
+    #[inline]
+    pub(crate) fn number(self) -> u64 {
+        self.serial.get() - 1
     }
 }

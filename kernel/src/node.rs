@@ -38,7 +38,9 @@ impl Node {
         let node = match to.agent.issuer() {
             issuer if issuer.is_stage() => issuer.0,
             Issuer::KERNEL | Issuer::SERVICES => (u64::from(to.agent) >> SERIAL_BITS) as u16 % 1024,
-            _ if to.agent == AgentId::HOST && to.serial > 0 => (to.serial >> TICKET_BITS) as u16,
+            _ if to.agent == AgentId::HOST && to.number() > 0 => {
+                (to.number() >> TICKET_BITS) as u16
+            }
             _ => self.number,
         };
         (node != self.number).then_some(node)
@@ -196,7 +198,9 @@ impl Border {
         match &item {
             Item::Letter(letter) => {
                 self.kernel.core.counters.sent_on_stages.fetch_add(1, Relaxed);
-                letter.answers.map(|ticket| waits.answers.remove(&(ticket, letter.envelope.from)));
+                letter
+                    .answered()
+                    .map(|ticket| waits.answers.remove(&(ticket, letter.envelope.from)));
             }
             Item::Signal(_, signal) => match **signal {
                 Signal::Unanswered(by, _) => _ = waits.answers.remove(&(to, by)),

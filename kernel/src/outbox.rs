@@ -78,7 +78,7 @@ pub(crate) struct Draft {
 
 pub(crate) enum Purpose {
     Tell,
-    Ask(Ticket, Time, Finish),
+    Ask(Box<(Ticket, Time, Finish)>),
     Answer(Ticket),
 }
 
@@ -93,6 +93,17 @@ impl Draft {
             copy: None,
             purpose: Purpose::Tell,
             keeps_role: false,
+        }
+    }
+
+    /// The receiver and its role, if no ledger must be asked, and it is no question or answer.
+    #[inline]
+    pub fn plain_receiver(&self) -> Option<(AgentId, Option<RoleId>)> {
+        match (&self.target, &self.purpose) {
+            (&(Target::Agent(to, role @ None) | Target::Reply(to, role)), Purpose::Tell) => {
+                Some((to, role))
+            }
+            _ => None,
         }
     }
 }
@@ -157,7 +168,8 @@ impl<W: World> Outbox<W> {
     }
 }
 
-/// A turn's first request, if that is the agent's own end or the launch of one of its own type.
+/// A turn's first request, if that is a wish for the next turn, the agent's own end, or the launch
+/// of one of its own type.
 /// `Y` is an `Option` of that type.
 pub(crate) struct Shortcut<Y: ?Sized = dyn Any> {
     pub wish: Option<Wish>,
@@ -166,6 +178,7 @@ pub(crate) struct Shortcut<Y: ?Sized = dyn Any> {
 
 pub(crate) enum Wish {
     Stop,
+    Wake(Wake),
     Launch(Single, Dice),
 }
 
@@ -186,6 +199,7 @@ impl<A> Shortcut<Option<A>> {
                 (Some(Wish::Launch(role, dice)), Some(young)) => {
                     Request::Launch(Seed { body: Box::new(young), cast: role.cast(), dice })
                 }
+                (Some(Wish::Wake(wake)), _) => Request::Wake(wake, true),
                 _ => Request::Stop,
             };
             out.requests.insert(0, (origin, request));

@@ -44,9 +44,16 @@ impl Time {
         if !(0.0..=Self::MAX.as_f64()).contains(&units) {
             return Err(TimeError::OutOfRange(units));
         }
-        let whole = units as u64;
+        // Signed conversions are the quicker ones.
+        let whole = units as i64;
         let rest = (units - whole as f64) * TICKS_PER_UNIT as f64 + 0.5;
-        Ok(Self(whole * TICKS_PER_UNIT + rest as u64))
+        Ok(Self(whole as u64 * TICKS_PER_UNIT + rest as i64 as u64))
+    }
+
+    /// The time in [ticks](Self::TICK).
+    #[inline]
+    pub const fn ticks(self) -> u64 {
+        self.0
     }
 
     /// The time in units.

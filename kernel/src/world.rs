@@ -80,6 +80,11 @@ pub trait World: Send + Sync + Sized + 'static {
         Ok(())
     }
 
+    /// Reads what it keeps about an agent, with no effect. In a large run it is called for a batch
+    /// of agents ahead of their turns, so that the waits for memory overlap.
+    #[inline(always)]
+    fn prefetch(&self, agent: AgentId) {}
+
     /// Draws it for a viewer. If it draws nothing, agents are shown where the query `position` says.
     fn draw(&self, picture: &mut Picture) {}
 }
@@ -195,6 +200,7 @@ pub(crate) struct Chance {
 
 impl Chance {
     /// For the empty world, which never draws.
+    #[inline]
     pub fn unused() -> Self {
         Self { rng: Rng::new(0), births: Dice::new(Rng::new(0)) }
     }
@@ -319,6 +325,7 @@ impl<W> Clone for SharedWorld<W> {
 }
 
 /// The empty world, if that is what `W` is.
+#[inline]
 pub(crate) fn empty<W: World>() -> Option<W> {
     (Box::new(()) as Box<dyn Any>).downcast().ok().map(|world| *world)
 }

@@ -1,8 +1,11 @@
 //! Continuous space. Agents are sorted into buckets, and a query reads those that its ball touches.
 
+mod scan;
+
 use crate::{Neighbour, Space, SpaceError, space::space_as_world};
 use glam::{DVec2, DVec3};
 use rolecall_kernel::{AgentId, AgentMap, Claims, Reaction, Result, Rng, World};
+use scan::{Ball, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::ops::{Add, Index, IndexMut, Sub};
@@ -105,14 +108,25 @@ impl<P: Point, T> Continuous<P, T> {
     /// The shortest vector from one point of the box to another.
     #[inline]
     pub fn offset(&self, from: P, to: P) -> P {
-        let direct = to - from;
-        if !self.wrapped {
-            return direct;
-        }
         each(|axis| {
-            let (along, extent) = (direct[axis], self.extent[axis]);
-            if along.abs() > 0.5 * extent { along - extent.copysign(along) } else { along }
+            let (along, period) = (to[axis] - from[axis], self.period(axis));
+            along - if along.abs() > 0.5 * period { period.copysign(along) } else { 0.0 }
         })
+    }
+
+    #[inline(always)]
+    fn period(&self, axis: usize) -> f64 {
+        if self.wrapped { self.extent[axis] } else { f64::INFINITY }
+    }
+
+    /// The agents within `radius` of a point of the box, if there is one, but for one agent.
+    #[inline(always)]
+    fn scan(&self, inside: Option<P>, radius: f64, except: Option<AgentId>) -> Scan<'_, P, T> {
+        let inside = inside.filter(|_| radius >= 0.0);
+        let span = |axis| inside.map_or((0, 0), |at| self.span(at, radius, axis));
+        let (centre, period) = (inside.unwrap_or_default(), each(|axis| self.period(axis)));
+        let ball = Ball { centre, period, limit: radius * radius };
+        Scan::new(&self.buckets, self.counts, [span(0), span(1), span(2)], ball, except)
     }
 
     #[inline]
@@ -142,20 +156,22 @@ impl<P: Point, T> Continuous<P, T> {
 
     #[inline]
     fn bucket(&self, inside: P) -> usize {
-        let along =
-            |axis: usize| ((inside[axis] * self.density[axis]) as usize).min(self.counts[axis] - 1);
+        let along = |axis: usize| {
+            ((inside[axis] * self.density[axis]) as u32 as usize).min(self.counts[axis] - 1)
+        };
         (0..P::AXES).rev().fold(0, |number, axis| number * self.counts[axis] + along(axis))
     }
 
     /// The buckets along one axis that a ball touches: the first, and how many.
-    #[inline]
+    #[inline(always)]
     fn span(&self, inside: P, radius: f64, axis: usize) -> (usize, usize) {
         if axis >= P::AXES {
             return (0, 1);
         }
         let (count, at) = (self.counts[axis] as i64, inside[axis] * self.density[axis]);
         // The margin covers rounding, and the shift keeps the numbers positive for truncation.
-        let (reach, shift) = ((radius * self.density[axis] + 1e-6).min(count as f64), count as f64);
+        let (reach, shift) = (radius * self.density[axis] + 1e-6, count as f64);
+        let reach = if reach < shift { reach } else { shift };
         let [low, high] = [at - reach, at + reach].map(|end| (end + shift) as i64 - count);
         let (low, length) = match self.wrapped {
             true => (if low < 0 { low + count } else { low }, (high - low + 1).min(count)),
@@ -236,15 +252,18 @@ impl<P: Point, T> Space for Continuous<P, T> {
         self.homes.iter().filter_map(|(agent, _)| self.find(agent))
     }
 
-    #[inline]
+    #[inline(always)]
     fn around(&self, place: P, radius: f64) -> impl Iterator<Item = Neighbour<'_, P, T>> + Clone {
-        let inside = self.fit(place).filter(|_| radius >= 0.0);
-        let spans = [0, 1, 2].map(|axis| inside.map_or((0, 0), |at| self.span(at, radius, axis)));
-        let (centre, limit) = (inside.unwrap_or(place), radius * radius);
-        Buckets { counts: self.counts, spans, at: [0; 3] }
-            .flat_map(|bucket| &self.buckets[bucket])
-            .filter(move |item| self.distance_squared(centre, item.place) <= limit)
-            .map(Item::seen)
+        self.scan(self.fit(place), radius, None)
+    }
+
+    #[inline(always)]
+    fn neighbours(
+        &self,
+        agent: AgentId,
+        radius: f64,
+    ) -> impl Iterator<Item = Neighbour<'_, P, T>> + Clone {
+        self.scan(self.position(agent), radius, Some(agent))
     }
 
     fn random_place(&self, rng: &mut Rng) -> P {
@@ -259,38 +278,6 @@ impl<P: Point, T> Space for Continuous<P, T> {
 
     fn is_shared(&self) -> bool {
         true
-    }
-}
-
-/// Counts through a block of buckets, which may lie across seams.
-#[derive(Clone)]
-struct Buckets {
-    counts: [usize; 3],
-    spans: [(usize, usize); 3],
-    at: [usize; 3],
-}
-
-impl Iterator for Buckets {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        if self.at[2] >= self.spans[2].1 {
-            return None;
-        }
-        let along = |axis: usize| {
-            let at = self.spans[axis].0 + self.at[axis];
-            if at >= self.counts[axis] { at - self.counts[axis] } else { at }
-        };
-        let bucket = (along(2) * self.counts[1] + along(1)) * self.counts[0] + along(0);
-        self.at[0] += 1;
-        for axis in 0..2 {
-            if self.at[axis] >= self.spans[axis].1 {
-                self.at[axis] = 0;
-                self.at[axis + 1] += 1;
-            }
-        }
-        Some(bucket)
     }
 }
 

@@ -160,12 +160,14 @@ impl<T: Default> Space for Grid<T> {
     #[inline(always)]
     fn count(&self, agent: AgentId, radius: u32, counts: impl Fn(&T) -> bool) -> usize {
         let Some((cell, own)) = self.sites.find(agent) else { return 0 };
+        // Asked first, so that what `counts` compares with is loaded before the loop.
+        let itself = usize::from(counts(own));
         let is_small = size_of::<T>() <= 1 && radius < WINDOW as u32 / 2 && !self.is_shared();
         let all = match is_small.then(|| self.lattice.block(cell, radius)).flatten() {
             Some(block) => self.count_in(block, &counts),
             None => self.count_around(cell, radius, &counts),
         };
-        all.saturating_sub(counts(own).into())
+        all.saturating_sub(itself)
     }
 
     #[inline(always)]

@@ -118,7 +118,7 @@ pub trait Space {
     }
 
     /// The other agents within `radius` of an agent.
-    #[inline]
+    #[inline(always)]
     fn neighbours(
         &self,
         agent: AgentId,
@@ -241,6 +241,11 @@ macro_rules! space_as_world {
 
         fn remove(&mut self, agent: AgentId) {
             self.take(agent);
+        }
+
+        #[inline(always)]
+        fn prefetch(&self, agent: AgentId) {
+            std::hint::black_box(self.position(agent));
         }
 
         fn query(&self, by: AgentId, name: &str, with: &Value, rng: &mut Rng) -> Result<Value> {

@@ -1,6 +1,6 @@
 //! What happens at one instant.
 
-use super::{Line, Schedule, State};
+use super::{Line, Schedule, State, events::heed};
 use crate::{Commit, Conflict, Pass, entry::Work, free::Tasks, policy::Kind};
 use anyhow::anyhow;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -21,18 +21,13 @@ impl<W: World> Schedule<W> {
     /// Passes what has happened in event-driven roles to their agendas.
     #[inline]
     pub(super) fn heed(&mut self, stage: &mut Stage<W>) {
-        let now = stage.now();
-        for cue in stage.cues() {
-            for line in &mut self.lines {
-                if let State::Events(agenda) = &mut line.state {
-                    agenda.heed(cue, now);
-                }
-            }
+        if !stage.cues().is_empty() {
+            heed(&mut self.lines, stage.now(), stage.cues());
         }
     }
 
     /// The next instant at which anything is due. It looks at the conditions first.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, stage: &mut Stage<W>) -> Result<Option<Time>, Failure> {
         self.heed(stage);
         let mut next = stage.next_timer();
@@ -55,74 +50,69 @@ impl<W: World> Schedule<W> {
 
     /// Runs all that is due at the stage's time: first timers, then the entries in order, and again
     /// if that has made more due. Returns the next instant.
-    pub fn run_instant(&mut self, stage: &mut Stage<W>) -> Result<Option<Time>, Failure> {
-        let (now, began) = (stage.now(), self.tools.turns_taken);
-        let mut tools = std::mem::take(&mut self.tools);
-        let mut sweeps = || {
-            for _ in 0..stage.limits.depth {
-                if stage.next_timer().is_some_and(|at| at <= now) {
-                    stage.fire_timers()?;
-                }
-                self.sweep(stage, now, &mut tools, began)?;
-                let next = self.next(stage)?;
-                if next.is_none_or(|next| next > now) {
-                    return Ok(next);
-                }
-            }
-            let due = self.lines.iter_mut().find(|line| line.is_due(now));
-            let name = due.as_ref().map_or("a timer".into(), |line| format!("`{}`", line.name));
-            let agent = due.and_then(|line| {
-                if let State::Events(agenda) = &mut line.state {
-                    agenda.begin_turn(now)
-                } else {
-                    None
-                }
-            });
-            Err(stage.halt(
-                agent.map(|(agent, role)| (agent, Some(role))),
-                &anyhow!("{name} becomes due again without end"),
-            ))
-        };
-        let next = sweeps();
-        self.tools = tools;
-        next
-    }
-
-    /// Runs each line that is due at `now`, which inside a nested schedule is the inner time.
-    fn sweep(
+    ///
+    /// It may run later instants too that hold only events of one entry, if `goes_on` agrees when it
+    /// is given the present and that instant.
+    #[inline]
+    pub fn run_instant(
         &mut self,
         stage: &mut Stage<W>,
-        now: Time,
-        tools: &mut Tools,
-        began: u64,
-    ) -> Result<(), Failure> {
-        for number in 0..self.lines.len() {
-            if matches!(self.lines[number].state, State::Events(_)) {
-                self.run_events(number, stage, tools, began)?;
-            } else if self.lines[number].is_due(now) {
-                self.run_line(number, stage, now, tools)?;
+        goes_on: &mut impl FnMut(Time, Time) -> bool,
+    ) -> Result<Option<Time>, Failure> {
+        let (mut now, mut began, mut sweeps) = (stage.now(), self.tools.turns_taken, 0);
+        while sweeps < stage.limits.depth {
+            if stage.next_timer().is_some_and(|at| at <= now) {
+                stage.fire_timers()?;
             }
+            for number in 0..self.lines.len() {
+                if matches!(self.lines[number].state, State::Events(_)) {
+                    self.run_events(number, stage, &mut began, goes_on)?;
+                    if stage.now() > now {
+                        (now, sweeps) = (stage.now(), 0);
+                    }
+                } else if self.lines[number].is_due(now) {
+                    Self::run_line(&mut self.lines[number..], stage, now, &mut self.tools)?;
+                }
+            }
+            let next = self.next(stage)?;
+            if next.is_none_or(|next| next > now) {
+                return Ok(next);
+            }
+            sweeps += 1;
         }
-        Ok(())
+        Err(self.give_up(stage))
     }
 
+    #[cold]
+    fn give_up(&mut self, stage: &mut Stage<W>) -> Failure {
+        let now = stage.now();
+        let due = self.lines.iter_mut().find(|line| line.is_due(now));
+        let name = due.as_ref().map_or("a timer".into(), |line| format!("`{}`", line.name));
+        let agent = due.and_then(|line| match &mut line.state {
+            State::Events(agenda) => agenda.begin_turn(),
+            _ => None,
+        });
+        let culprit = agent.map(|(agent, role)| (agent, Some(role)));
+        stage.halt(culprit, &anyhow!("{name} becomes due again without end"))
+    }
+
+    /// Runs the first of these lines at `now`, which inside a nested schedule is the inner time.
+    #[inline(never)]
     fn run_line(
-        &mut self,
-        number: usize,
+        lines: &mut [Line<W>],
         stage: &mut Stage<W>,
         now: Time,
         tools: &mut Tools,
     ) -> Result<(), Failure> {
         // Free roles that stand together in the schedule run together.
         let mut free_roles = Vec::new();
-        for line in self.lines[number..]
-            .iter_mut()
-            .take_while(|line| line.is_due(now) && line.free_roles().is_some())
+        for line in
+            lines.iter_mut().take_while(|line| line.is_due(now) && line.free_roles().is_some())
         {
             free_roles.extend(line.free_roles().into_iter().flatten());
             line.beat = now.next_beat(line.period, line.phase);
         }
-        let line = &mut self.lines[number];
+        let line = &mut lines[0];
         line.beat = now.next_beat(line.period, line.phase);
         match (&line.entry.work, &mut line.state) {
             (Work::Rule(_, event), State::Rule(_, due)) => {
@@ -134,7 +124,11 @@ impl<W: World> Schedule<W> {
                 while let Some(next) =
                     inner.lines.iter().filter_map(Line::next).min().filter(|next| next <= clock)
                 {
-                    inner.sweep(stage, next, tools, 0)?;
+                    for number in 0..inner.lines.len() {
+                        if inner.lines[number].is_due(next) {
+                            Self::run_line(&mut inner.lines[number..], stage, next, tools)?;
+                        }
+                    }
                 }
                 Ok(())
             }),
@@ -168,35 +162,6 @@ impl<W: World> Schedule<W> {
                 world.evolve(rx);
                 Ok(())
             }),
-        }
-    }
-
-    fn run_events(
-        &mut self,
-        number: usize,
-        stage: &mut Stage<W>,
-        tools: &mut Tools,
-        began: u64,
-    ) -> Result<(), Failure> {
-        let (now, mut last) = (stage.now(), None);
-        loop {
-            self.heed(stage);
-            let State::Events(agenda) = &mut self.lines[number].state else { return Ok(()) };
-            if let Some((agent, role)) = last {
-                agenda.end_turn(agent, role, now);
-            }
-            last = agenda.begin_turn(now);
-            let Some((agent, role)) = last else { return Ok(()) };
-            tools.turns_taken += 1;
-            if tools.turns_taken - began
-                > (stage.limits.queued as u64).saturating_add(16 * stage.population() as u64)
-            {
-                return Err(stage.halt(
-                    Some((agent, Some(role))),
-                    &anyhow!("it is woken again and again, and time cannot go on"),
-                ));
-            }
-            stage.step_each(stage.turn_of(agent, role).as_slice())?;
         }
     }
 }

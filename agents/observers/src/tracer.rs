@@ -13,7 +13,7 @@ use std::{
     borrow::Cow,
     io::{self, BufWriter, Write},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -21,7 +21,8 @@ use tokio::sync::{mpsc, oneshot};
 
 #[derive(Clone, Debug)]
 enum Test {
-    Group(String),
+    /// With the first roles that were found to be of other groups, which saves looking them up.
+    Group(String, Arc<[OnceLock<RoleId>; 32]>),
     Role(RoleId),
     FromRole(RoleId),
     ToRole(RoleId),
@@ -47,7 +48,7 @@ impl Filter {
 
     /// From or to a role of this group.
     pub fn group(self, group: &str) -> Self {
-        self.and(Test::Group(format!("{group}/")))
+        self.and(Test::Group(format!("{group}/"), Arc::default()))
     }
 
     /// From or to this role.
@@ -80,12 +81,14 @@ impl Filter {
         self.and(Test::Dead)
     }
 
+    #[inline]
     pub(crate) fn passes(&self, kernel: &Kernel, envelope: &Envelope, is_dead: bool) -> bool {
         let roles = [envelope.from_role, envelope.to_role];
         let passes = |test: &Test| match test {
-            Test::Group(prefix) => {
-                roles.into_iter().flatten().any(|role| kernel.role_name(role).starts_with(prefix))
-            }
+            Test::Group(prefix, others) => roles.into_iter().flatten().any(|role| {
+                !others.iter().map_while(OnceLock::get).any(|other| *other == role)
+                    && is_in_group(kernel, role, prefix, &others[..])
+            }),
             Test::Role(role) => roles.contains(&Some(*role)),
             Test::FromRole(role) => envelope.from_role == Some(*role),
             Test::ToRole(role) => envelope.to_role == Some(*role),
@@ -95,6 +98,15 @@ impl Filter {
         };
         self.0.iter().all(passes) && !envelope.from.is_service() && !envelope.to.is_service()
     }
+}
+
+#[inline(never)]
+fn is_in_group(kernel: &Kernel, role: RoleId, prefix: &str, others: &[OnceLock<RoleId>]) -> bool {
+    let is_in = kernel.role_name(role).starts_with(prefix);
+    if !is_in {
+        others.iter().find(|other| *other.get_or_init(|| role) == role);
+    }
+    is_in
 }
 
 /// The fate of one message to one receiver.
@@ -131,11 +143,15 @@ pub struct TraceLine {
 }
 
 impl TraceLine {
+    #[inline]
     pub(crate) fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
+        let Event::Mail { envelope, dead, .. } = *event else { return None };
+        filter.passes(kernel, envelope, dead.is_some()).then(|| Self::new(kernel, time, event))?
+    }
+
+    #[inline(never)]
+    fn new(kernel: &Kernel, time: Time, event: &Event) -> Option<Self> {
         let Event::Mail { envelope, content, dead } = *event else { return None };
-        if !filter.passes(kernel, envelope, dead.is_some()) {
-            return None;
-        }
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
         let (kind, body) = kernel.to_data(content).unzip();
         Some(Self {
@@ -169,7 +185,9 @@ impl Tracer {
         close: impl FnOnce() -> io::Result<()> + Send + 'static,
     ) -> Result<Self> {
         let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
-            TraceLine::of(kernel, time, event, &filter).into_iter().for_each(&put)
+            if let Some(line) = TraceLine::of(kernel, time, event, &filter) {
+                put(line);
+            }
         });
         let ((stop, stopped), (report, result)) = (oneshot::channel(), oneshot::channel());
         let trace = async move |mut cx: AsyncContext<()>| {

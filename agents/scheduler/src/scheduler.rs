@@ -198,11 +198,17 @@ impl<W: World> Scheduler<W> {
     ) -> Result<(), Failure> {
         self.stage.sync()?;
         let mut next = self.next_due()?;
+        let (until, mut is_stopped) = (until.min(Time::MAX), false);
+        let mut goes_on = |now, next| {
+            is_stopped = is_stopped || (next <= until && !goes_on(now));
+            next <= until && !is_stopped
+        };
         while let Some(time) = next.filter(|time| *time <= until) {
-            if !goes_on(self.stage.now()) {
+            if !goes_on(self.stage.now(), time) {
                 return self.stage.sync();
             }
-            next = self.run_instant(time)?;
+            self.stage.advance_to(time);
+            next = self.schedule.run_instant(&mut self.stage, &mut goes_on)?;
             if self.stage.has_traffic() {
                 self.stage.sync()?;
                 next = self.next_due()?;
@@ -221,7 +227,10 @@ impl<W: World> Scheduler<W> {
     #[inline]
     pub(crate) fn run_instant(&mut self, time: Time) -> Result<Option<Time>, Failure> {
         self.stage.advance_to(time);
-        Ok(self.schedule.run_instant(&mut self.stage)?.filter(|next| *next <= Time::MAX))
+        Ok(self
+            .schedule
+            .run_instant(&mut self.stage, &mut |_, _| false)?
+            .filter(|next| *next <= Time::MAX))
     }
 }
 

@@ -21,6 +21,7 @@ pub fn wrap(at: f64, side: f64) -> f64 {
 }
 
 /// Birds lie in buckets at least `sight` wide, and a bucket across a seam is shifted as a whole.
+/// Neighbours are gathered without a branch.
 pub fn flocking(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
     let (began, rng) = (Instant::now(), &mut Rng::new(seed));
     let (side, count, sight) = (params[0], params[1] as u32, params[2]);
@@ -40,29 +41,32 @@ pub fn flocking(params: &[f64], seed: u64) -> (Duration, Vec<f64>) {
         buckets[bucket(place)].push(Bird { place, velocity, number });
     }
     let mut order: Vec<_> = (0..count).collect();
+    let mut found = vec![(DVec2::ZERO, DVec2::ZERO); count as usize + 1];
     for _ in 0..100 {
         rng.shuffle(&mut order);
         for &number in &order {
             let (home, slot) = homes[number as usize];
             let mut me = buckets[home][slot];
-            // The bird finds itself too, which is taken off here.
-            let (mut cohere, mut separate, mut align, mut seen) =
-                (DVec2::ZERO, DVec2::ZERO, -me.velocity, -1);
+            let mut count = 0;
             for (y, dy) in beside(along(me.place.y)) {
                 for (x, dx) in beside(along(me.place.x)) {
                     let origin = me.place - DVec2::new(dx, dy);
                     for other in &buckets[y * across + x] {
                         let heading = other.place - origin;
-                        if heading.length_squared() <= sight * sight {
-                            (cohere, align, seen) =
-                                (cohere + heading, align + other.velocity, seen + 1);
-                            if heading.length_squared() < 1.0 {
-                                separate += heading;
-                            }
-                        }
+                        found[count] = (heading, other.velocity);
+                        count += usize::from(heading.length_squared() <= sight * sight);
                     }
                 }
             }
+            // The bird finds itself too, which is taken off here.
+            let (mut cohere, mut separate, mut align) = (DVec2::ZERO, DVec2::ZERO, -me.velocity);
+            for &(heading, velocity) in &found[..count] {
+                (cohere, align) = (cohere + heading, align + velocity);
+                if heading.length_squared() < 1.0 {
+                    separate += heading;
+                }
+            }
+            let seen = count as i32 - 1;
             let steer = (0.03 * cohere - 0.015 * separate + 0.05 * align) / f64::from(seen.max(1));
             me.velocity = (me.velocity + steer).normalize_or_zero();
             me.place = (me.place + me.velocity).map(|at| wrap(at, side));

@@ -5,7 +5,7 @@ use crate::{
     Address, AgentId, AnyRole, Envelope, Event, Exit, Kernel, LifeError, Result, Role, RoleError,
     Roles, Rules, Topic, Undelivered,
     error::panicked,
-    mail::{Item, Letter, MailKind, Mailbox, Next, Office, Owner, Payload, Ties, Timers},
+    mail::{Item, Letter, MailKind, Mailbox, Office, Owner, Ties, Timers},
     organisation::{Change, Verdict},
     outbox::Origin,
     role::Cast,
@@ -69,9 +69,7 @@ impl<M: Send + 'static> AsyncContext<M> {
         let mut found = self.skipped.get_mut().iter().position(&mut wanted);
         while found.is_none() {
             let mailbox = &self.voice.mailbox;
-            let Next::Item(item) = poll_fn(|cx| mailbox.poll(cx.waker())).await else {
-                return None;
-            };
+            let item = poll_fn(|cx| mailbox.poll_item(cx.waker())).await?;
             if let Some(letter) = self.unwrap(item)
                 && wanted(self.skipped.get_mut().push_back_mut(letter))
             {
@@ -91,6 +89,7 @@ impl<M: Send + 'static> AsyncContext<M> {
             kernel: &self.kernel,
             ties: &mut self.voice.ties.lock(),
             timers: &mut Timers::default(),
+            heir: None,
         })
     }
 
@@ -103,9 +102,7 @@ impl<M: Send + 'static> AsyncContext<M> {
         let translated = self.kernel.desk(|desk| letter.translate(mail, desk));
         match translated.and_then(|()| self.core.converter(&letter.payload, mail)) {
             Ok(None) => {}
-            Ok(Some(convert)) => {
-                letter.payload = convert(std::mem::replace(&mut letter.payload, Payload::new(())))
-            }
+            Ok(Some(convert)) => letter.payload = convert(letter.payload.take()),
             Err(why) => {
                 self.discard(letter, why);
                 return None;

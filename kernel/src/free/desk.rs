@@ -1,21 +1,76 @@
 //! The post office as free agents use it: straight to the directory and the mailboxes.
 
 use crate::{
-    AgentId, Event, Exit, Kernel, MailId, Time, Topic, Undelivered,
+    AgentId, Envelope, Event, Exit, Kernel, MailId, Time, Topic, Undelivered,
+    hook::Listeners,
     id::Issuer,
-    mail::{Item, Mailbox, Office, Signal, Ties, Timers},
+    mail::{Heir, Item, Letter, Mailbox, Office, Signal, Ties, Timers},
     organisation::Route,
     outbox::Draft,
 };
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 pub(crate) struct Desk<'a> {
     pub kernel: &'a Kernel,
     pub ties: &'a mut Ties,
     pub timers: &'a mut Timers,
+    pub heir: Option<&'a mut Heir>,
+}
+
+/// The free agent to which a task's agent wrote last, which saves a look-up.
+pub(super) type Correspondent = Option<(AgentId, Arc<Mailbox>)>;
+
+impl Desk<'_> {
+    /// Sends mail in its order. Plain messages in a row for one free agent go in under one lock.
+    #[inline(always)]
+    pub(super) fn dispatch_all(&mut self, drafts: &mut Vec<Draft>, last: &mut Correspondent) {
+        let (core, role) = (&*self.kernel.core, self.ties.roles.first().copied());
+        let mut sent = 0;
+        for run in drafts.chunk_by_mut(|one, next| one.plain_receiver() == next.plain_receiver()) {
+            let Some((to, to_role)) = run[0].plain_receiver() else { break };
+            if last.as_ref().is_none_or(|(known, _)| *known != to) {
+                *last = core.mailbox(to).map(|mailbox| (to, mailbox));
+            }
+            let (Some((_, mailbox)), Some(heir)) = (&*last, &mut self.heir) else { break };
+            let count = run.len();
+            let is_taken = mailbox.offer_all(
+                count,
+                heir,
+                #[inline(always)]
+                |queue| {
+                    let first = core.counters.stamped.fetch_add(count as u64, Relaxed);
+                    for (draft, number) in run.iter_mut().zip(first..) {
+                        // With the room certain, the letter is written where it will lie.
+                        while queue.len() == queue.capacity() {
+                            queue.reserve(count);
+                        }
+                        let id = Issuer::KERNEL.mail(core.serial(number));
+                        let roles = [draft.origin.role.or(role), to_role];
+                        let envelope = Envelope::new(id, &draft.origin, to, roles);
+                        let payload = draft.payload.take();
+                        queue.push_back(Item::Letter(Letter { envelope, payload, answers: None }));
+                    }
+                },
+            );
+            if !is_taken {
+                break;
+            }
+            sent += count;
+        }
+        if sent < drafts.len() {
+            self.dispatch_each(drafts, sent);
+        }
+        drafts.clear();
+    }
+
+    #[inline(never)]
+    fn dispatch_each(&mut self, drafts: &mut Vec<Draft>, from: usize) {
+        drafts.drain(from..).for_each(|draft| self.dispatch(draft));
+    }
 }
 
 impl Office for Desk<'_> {
+    #[inline]
     fn kernel(&self) -> &Kernel {
         self.kernel
     }
@@ -43,13 +98,18 @@ impl Office for Desk<'_> {
             .mail(self.kernel.core.serial(self.kernel.core.counters.stamped.fetch_add(1, Relaxed)))
     }
 
+    #[inline]
     fn count(&mut self, handled: bool) {
         let counters = &self.kernel.core.counters;
         if handled { &counters.handled } else { &counters.dead }.fetch_add(1, Relaxed);
     }
 
+    fn announce(&mut self, event: &Event) {
+        Listeners::default().tell(self.kernel, Topic::Mail, self.now(), event);
+    }
+
     fn post(&mut self, item: Item) {
-        if let Err((item, why)) = self.kernel.core.post(item, None) {
+        if let Err((item, why)) = self.kernel.core.offer(item, None, self.heir.as_deref_mut()) {
             self.bounce(item, why, &Exit::Unknown);
         }
     }
@@ -58,7 +118,8 @@ impl Office for Desk<'_> {
 impl Kernel {
     /// A desk for work that concerns no agent's ties.
     pub(crate) fn desk<T>(&self, work: impl FnOnce(&mut Desk) -> T) -> T {
-        work(&mut Desk { kernel: self, ties: &mut Ties::default(), timers: &mut Timers::default() })
+        let (ties, timers) = &mut Default::default();
+        work(&mut Desk { kernel: self, ties, timers, heir: None })
     }
 
     /// Removes the last traces of a free agent. `exit` is `None` if it never started.

@@ -1,9 +1,9 @@
 //! Launching steppable agents. `start` runs on the launcher's task, so a launch costs no channel.
 
-use super::{Free, Person, task::enter};
+use super::{Person, Resident, Runner, home::enter};
 use crate::{
     Address, Agent, AgentId, Event, Kernel, LifeError, Newcomer, RoleError, Roles, SharedWorld,
-    Topic, World,
+    Topic, Wake, World,
     agent::Call,
     context::Occasion,
     error::shield,
@@ -15,10 +15,13 @@ use crate::{
     stage::Order,
     world::Land,
 };
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    any::Any,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 pub(super) enum Hatched<W: World> {
-    Free(Box<Free<W>>),
+    Free(Runner<W>),
     /// The agent is for the stage with this inbox to launch.
     Governed(Arc<Mailbox>, Seed<W>),
 }
@@ -27,7 +30,7 @@ impl Kernel {
     /// Launches an agent into some roles, and returns once it has started.
     ///
     /// If a scheduler governs one of the roles' groups, the agent is held from birth, and is
-    /// launched between that scheduler's steps. Otherwise it gets a task.
+    /// launched between that scheduler's steps. Otherwise it is free.
     pub async fn launch<A: Agent>(
         &self,
         roles: impl Roles<A::Mail>,
@@ -75,7 +78,7 @@ impl Kernel {
             match self.hatch(seed, None, &home, &mut land) {
                 Ok(Hatched::Free(mut free)) => {
                     free.commit(&mut land);
-                    launched.push(Ok(free.person.id));
+                    launched.push(Ok(free.agent.person.id));
                     free.spawn();
                 }
                 Ok(Hatched::Governed(inbox, seed)) => governed = Some((inbox, vec![seed])),
@@ -115,7 +118,10 @@ impl Kernel {
         let mailbox = Mailbox::new(Owner::Steppable(world), self.mailbox);
         let id = self.core.enrol(&mailbox, self.service)?;
         let Seed { body, cast, dice } = seed;
-        let mut free = Free::new(self, Person::new(id, body, dice), mailbox, home.clone());
+        let is_stepless = self.core.stepless.contains(&(&*body as &dyn Any).type_id());
+        let person =
+            Person { wake: is_stepless.then_some(Wake::Never), ..Person::new(id, body, dice) };
+        let mut free = Resident::new(self, person, mailbox, home.clone());
         for casting in &cast.0 {
             let change = Change::Join(casting.clone());
             match self.organise(id, &change) {
@@ -137,16 +143,18 @@ impl Kernel {
         }
         let mut newcomer =
             Newcomer { id, parent, cast: &cast.0, rng: free.person.dice.next_turn() };
+        let mut runner = Runner::new(free);
         let origin = Origin::new(id, cast.0.first().map(|casting| casting.role.id));
         let started = shield(|| land.world.place(&mut newcomer)).and_then(|()| {
-            free.try_call(land, origin, Occasion::Birth(parent), Call::Start)
+            runner
+                .try_call(land, origin, Occasion::Birth(parent), Call::Start)
                 .inspect_err(|_| _ = land.remove(id))
         });
         if let Err(error) = started {
-            self.bury(id, &free.mailbox, free.person.ties, None);
+            self.bury(id, &runner.agent.mailbox, runner.agent.person.ties, None);
             return Err(LifeError::StartFailed(format!("{error:#}")));
         }
         self.announce(Topic::LifeCycle, || (self.now(), Event::Launched { agent: id }));
-        Ok(Hatched::Free(free))
+        Ok(Hatched::Free(runner))
     }
 }

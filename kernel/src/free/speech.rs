@@ -55,7 +55,7 @@ impl Sending<'_> {
     fn letter(&self, to: AgentId, payload: Payload) -> Item {
         let envelope =
             self.kernel.desk(|desk| desk.envelope(&self.origin, &self.route, to, self.question));
-        Item::Letter(Letter { envelope, payload, answers: self.answers })
+        Item::Letter(Letter { envelope, payload, answers: self.answers.map(Box::new) })
     }
 
     /// Waits for room. A message counts as sent only once a mailbox has it.

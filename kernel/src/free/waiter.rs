@@ -75,7 +75,7 @@ impl Waiters {
                 waits.get(&last).into_iter().flatten().filter(|(_, next)| seen.insert(*next));
             paths.extend(next.map(|(_, next)| [&path[..], &[*next]].concat()));
         }
-        waits.entry(asker).or_default().push((ticket.serial, asked));
+        waits.entry(asker).or_default().push((ticket.number(), asked));
         Ok(())
     }
 }
@@ -96,7 +96,7 @@ impl Waiter {
         let serial = waiters.serial.fetch_add(1, Relaxed) + 1;
         let (sender, items) = mpsc::unbounded_channel();
         waiters.open.insert(serial, (owner, sender));
-        let ticket = Ticket { agent: AgentId::HOST, serial };
+        let ticket = Ticket::new(AgentId::HOST, serial);
         Self { kernel: kernel.clone(), ticket, awaited: FxHashSet::default(), owner, items }
     }
 
@@ -110,8 +110,8 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         let (waiters, ticket) = (&self.kernel.core.waiters, self.ticket);
-        waiters.open.remove(&ticket.serial);
-        waiters.stop_waiting(self.owner, |(serial, _)| *serial == ticket.serial);
+        waiters.open.remove(&ticket.number());
+        waiters.stop_waiting(self.owner, |(serial, _)| *serial == ticket.number());
         self.kernel.desk(|desk| {
             self.awaited
                 .iter()

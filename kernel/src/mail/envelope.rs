@@ -31,6 +31,25 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    #[inline]
+    pub(crate) fn new(
+        id: MailId,
+        origin: &Origin,
+        to: AgentId,
+        [from_role, to_role]: [Option<RoleId>; 2],
+    ) -> Self {
+        Self {
+            id,
+            from: origin.by,
+            from_role,
+            to,
+            to_role,
+            conversation: origin.cause.map_or(id, |(_, conversation)| conversation),
+            cause: origin.cause.map(|(cause, _)| cause),
+            question: None,
+        }
+    }
+
     /// Whether the sender waits for a reply.
     pub fn is_question(&self) -> bool {
         self.question.is_some()
@@ -80,8 +99,15 @@ pub struct Tally {
 pub(crate) struct Letter {
     pub envelope: Envelope,
     pub payload: Payload,
-    /// The question that this answers.
-    pub answers: Option<Ticket>,
+    /// The question that this answers. The box keeps an item within 128 bytes, which move quickly.
+    pub answers: Option<Box<Ticket>>,
+}
+
+impl Letter {
+    #[inline]
+    pub fn answered(&self) -> Option<Ticket> {
+        self.answers.as_deref().copied()
+    }
 }
 
 /// Signals keep their order with letters, but are neither bounded nor counted.
@@ -133,7 +159,7 @@ impl Item {
     #[inline]
     pub fn receiver(&self) -> Ticket {
         match self {
-            Self::Letter(letter) => letter.answers.unwrap_or(Ticket::of(letter.envelope.to)),
+            Self::Letter(letter) => letter.answered().unwrap_or(Ticket::of(letter.envelope.to)),
             Self::Signal(to, _) => *to,
             Self::Order(_) => Ticket::of(AgentId::NOBODY),
         }

@@ -8,14 +8,61 @@ use super::{Item, Signal};
 use crate::{AgentId, Exit, Undelivered};
 use parking_lot::Mutex;
 use std::{
+    any::Any,
     collections::VecDeque,
-    sync::Arc,
+    mem::{swap, take},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
     task::{Poll, Waker},
 };
 
 pub(crate) struct Mailbox {
     state: Mutex<State>,
     pub owner: Owner,
+    /// Whether the owner must look here before it goes on with what it has in hand.
+    is_urgent: AtomicBool,
+    /// The letters that the owner has read from its hand since it last looked here.
+    read: AtomicUsize,
+}
+
+/// An idle steppable agent, which lies in its own mailbox and has no task.
+pub(crate) trait Parked: Any + Send {
+    /// Starts a task that [unparks](Mailbox::unpark) it.
+    fn call(&self);
+    /// Gives it a task, with this mail in hand.
+    fn resume(self: Box<Self>, hand: VecDeque<Item>);
+}
+
+/// The first parked agent that a task's mail wakes, which that task can run once it is idle itself.
+pub(crate) struct Heir {
+    /// It must live in the same world as the task's own agent.
+    owner: Owner,
+    pub agent: Option<Box<dyn Parked>>,
+    /// The mail that woke it.
+    pub hand: VecDeque<Item>,
+}
+
+impl Heir {
+    #[inline]
+    pub fn new(owner: Owner) -> Self {
+        Self { owner, agent: None, hand: VecDeque::new() }
+    }
+
+    /// Gives the agent a task of its own.
+    #[inline]
+    pub fn dismiss(&mut self) {
+        if let Some(agent) = self.agent.take() {
+            agent.resume(take(&mut self.hand));
+        }
+    }
+}
+
+impl Drop for Heir {
+    fn drop(&mut self) {
+        self.dismiss();
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,10 +76,13 @@ pub(crate) enum Owner {
 #[derive(Default)]
 struct State {
     queue: VecDeque<Item>,
-    /// Includes those that an async agent has skipped.
+    /// Includes those that an async agent has skipped, and those that a steppable one has in hand.
     letters: usize,
     capacity: usize,
     reader: Option<Waker>,
+    parked: Option<Box<dyn Parked>>,
+    /// Whether a task is on its way to the parked agent.
+    is_called: bool,
     /// The task that aborts an async agent.
     minder: Option<Waker>,
     writers: Vec<Waker>,
@@ -44,10 +94,12 @@ struct State {
     held: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum Next {
-    End(Exit),
+    End,
     Hold,
-    Item(Item),
+    /// It has mail in hand.
+    Read,
 }
 
 pub(crate) enum Claim {
@@ -59,26 +111,53 @@ pub(crate) enum Claim {
 }
 
 impl State {
-    fn put(&mut self, item: Item) {
+    #[inline]
+    fn put(&mut self, item: Item, heir: Option<&mut Heir>) {
         self.letters += usize::from(item.is_letter());
-        self.queue.push_back(item);
-        if let Some(reader) = self.reader.take() {
-            reader.wake();
-        }
+        self.rouse(heir).push_back(item);
     }
 
+    /// Wakes the owner, and returns where its new mail goes.
+    #[inline(always)]
+    fn rouse<'a>(&'a mut self, heir: Option<&'a mut Heir>) -> &'a mut VecDeque<Item> {
+        match (&self.parked, heir) {
+            (None, _) => self.reader.take().into_iter().for_each(Waker::wake),
+            _ if self.is_called => {}
+            (_, Some(Heir { agent: agent @ None, hand, .. })) => {
+                *agent = self.parked.take();
+                return hand;
+            }
+            (Some(parked), _) => {
+                self.is_called = true;
+                parked.call();
+            }
+        }
+        &mut self.queue
+    }
+
+    /// What comes before all mail.
+    #[inline]
+    fn summons(&self) -> Option<Next> {
+        let hold = (self.claim.is_some() && !self.draining).then_some(Next::Hold);
+        self.exit.as_ref().map(|_| Next::End).or(hold)
+    }
+
+    #[inline]
     fn make_room(&mut self, letters: usize) {
         self.letters -= letters;
-        self.writers.drain(..).for_each(Waker::wake);
+        if !self.writers.is_empty() {
+            self.writers.drain(..).for_each(Waker::wake);
+        }
     }
 
     fn take_all(&mut self) -> VecDeque<Item> {
         self.make_room(self.queue.iter().filter(|item| item.is_letter()).count());
-        std::mem::take(&mut self.queue)
+        take(&mut self.queue)
     }
 
     fn alert(&mut self) {
-        [self.reader.take(), self.minder.take()].into_iter().flatten().for_each(Waker::wake);
+        self.rouse(None);
+        self.minder.take().into_iter().for_each(Waker::wake);
     }
 
     fn end(&mut self, exit: Exit) -> bool {
@@ -93,67 +172,185 @@ impl State {
 
 impl Mailbox {
     pub fn new(owner: Owner, capacity: usize) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::new(State { capacity, ..State::default() }), owner })
+        let state = Mutex::new(State { capacity, ..State::default() });
+        Arc::new(Self { state, owner, is_urgent: false.into(), read: 0.into() })
+    }
+
+    #[inline(always)]
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        let is_urgent = match self.owner {
+            Owner::Stage(_) => !state.queue.is_empty(),
+            _ => state.exit.is_some() || state.claim.is_some() || !state.writers.is_empty(),
+        };
+        self.is_urgent.store(is_urgent, Relaxed);
+        result
+    }
+
+    /// A change by a steppable owner, which first reports what it has read.
+    #[inline(always)]
+    fn visit<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        self.change(
+            #[inline(always)]
+            |state| {
+                state.make_room(self.read.load(Relaxed));
+                self.read.store(0, Relaxed);
+                change(state)
+            },
+        )
+    }
+
+    #[inline]
+    fn room(&self, state: &State) -> usize {
+        state.capacity.saturating_sub(state.letters - self.read.load(Relaxed))
+    }
+
+    /// For a stage, whether anything is queued.
+    #[inline]
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent.load(Relaxed)
     }
 
     /// Hands a refused item back. If the mailbox is full, `writer` is woken once there is room.
     #[allow(clippy::result_large_err)]
     pub fn push(&self, item: Item, writer: Option<&Waker>) -> Result<(), (Item, Undelivered)> {
-        let mut state = self.state.lock();
-        if state.held
-            && let Some(inbox) = &state.claim
-        {
-            return inbox.push(item, writer);
-        }
-        match &item {
-            _ if state.closed => return Err((item, Undelivered::Ended)),
-            Item::Letter(_) if state.draining => return Err((item, Undelivered::Ended)),
-            // An answer was asked for, and so always has room.
-            Item::Letter(letter) if state.letters >= state.capacity && letter.answers.is_none() => {
-                state.writers.extend(writer.cloned());
-                return Err((item, Undelivered::MailboxFull));
-            }
-            Item::Signal(to, signal) if !matches!(self.owner, Owner::Stage(_)) => {
-                if let Signal::End(exit, by) = &**signal {
-                    if !state.end(exit.clone()) {
-                        return Err((item, Undelivered::Late));
-                    }
-                    if by.agent == AgentId::HOST {
-                        state.put(Signal::Watch(*by).to(*to));
-                    }
-                    return Ok(());
-                }
-            }
-            _ => {}
-        }
-        state.put(item);
-        Ok(())
+        self.offer(item, writer, None)
     }
 
-    /// What the owner should do next. An async agent makes room itself, with `make_room`.
-    pub fn poll(&self, reader: &Waker) -> Poll<Next> {
-        let mut state = self.state.lock();
-        if let Some(exit) = &state.exit {
-            return Poll::Ready(Next::End(exit.clone()));
-        }
-        if state.claim.is_some() && !state.draining {
-            return Poll::Ready(Next::Hold);
-        }
-        if let Some(item) = state.queue.pop_front() {
-            if item.is_letter() && self.owner != Owner::Async {
-                state.make_room(1);
+    /// Like `push`, for a task that can take the owner over.
+    #[allow(clippy::result_large_err)]
+    pub fn offer(
+        &self,
+        item: Item,
+        writer: Option<&Waker>,
+        heir: Option<&mut Heir>,
+    ) -> Result<(), (Item, Undelivered)> {
+        self.change(|state| {
+            if state.held
+                && let Some(inbox) = &state.claim
+            {
+                return inbox.push(item, writer);
             }
-            return Poll::Ready(Next::Item(item));
+            match &item {
+                _ if state.closed => return Err((item, Undelivered::Ended)),
+                Item::Letter(_) if state.draining => return Err((item, Undelivered::Ended)),
+                // An answer was asked for, and so always has room.
+                Item::Letter(letter) if self.room(state) == 0 && letter.answers.is_none() => {
+                    state.writers.extend(writer.cloned());
+                    return Err((item, Undelivered::MailboxFull));
+                }
+                Item::Signal(to, signal) if !matches!(self.owner, Owner::Stage(_)) => {
+                    if let Signal::End(exit, by) = &**signal {
+                        if !state.end(exit.clone()) {
+                            return Err((item, Undelivered::Late));
+                        }
+                        if by.agent == AgentId::HOST {
+                            state.put(Signal::Watch(*by).to(*to), None);
+                        }
+                        return Ok(());
+                    }
+                }
+                _ => {}
+            }
+            state.put(item, heir.filter(|heir| heir.owner == self.owner));
+            Ok(())
+        })
+    }
+
+    /// Lets `fill` add `count` letters for a free owner under one lock, unless not all would be taken.
+    #[inline(always)]
+    pub fn offer_all(
+        &self,
+        count: usize,
+        heir: &mut Heir,
+        fill: impl FnOnce(&mut VecDeque<Item>),
+    ) -> bool {
+        let mut state = self.state.lock();
+        let takes = !(state.held || state.closed || state.draining) && self.room(&state) >= count;
+        if takes {
+            state.letters += count;
+            fill(state.rouse(Some(heir).filter(|heir| heir.owner == self.owner)));
         }
-        if state.draining {
-            return Poll::Ready(Next::End(Exit::Stopped));
+        takes
+    }
+
+    /// An async owner's next item, or `None` if it should stop. It makes room with `make_room`.
+    pub fn poll_item(&self, reader: &Waker) -> Poll<Option<Item>> {
+        let mut state = self.state.lock();
+        if state.exit.is_some() {
+            return Poll::Ready(None);
+        } else if !state.queue.is_empty() || state.draining {
+            return Poll::Ready(state.queue.pop_front());
         }
         state.reader = Some(reader.clone());
         Poll::Pending
     }
 
+    /// What a steppable owner should do next. An empty `hand` is given all that waits.
+    #[inline]
+    pub fn poll(&self, hand: &mut VecDeque<Item>, reader: &Waker) -> Poll<Next> {
+        self.visit(|state| {
+            if let Some(summons) = state.summons() {
+                return Poll::Ready(summons);
+            }
+            if hand.is_empty() {
+                swap(hand, &mut state.queue);
+            }
+            if !hand.is_empty() {
+                return Poll::Ready(Next::Read);
+            } else if state.draining {
+                return Poll::Ready(Next::End);
+            }
+            state.reader = Some(reader.clone());
+            Poll::Pending
+        })
+    }
+
+    /// Frees the room of a letter in the owner's hand, without the lock.
+    #[inline]
+    pub fn note_read(&self) {
+        self.read.store(self.read.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// Takes back what the owner has not read.
+    pub fn put_back(&self, hand: &mut VecDeque<Item>) {
+        self.visit(|state| hand.drain(..).rev().for_each(|item| state.queue.push_front(item)));
+    }
+
+    /// Keeps an owner that has nothing in hand, unless there is something for it to do.
+    #[inline(always)]
+    pub fn park<T: Parked>(&self, owner: Box<T>) -> Option<Box<T>> {
+        self.visit(
+            #[inline(always)]
+            |state| {
+                if !state.queue.is_empty() || state.draining || state.summons().is_some() {
+                    return Some(owner);
+                }
+                state.parked = Some(owner);
+                if state.queue.capacity() > 0 || state.reader.is_some() {
+                    (state.queue, state.reader) = Default::default();
+                }
+                None
+            },
+        )
+    }
+
+    pub fn unpark(&self) -> Option<Box<dyn Parked>> {
+        let mut state = self.state.lock();
+        state.is_called = false;
+        state.parked.take()
+    }
+
+    /// Gives up a parked owner, and parks none again.
+    pub fn evict(&self) -> Option<Box<dyn Parked>> {
+        let mut state = self.state.lock();
+        state.draining = true;
+        state.parked.take()
+    }
+
     pub fn make_room(&self, letters: usize) {
-        self.state.lock().make_room(letters);
+        self.change(|state| state.make_room(letters));
     }
 
     /// Ready when something is queued.
@@ -178,78 +375,80 @@ impl Mailbox {
 
     /// False if the owner was ending already.
     pub fn end(&self, exit: Exit) -> bool {
-        self.state.lock().end(exit)
+        self.change(|state| state.end(exit))
     }
 
     /// Takes no more letters, and ends the owner when it has read the rest.
     pub fn drain(&self) {
-        let mut state = self.state.lock();
-        state.draining = true;
-        state.make_room(0);
-        state.alert();
+        self.change(|state| {
+            state.draining = true;
+            state.make_room(0);
+            state.alert();
+        });
     }
 
     pub fn take_all(&self) -> VecDeque<Item> {
-        self.state.lock().take_all()
+        self.change(State::take_all)
     }
 
     pub fn close(&self) -> VecDeque<Item> {
-        let mut state = self.state.lock();
-        (state.closed, state.held, state.claim) = (true, false, None);
-        state.take_all()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.state.lock().queue.is_empty()
+        self.change(|state| {
+            (state.closed, state.held, state.claim) = (true, false, None);
+            state.take_all()
+        })
     }
 
     pub fn waiting(&self) -> usize {
-        self.state.lock().letters
+        let state = self.state.lock();
+        state.letters - self.read.load(Relaxed)
     }
 
     /// Whether the stage with this inbox may have the owner. With `ask`, the owner is told to go.
     pub fn claim(&self, inbox: &Arc<Mailbox>, ask: bool) -> Claim {
-        let mut state = self.state.lock();
-        match (self.owner, &state.claim) {
-            (Owner::Async, _) => return Claim::Async,
-            (_, Some(other)) if !Arc::ptr_eq(other, inbox) => return Claim::Taken,
-            (Owner::Steppable(world), _) if inbox.owner == Owner::Stage(world) => {}
-            _ => return Claim::OtherWorld,
-        }
-        if ask {
-            state.claim = Some(inbox.clone());
-            state.alert();
-        }
-        Claim::Made
+        self.change(|state| {
+            match (self.owner, &state.claim) {
+                (Owner::Async, _) => return Claim::Async,
+                (_, Some(other)) if !Arc::ptr_eq(other, inbox) => return Claim::Taken,
+                (Owner::Steppable(world), _) if inbox.owner == Owner::Stage(world) => {}
+                _ => return Claim::OtherWorld,
+            }
+            if ask {
+                state.claim = Some(inbox.clone());
+                state.alert();
+            }
+            Claim::Made
+        })
     }
 
     /// Sends `arrival` and then the waiting mail to the claiming stage, and all later mail too.
     /// Does nothing but drop the claim if the agent is ending or the stage has closed.
     pub fn hand_over(&self, arrival: impl FnOnce() -> Item) {
-        let mut state = self.state.lock();
-        let Some(inbox) = state.claim.take() else { return };
-        let mut theirs = inbox.state.lock();
-        if state.exit.is_none() && !theirs.closed {
-            theirs.put(arrival());
-            state.take_all().into_iter().for_each(|item| theirs.put(item));
-            (state.held, state.claim) = (true, Some(inbox.clone()));
-        }
+        self.change(|state| {
+            let Some(inbox) = state.claim.take() else { return };
+            inbox.change(|theirs| {
+                if state.exit.is_none() && !theirs.closed {
+                    theirs.put(arrival(), None);
+                    state.take_all().into_iter().for_each(|item| theirs.put(item, None));
+                    (state.held, state.claim) = (true, Some(inbox.clone()));
+                }
+            });
+        });
     }
 
     /// Stops passing mail on to a stage.
     pub fn take_back(&self) {
-        let mut state = self.state.lock();
-        (state.held, state.claim) = (false, None);
+        self.change(|state| (state.held, state.claim) = (false, None));
     }
 
     /// Takes out the items that `wanted` picks.
     pub fn extract(&self, wanted: impl Fn(&Item) -> bool) -> VecDeque<Item> {
-        let mut state = self.state.lock();
-        let (picked, rest): (VecDeque<_>, _) =
-            std::mem::take(&mut state.queue).into_iter().partition(wanted);
-        state.queue = rest;
-        state.make_room(picked.iter().filter(|item| item.is_letter()).count());
-        picked
+        self.change(|state| {
+            let (picked, rest): (VecDeque<_>, _) =
+                take(&mut state.queue).into_iter().partition(wanted);
+            state.queue = rest;
+            state.make_room(picked.iter().filter(|item| item.is_letter()).count());
+            picked
+        })
     }
 
     /// Puts an item before all others.

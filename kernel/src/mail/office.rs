@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     AgentId, AskError, Event, Exit, Kernel, Loader, MailId, Notice, Refusal, RoleId, Saver, Ticket,
-    Time, Undelivered,
+    Time, Topic, Undelivered,
     organisation::Route,
     outbox::{Draft, Errand, Origin, Purpose},
     role::Target,
@@ -63,6 +63,8 @@ pub(crate) trait Office {
     /// Counts a message as handled or dead.
     fn count(&mut self, handled: bool);
     fn post(&mut self, item: Item);
+    /// Tells the hooks on mail.
+    fn announce(&mut self, event: &Event);
 
     #[inline]
     fn envelope(
@@ -72,16 +74,9 @@ pub(crate) trait Office {
         to: AgentId,
         question: Option<Ticket>,
     ) -> Envelope {
-        let id = self.stamp();
         Envelope {
-            id,
-            from: origin.by,
-            from_role: route.from_role,
-            to,
-            to_role: route.to_role,
-            conversation: origin.cause.map_or(id, |(_, conversation)| conversation),
-            cause: origin.cause.map(|(cause, _)| cause),
             question,
+            ..Envelope::new(self.stamp(), origin, to, [route.from_role, route.to_role])
         }
     }
 
@@ -94,9 +89,10 @@ pub(crate) trait Office {
             Purpose::Tell => {}
             Purpose::Answer(ticket) => {
                 self.ties(origin.by).owed.remove(&ticket);
-                answers = Some(ticket);
+                answers = Some(Box::new(ticket));
             }
-            Purpose::Ask(ticket, timeout, finish) => {
+            Purpose::Ask(ask) => {
+                let (ticket, timeout, finish) = *ask;
                 let mut inquiry = Inquiry::new(ticket, &route.receivers);
                 let asks_itself = route.refusal.is_none() && inquiry.awaits(origin.by);
                 if asks_itself {
@@ -115,7 +111,7 @@ pub(crate) trait Office {
         for &to in others {
             let payload = copy.expect("a broadcast can be copied")(&payload);
             let envelope = self.envelope(&origin, &route, to, question);
-            self.post(Item::Letter(Letter { envelope, payload, answers }));
+            self.post(Item::Letter(Letter { envelope, payload, answers: None }));
         }
         let letter =
             Letter { envelope: self.envelope(&origin, &route, *last, question), payload, answers };
@@ -148,8 +144,9 @@ pub(crate) trait Office {
     #[inline]
     fn handled(&mut self, envelope: &Envelope, payload: &Payload) {
         self.count(true);
-        let event = || Event::Mail { envelope, content: payload.as_any(), dead: None };
-        self.kernel().announce(crate::Topic::Mail, || (self.now(), event()));
+        if self.kernel().core.hooks.wants(Topic::Mail) {
+            self.announce(&Event::Mail { envelope, content: payload.as_any(), dead: None });
+        }
     }
 
     /// Notes that the receiver owes an answer, if the message is a question.
@@ -169,7 +166,7 @@ pub(crate) trait Office {
             Item::Order(_) => return None,
         };
         let envelope = letter.envelope;
-        if let Some(ticket) = letter.answers {
+        if let Some(ticket) = letter.answered() {
             return self.take_answer(ticket, letter);
         }
         let translated = letter.translate(mail, self);

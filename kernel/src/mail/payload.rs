@@ -1,28 +1,36 @@
 //! A message's content with its type erased. Local mail is never serialised.
 
+use smallbox::{SmallBox, smallbox};
 use std::any::{Any, TypeId, type_name};
 
+/// An option, so that the value can be taken out where it lies.
 trait Content: Any + Send {
+    fn value(&self) -> &dyn Any;
     fn type_name(&self) -> &'static str;
 }
 
-impl<T: Any + Send> Content for T {
+impl<T: Any + Send> Content for Option<T> {
+    fn value(&self) -> &dyn Any {
+        self.as_ref().map_or(&(), |value| value)
+    }
+
     fn type_name(&self) -> &'static str {
         type_name::<T>()
     }
 }
 
-pub(crate) struct Payload(Box<dyn Content>);
+/// Up to three words need no allocation.
+pub(crate) struct Payload(SmallBox<dyn Content, [u64; 3]>);
 
 impl Payload {
-    #[inline]
+    #[inline(always)]
     pub fn new<T: Send + 'static>(content: T) -> Self {
-        Self(Box::new(content))
+        Self(smallbox!(Some(content)))
     }
 
     #[inline]
     pub fn as_any(&self) -> &dyn Any {
-        &*self.0
+        self.0.value()
     }
 
     pub fn type_name(&self) -> &'static str {
@@ -30,8 +38,20 @@ impl Payload {
     }
 
     #[inline]
-    pub fn open<T: 'static>(self) -> Option<T> {
-        (self.0 as Box<dyn Any>).downcast().ok().map(|content| *content)
+    pub fn open<T: 'static>(mut self) -> Option<T> {
+        self.take_as()
+    }
+
+    /// Takes the content out, and leaves `()`.
+    #[inline(always)]
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(()))
+    }
+
+    /// The same, if it is of this type.
+    #[inline(always)]
+    pub fn take_as<T: 'static>(&mut self) -> Option<T> {
+        (&mut *self.0 as &mut dyn Any).downcast_mut::<Option<T>>()?.take()
     }
 
     pub fn copy<T: Clone + Send + 'static>(&self) -> Self {

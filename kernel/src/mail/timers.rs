@@ -45,7 +45,7 @@ impl Timers {
 
     /// Takes out one agent's timers.
     pub fn extract(&mut self, agent: AgentId) -> Self {
-        let own = Ticket { agent, serial: 0 }..=Ticket { agent, serial: u64::MAX };
+        let own = Ticket::of(agent)..=Ticket::new(agent, u64::MAX);
         let tickets: BTreeMap<_, _> = self.tickets.extract_if(own, |_, _| true).collect();
         let due = tickets.values().filter_map(|key| self.due.remove_entry(key)).collect();
         Self { due, tickets, count: self.count }

@@ -63,7 +63,7 @@ fn write_any(kernel: &Kernel, item: &Item, into: &mut Vec<u8>) -> Result<(), Und
         Item::Letter(Letter { envelope, payload, answers }) => {
             let data = kernel.data_type(payload.as_any().type_id());
             let data = data.ok_or_else(|| Undelivered::NotData(payload.type_name().into()))?;
-            encode(&Head::Letter(*envelope, *answers), into).map_err(wire)?;
+            encode(&Head::Letter(*envelope, answers.as_deref().copied()), into).map_err(wire)?;
             put(data.name.as_bytes(), into);
             put(&[], into);
             let start = into.len();
@@ -106,7 +106,10 @@ pub fn read(kernel: &Kernel, bytes: &mut &[u8]) -> Result<(Item, Option<Undelive
             });
             let why = payload.as_ref().err().cloned();
             let payload = payload.unwrap_or_else(|_| Payload::new(()));
-            return Ok((Item::Letter(Letter { envelope, payload, answers }), why));
+            return Ok((
+                Item::Letter(Letter { envelope, payload, answers: answers.map(Box::new) }),
+                why,
+            ));
         }
     };
     let signal = match word {

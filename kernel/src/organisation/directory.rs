@@ -3,7 +3,7 @@
 //! A group that a stage governs is changed by that stage alone. Its entry here is a copy, which the
 //! stage renews in batches and which is indexed only if somebody reads it.
 
-use super::{Change, GroupState, Ledger, RoleName, Route, split};
+use super::{Change, Edition, GroupState, Ledger, Move, RoleName, Route, split};
 use crate::{
     AgentId, AnyRole, Event, Kernel, Notice, Role, RoleError, RoleId, Time, Topic,
     mail::{Item, Mailbox, Signal},
@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub(crate) struct Entry {
     ledger: Ledger,
     published: Option<GroupState>,
+    moves: Vec<Move>,
     /// The inbox of the governing stage.
     pub governor: Option<Arc<Mailbox>>,
 }
@@ -28,16 +29,28 @@ impl Entry {
             self.ledger = Ledger::sparse();
             self.ledger.import(state);
         }
+        if !self.moves.is_empty() {
+            self.ledger.replay(std::mem::take(&mut self.moves));
+        }
         &mut self.ledger
     }
 
     /// Forgets the members and the governor.
     pub fn clear(&mut self) {
-        (self.ledger, self.published, self.governor) = (Ledger::sparse(), None, None);
+        *self = Self::default();
     }
 
-    pub fn publish(&mut self, state: GroupState) {
-        self.published = Some(state);
+    pub fn publish(&mut self, edition: Edition) {
+        match edition {
+            Edition::Whole(state) => (self.published, self.moves) = (Some(state), Vec::new()),
+            Edition::Changes(moves) => self.moves.extend(moves),
+        }
+    }
+}
+
+impl Default for Entry {
+    fn default() -> Self {
+        Self { ledger: Ledger::sparse(), published: None, moves: Vec::new(), governor: None }
     }
 }
 
@@ -76,10 +89,9 @@ impl Directory {
 
     /// Works on a group's entry, which is dropped again if that leaves it blank.
     pub fn with<T>(&self, group: GroupId, work: impl FnOnce(&mut Entry) -> T) -> T {
-        let fresh = || Entry { ledger: Ledger::sparse(), published: None, governor: None };
         let mut entry = match self.groups.entry(group) {
             dashmap::Entry::Occupied(entry) => entry,
-            dashmap::Entry::Vacant(entry) => entry.insert_entry(fresh()),
+            dashmap::Entry::Vacant(entry) => entry.insert_entry(Entry::default()),
         };
         let result = work(entry.get_mut());
         if entry.get().governor.is_none() && entry.get_mut().ledger().is_blank() {

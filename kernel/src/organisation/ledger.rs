@@ -1,6 +1,9 @@
 //! Who plays what in a set of groups, and the rules for changing that.
 
+mod publishing;
 mod saving;
+
+pub(crate) use publishing::{Edition, GroupState, Move};
 
 use super::{Candidate, Casting, Change, RoleName, Rules, roster::Roster, split};
 use crate::{AgentId, AgentMap, RoleError, RoleId, error::shield, role::GroupId};
@@ -18,14 +21,14 @@ pub(crate) struct Group {
     seats: usize,
     /// Worked out when asked for.
     manager: Option<AgentId>,
-    /// Whether it has changed since a stage last published it.
-    pub changed: bool,
+    /// The changes since a stage last published it, or `None` if it must be published whole.
+    moves: Option<Vec<Move>>,
+    /// How many more changes are cheaper to publish than the whole.
+    patience: usize,
 }
 
-/// A group outside any ledger.
-pub(crate) struct GroupState(Group, Vec<Roster>);
-
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[repr(C, packed(2))]
 pub(crate) struct Seat {
     pub roster: u32,
     pub number: u32,
@@ -49,7 +52,7 @@ pub(crate) struct Ledger {
     more_seats: FxHashMap<AgentId, Vec<Seat>>,
     /// The rosters of ended agents whose last mail is not yet addressed.
     pub departed: FxHashMap<AgentId, SmallVec<[usize; 2]>>,
-    joins: u64,
+    joins: u32,
     pub news: Vec<News>,
     /// Whether all changes are news.
     pub hooked: bool,
@@ -82,7 +85,8 @@ impl Ledger {
                 rosters,
                 seats: 0,
                 manager: None,
-                changed: true,
+                moves: None,
+                patience: 0,
             });
             self.groups.len() - 1
         })
@@ -92,6 +96,7 @@ impl Ledger {
         let group = self.open_group(name.group);
         *self.roster_numbers.entry(role).or_insert_with(|| {
             self.groups[group].rosters.push(self.rosters.len());
+            self.groups[group].moves = None;
             self.rosters.push(Roster::new(role, name.path.clone(), group));
             self.rosters.len() - 1
         })
@@ -103,10 +108,19 @@ impl Ledger {
             && self.rosters.iter().all(|roster| roster.watchers.is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn seats(&self, agent: AgentId) -> impl Iterator<Item = Seat> {
-        let more = if self.more_seats.is_empty() { None } else { self.more_seats.get(&agent) };
-        self.first_seats.get(agent).into_iter().chain(more.into_iter().flatten()).copied()
+        let more = if self.more_seats.is_empty() { &[][..] } else { self.more_seats_of(agent) };
+        let (mut first, mut more) = (self.first_seats.get(agent), more.iter());
+        std::iter::from_fn(
+            #[inline(always)]
+            move || first.take().or_else(|| more.next()).copied(),
+        )
+    }
+
+    #[inline(never)]
+    fn more_seats_of(&self, agent: AgentId) -> &[Seat] {
+        self.more_seats.get(&agent).map_or(&[], |seats| seats)
     }
 
     #[inline]
@@ -119,7 +133,7 @@ impl Ledger {
         let group = &mut self.groups[group];
         if group.manager.is_none() {
             let rosters = group.rosters.iter().map(|roster| &self.rosters[*roster]);
-            let members = rosters.flat_map(|roster| roster.since.iter().zip(&roster.seats));
+            let members = rosters.flat_map(|roster| roster.since.iter().zip(&*roster.seats));
             group.manager = members
                 .filter(|(_, agent)| **agent != AgentId::NOBODY)
                 .min()
@@ -145,7 +159,7 @@ impl Ledger {
             return Err(RoleError::GroupExists(name.into()));
         }
         let group = &mut self.groups[group];
-        (group.rules, group.standing, group.changed) = (Some(Arc::new(rules)), true, true);
+        (group.rules, group.standing, group.moves) = (Some(Arc::new(rules)), true, None);
         Ok(())
     }
 
@@ -176,7 +190,7 @@ impl Ledger {
             }
             Change::Create(casting, rules) => {
                 self.join(agent, roster, casting)?;
-                self.groups[group].rules = Some(rules.clone());
+                (self.groups[group].rules, self.groups[group].moves) = (Some(rules.clone()), None);
             }
             Change::Leave(_) => {
                 self.require(roster)?;
@@ -197,8 +211,9 @@ impl Ledger {
     }
 
     fn join(&mut self, agent: AgentId, number: usize, casting: &Casting) -> Result<(), RoleError> {
-        let since = self.admit(agent, number, casting)?;
-        let seat = self.take_seat(agent, number, casting, since);
+        let since = self.admit(agent, number, casting)?.unwrap_or_else(|| self.next_join());
+        self.rosters[number].expect(casting.mail);
+        let seat = self.take_seat(agent, number, since);
         self.add_seat(agent, seat);
         Ok(())
     }
@@ -210,34 +225,58 @@ impl Ledger {
         let is_plain = roster.mail.is_none_or(|mail| mail.id == casting.mail.id)
             && self.groups[roster.group].rules.is_none();
         if is_plain {
-            let seat = self.take_seat(agent, number, casting, self.joins + 1);
+            self.rosters[number].expect(casting.mail);
+            let since = self.next_join();
+            let seat = self.take_seat(agent, number, since);
             self.first_seats.insert(agent, seat);
         }
         is_plain
     }
 
     #[inline(always)]
-    fn take_seat(&mut self, agent: AgentId, number: usize, casting: &Casting, since: u64) -> Seat {
+    fn next_join(&mut self) -> u32 {
+        if self.joins == u32::MAX {
+            self.close_ranks();
+        }
+        self.joins += 1;
+        self.joins
+    }
+
+    /// Counts the joins anew, in their order.
+    #[cold]
+    fn close_ranks(&mut self) {
+        let mut all = Vec::from_iter(self.rosters.iter().flat_map(|it| it.since.iter().copied()));
+        all.sort_unstable();
+        for since in self.rosters.iter_mut().flat_map(|roster| roster.since.edit()) {
+            *since = all.partition_point(|other| other < since) as u32;
+        }
+        self.joins = all.len() as u32;
+        self.groups.iter_mut().for_each(|group| group.moves = None);
+    }
+
+    #[inline(always)]
+    fn take_seat(&mut self, agent: AgentId, number: usize, since: u32) -> Seat {
         let roster = &self.rosters[number];
         if roster.seats.len() > 2 * roster.count + 8 {
             self.compact(number);
         }
         let roster = &mut self.rosters[number];
         let seat = Seat { roster: number as u32, number: roster.seats.len() as u32 };
-        if !casting.mail.is_data() {
-            roster.mail = Some(casting.mail);
-        }
-        roster.seats.push(agent);
-        roster.since.push(since);
+        roster.seats.edit().push(agent);
+        roster.since.edit().push(since);
         roster.count += 1;
-        self.joins += 1;
         self.groups[roster.group].seats += 1;
-        self.report(agent, number, true);
+        self.report(agent, number, Some(since));
         seat
     }
 
-    /// Checks the rules, and returns since when the agent counts as a member.
-    fn admit(&self, agent: AgentId, number: usize, casting: &Casting) -> Result<u64, RoleError> {
+    /// Checks the rules, and returns since when the agent is a member, if it is one.
+    fn admit(
+        &self,
+        agent: AgentId,
+        number: usize,
+        casting: &Casting,
+    ) -> Result<Option<u32>, RoleError> {
         let roster = &self.rosters[number];
         let path = || roster.path.to_string();
         if let Some(mail) =
@@ -279,7 +318,7 @@ impl Ledger {
             }
         }
         let earlier = held().find(|(other, _)| other.group == roster.group);
-        Ok(earlier.map_or(self.joins + 1, |(other, seat)| other.since[seat]))
+        Ok(earlier.map(|(other, seat)| other.since[seat]))
     }
 
     #[inline]
@@ -291,11 +330,14 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn report(&mut self, agent: AgentId, number: usize, joined: bool) {
+    fn report(&mut self, agent: AgentId, number: usize, since: Option<u32>) {
         let roster = &self.rosters[number];
-        self.groups[roster.group].changed = true;
+        let group = &mut self.groups[roster.group];
+        if group.moves.is_some() {
+            group.note(Move { agent, role: roster.role, since });
+        }
         if self.hooked || roster.followed || !roster.watchers.is_empty() {
-            self.news.push(News { agent, roster: number, joined });
+            self.news.push(News { agent, roster: number, joined: since.is_some() });
         }
     }
 
@@ -327,7 +369,7 @@ impl Ledger {
     #[inline(always)]
     fn blank(&mut self, agent: AgentId, seat: Seat) {
         let roster = &mut self.rosters[seat.roster as usize];
-        roster.seats[seat.number as usize] = AgentId::NOBODY;
+        roster.seats.edit()[seat.number as usize] = AgentId::NOBODY;
         roster.count -= 1;
         if roster.count == 0 {
             roster.mail = None;
@@ -338,7 +380,7 @@ impl Ledger {
         if group.seats == 0 && !group.standing {
             group.rules = None;
         }
-        self.report(agent, seat.roster as usize, false);
+        self.report(agent, seat.roster as usize, None);
     }
 
     pub fn compact(&mut self, number: usize) {
@@ -348,31 +390,6 @@ impl Ledger {
         }
         roster.compact();
         renumber(&roster.seats, number as u32, &mut self.first_seats, &mut self.more_seats);
-    }
-
-    pub fn export(&self, group: usize) -> GroupState {
-        let group = &self.groups[group];
-        GroupState(
-            group.clone(),
-            group.rosters.iter().map(|roster| self.rosters[*roster].clone()).collect(),
-        )
-    }
-
-    /// Takes in a group that the ledger does not have.
-    pub fn import(&mut self, GroupState(state, rosters): GroupState) {
-        let group = self.open_group(state.id);
-        self.groups[group] = Group { rosters: Vec::new(), changed: true, ..state };
-        for roster in rosters {
-            let number = self
-                .open_roster(roster.role, &RoleName { path: roster.path.clone(), group: state.id });
-            for (seat, agent) in
-                roster.seats.iter().enumerate().filter(|(_, a)| **a != AgentId::NOBODY)
-            {
-                self.add_seat(*agent, Seat { roster: number as u32, number: seat as u32 });
-            }
-            self.joins = roster.since.iter().fold(self.joins, |latest, since| latest.max(*since));
-            self.rosters[number] = Roster { group, followed: false, ..roster };
-        }
     }
 }
 
@@ -392,6 +409,29 @@ fn renumber(
                 let seats = more.get_mut(agent).into_iter().flatten();
                 seats.filter(|seat| seat.roster == roster).for_each(|seat| seat.number = number);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::id::Issuer;
+
+    #[test]
+    fn members_keep_their_seniority_when_the_count_of_joins_runs_out() {
+        let mut ledger = Ledger { joins: u32::MAX - 3, ..Ledger::sparse() };
+        let roles = ["g/a", "g/b"].map(|path| {
+            let role = crate::Role::<()>::new(path).id();
+            (role, ledger.open_roster(role, &RoleName { path: path.into(), group: GroupId::of("g") }))
+        });
+        let cast = Vec::from_iter((0..8).map(|it| (Issuer::KERNEL.agent(it), roles[it as usize % 2])));
+        for (agent, (role, roster)) in &cast {
+            ledger.apply(*agent, *roster, &Change::remote(*role, true)).unwrap();
+        }
+        for (agent, _) in cast {
+            assert_eq!(ledger.manager(0), Some(agent));
+            ledger.unseat_all(agent);
         }
     }
 }

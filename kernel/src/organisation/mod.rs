@@ -3,6 +3,7 @@
 //! One [`Ledger`] type holds the rules. The kernel's directory keeps a small ledger for each group,
 //! and a stage keeps one for all the groups that it governs.
 
+mod column;
 mod directory;
 mod ledger;
 mod roster;
@@ -10,7 +11,7 @@ mod route;
 mod rules;
 
 pub(crate) use directory::{Directory, Verdict};
-pub(crate) use ledger::{GroupState, Ledger};
+pub(crate) use ledger::{Edition, GroupState, Ledger, Move};
 pub(crate) use route::Route;
 pub use rules::{Candidate, Rules};
 

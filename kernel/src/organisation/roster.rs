@@ -2,6 +2,7 @@
 //!
 //! Leaving only blanks a seat, so it takes constant time.
 
+use super::column::Column;
 use crate::{AgentId, Rng, RoleId, Ticket, mail::MailKind};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -15,9 +16,9 @@ pub(crate) struct Roster {
     #[serde(skip)]
     pub mail: Option<&'static MailKind>,
     /// `NOBODY` where a player has left.
-    pub seats: Vec<AgentId>,
+    pub seats: Column<AgentId>,
     /// For each seat, when its player joined the group.
-    pub since: Vec<u64>,
+    pub since: Column<u32>,
     pub count: usize,
     /// The seat at which rotation goes on.
     pub cursor: usize,
@@ -40,6 +41,14 @@ impl Roster {
             cursor: 0,
             watchers,
             followed: false,
+        }
+    }
+
+    /// Notes the type of mail that a new player takes.
+    #[inline(always)]
+    pub fn expect(&mut self, mail: &'static MailKind) {
+        if !mail.is_data() {
+            self.mail = Some(mail);
         }
     }
 
@@ -67,14 +76,14 @@ impl Roster {
     /// Closes the gaps.
     pub fn compact(&mut self) {
         self.cursor = self.seats[..self.cursor].iter().filter(|a| **a != AgentId::NOBODY).count();
-        let since = &mut self.since[..];
-        let (seats, mut kept) = (&mut self.seats[..since.len()], 0);
+        let since = &mut self.since.edit()[..];
+        let (seats, mut kept) = (&mut self.seats.edit()[..since.len()], 0);
         for seat in 0..seats.len() {
             let agent = seats[seat];
             (seats[kept], since[kept]) = (agent, since[seat]);
             kept += usize::from(agent != AgentId::NOBODY);
         }
-        self.seats.truncate(kept);
-        self.since.truncate(kept);
+        self.seats.edit().truncate(kept);
+        self.since.edit().truncate(kept);
     }
 }

@@ -15,7 +15,7 @@ type Reply<T> = oneshot::Sender<T>;
 
 /// What the kernel asks of a stage.
 pub(crate) enum Order {
-    /// A `Person` of the stage's world.
+    /// An `Arrival` of the stage's world.
     Arrive(Box<dyn Any + Send>),
     /// A `Vec` of `Seed`s of the stage's world, and their parent.
     Launch(Box<dyn Any + Send>, Option<AgentId>, Option<Reply<Vec<Result<AgentId, LifeError>>>>),
@@ -81,8 +81,9 @@ impl<W: World> Stage<W> {
     }
 
     /// Whether anything waits to come in or to go out.
+    #[inline]
     pub fn has_traffic(&self) -> bool {
-        !self.post.outgoing.is_empty() || !self.inbox.is_empty()
+        !self.post.outgoing.is_empty() || self.inbox.is_urgent()
     }
 
     /// Whether free agents that it has asked for are still on their way.
@@ -213,7 +214,7 @@ impl<W: World> Stage<W> {
             |notice, followed| {
                 self.floor.kernel.announce_role(self.floor.now, &notice);
                 let is_here = self.part.as_mut().is_none_or(|part| part.note(&notice));
-                self.cues.extend(match notice {
+                self.floor.cues.extend(match notice {
                     _ if !is_here => None,
                     Notice::Joined(agent, role) if followed => {
                         Some(Cue::Joined(agent, role, self.floor.wishes.get(agent).copied()))
@@ -230,13 +231,11 @@ impl<W: World> Stage<W> {
     pub(super) fn flush(&mut self) {
         let (kernel, ledger, post) = (&self.floor.kernel, &mut self.floor.ledger, &mut self.post);
         for group in 0..ledger.groups.len() {
-            if take(&mut ledger.groups[group].changed) {
-                kernel
-                    .core
-                    .directory
-                    .with(ledger.groups[group].id, |entry| entry.publish(ledger.export(group)));
+            if let Some(edition) = ledger.edition(group) {
+                kernel.core.directory.with(ledger.groups[group].id, |entry| entry.publish(edition));
             }
         }
+        post.listeners = Default::default();
         let counters = &kernel.core.counters;
         let counts = [
             (&counters.sent_on_stages, post.stamped),

@@ -1,10 +1,13 @@
 //! The commit: reactions, then outcomes, then life-cycle and role requests, then mail, until all is quiet.
 
-use super::{Everybody, Floor, LENT, Life, Stage};
+use super::{
+    Everybody, Floor, LENT, Life, Stage,
+    pool::{BATCH, prefetch},
+};
 use crate::{
     AgentId, Context, Exit, Failure, LifeError, Reaction, Refusal, Result, Ticket, World,
     agent::{Call, invoke},
-    context::{Occasion, Scene},
+    context::{Clock, Occasion, Scene},
     error::shield,
     mail::{Office, Signal},
     outbox::{Origin, Request, Seed},
@@ -39,11 +42,11 @@ impl<W: World> Floor<W> {
         occasion: Occasion,
         handler: impl FnOnce(&mut Context<M, W>) -> Result,
     ) -> Result {
-        let scene = Scene { kernel: &self.kernel, now: self.now, origin, occasion };
+        let scene = Scene { kernel: &self.kernel, now: Clock::At(self.now), origin, occasion };
         invoke(dice, (&self.land.as_ref().expect(LENT).world, &scene), &mut self.out, handler)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reaction<T>(
         &mut self,
         origin: Origin,
@@ -62,14 +65,14 @@ impl<W: World> Floor<W> {
     }
 
     /// `None` if the agent was killed first.
-    #[inline]
+    #[inline(always)]
     fn outcome(
         &mut self,
         origin: Origin,
         influence: W::Influence,
         granted: bool,
     ) -> Result<Option<W::Outcome>> {
-        let acts = self.slots.of.get(origin.by).is_some_and(|slot| slot.life != Life::Doomed);
+        let acts = self.slots.of.get(origin.by).is_some_and(|slot| slot.life() != Life::Doomed);
         let react = |world: &mut W, rx: &mut Reaction<W>| match granted {
             true => world.react(origin.by, influence, rx),
             false => world.refused(origin.by, influence, rx),
@@ -229,6 +232,9 @@ impl<W: World> Stage<W> {
         };
         let mut outcomes = Vec::with_capacity(origins.len());
         for (number, (origin, influence)) in origins.iter().zip(influences.drain(..)).enumerate() {
+            if number % BATCH == BATCH - 1 {
+                prefetch(self.world(), origins[number + 1..].iter().take(BATCH).map(|it| it.by));
+            }
             *culprit = *origin;
             outcomes.push(self.floor.outcome(
                 *origin,
@@ -258,9 +264,11 @@ impl<W: World> Stage<W> {
         call: Call<W>,
     ) -> Result {
         let Floor { kernel, land, now, out, .. } = &mut self.floor;
-        let view =
-            (&land.as_ref().expect(LENT).world, &Scene { kernel, now: *now, origin, occasion });
-        self.kinds[usize::from(slot.pool)].pool.call(slot.index, call, view, out)
+        let view = (
+            &land.as_ref().expect(LENT).world,
+            &Scene { kernel, now: Clock::At(*now), origin, occasion },
+        );
+        self.kinds[slot.pool()].pool.call(slot.index(), call, view, out)
     }
 
     #[cold]
@@ -290,7 +298,7 @@ impl<W: World> Stage<W> {
             Request::Organise(change) => {
                 self.organise(origin.by, &change).map_err(Refusal::Role)?
             }
-            Request::Wake(wake, for_its_role) => self.wish(origin, wake, for_its_role),
+            Request::Wake(wake, for_its_role) => self.floor.wish(&origin, wake, for_its_role),
             Request::Errand(errand) => self.run_errand(origin, errand)?,
         }
         Ok(())

@@ -3,9 +3,9 @@
 use super::{Life, Stage};
 use crate::{
     AgentId, AnyRole, Exit, Failure, Kernel, OnFailure, RoleError, Rules, SharedWorld, Wake, World,
-    free::{Free, Person},
-    mail::{Claim, Item, Mailbox, Office, Owner, Signal},
-    organisation::{Ledger, split},
+    free::{Arrival, Person, Resident},
+    mail::{Claim, Item, Mailbox, Office, Owner, Parked, Signal},
+    organisation::{Edition, Ledger, split},
     role::GroupId,
 };
 use rustc_hash::FxHashMap;
@@ -94,7 +94,7 @@ impl<W: World> Stage<W> {
         })
     }
 
-    pub(super) fn adopt(&mut self, mut person: Person<W>) {
+    pub(super) fn adopt(&mut self, (mut person, mut out): Arrival<W>) {
         let (id, theirs, ours) = (person.id, self.kernel().now(), self.now());
         self.expected.remove(&id);
         person.body.move_in(self, id, person.dice);
@@ -102,9 +102,13 @@ impl<W: World> Stage<W> {
         self.floor.ties.insert(id, person.ties);
         self.timers.merge(person.timers, theirs, ours);
         if let Some(wake) = person.wake {
-            self.wish(crate::outbox::Origin::new(id, None), shifted(wake, theirs, ours), false);
+            self.floor.wish(
+                &crate::outbox::Origin::new(id, None),
+                shifted(wake, theirs, ours),
+                false,
+            );
         }
-        self.floor.out.append(&mut person.out);
+        self.floor.out.append(&mut out);
         if !self.governs_all {
             self.strays.push(id);
         }
@@ -126,14 +130,14 @@ impl<W: World> Stage<W> {
     }
 
     fn give_groups_back(&mut self) {
-        let ledger: Ledger = take(&mut self.floor.ledger);
-        for (number, group) in ledger.groups.iter().enumerate() {
-            self.kernel().core.directory.with(group.id, |entry| {
-                entry.publish(ledger.export(number));
+        let mut ledger: Ledger = take(&mut self.floor.ledger);
+        for number in 0..ledger.groups.len() {
+            self.kernel().core.directory.with(ledger.groups[number].id, |entry| {
+                entry.publish(Edition::Whole(ledger.export(number)));
                 entry.governor = None;
             });
         }
-        self.cues.clear();
+        self.floor.cues.clear();
     }
 
     /// Gives these agents tasks. The stage must be quiet, and its outgoing mail sent.
@@ -147,7 +151,7 @@ impl<W: World> Stage<W> {
         for id in agents {
             let wake = self.floor.wishes.get(id).map(|wake| shifted(*wake, theirs, ours));
             let Some(slot) = self.vacate_slot(id) else { continue };
-            let (body, dice) = self.kinds[usize::from(slot.pool)].pool.take(slot.index);
+            let (body, dice) = self.kinds[slot.pool()].pool.take(slot.index());
             let mut person = Person {
                 wake,
                 ties: self.floor.ties.remove(&id).unwrap_or_default(),
@@ -159,7 +163,7 @@ impl<W: World> Stage<W> {
                 || Mailbox::new(Owner::Steppable(SharedWorld::identity(&home)), Kernel::MAILBOX);
             let mailbox = kernel.core.mailboxes.entry(id).or_insert_with(fresh).clone();
             mailbox.take_back();
-            freed.push(Free::new(&kernel, person, mailbox.clone(), home.clone()));
+            freed.push(Resident::new(&kernel, person, mailbox.clone(), home.clone()));
             mailboxes.insert(id, mailbox);
         }
         // New mail now goes to the mailboxes. Once the mail under way has landed in the inbox, it is
@@ -181,7 +185,7 @@ impl<W: World> Stage<W> {
         if kernel.core.closing.is_cancelled() {
             mailboxes.values().for_each(|mailbox| mailbox.drain());
         }
-        freed.into_iter().for_each(Free::spawn);
+        freed.into_iter().for_each(|agent| agent.resume(Default::default()));
     }
 
     /// Ends every held agent, whatever has failed before or fails now.
@@ -194,7 +198,7 @@ impl<W: World> Stage<W> {
                 .slots
                 .of
                 .iter()
-                .filter(|(_, slot)| slot.life == Life::Alive)
+                .filter(|(_, slot)| slot.life() == Life::Alive)
                 .map(|(id, _)| id)
                 .collect();
             alive.into_iter().for_each(|agent| _ = self.floor.slots.doom(agent, Exit::Stopped));

@@ -45,8 +45,8 @@ impl<W: World> Stage<W> {
         encode(&(self.now(), &land.chance, events, self.population()), hasher)?;
         state(&land.world, std::any::type_name::<W>(), hasher)?;
         for (id, slot) in self.floor.slots.of.iter() {
-            let kind = &self.kinds[usize::from(slot.pool)];
-            let (agent, dice) = kind.pool.get(slot.index);
+            let kind = &self.kinds[slot.pool()];
+            let (agent, dice) = kind.pool.get(slot.index());
             encode(&(id, kind.name, dice), hasher)?;
             state(agent, kind.name, hasher)?;
         }

@@ -8,7 +8,7 @@ use std::mem::take;
 impl<W: World> Stage<W> {
     pub(super) fn is_guest(&self, agent: AgentId) -> bool {
         let slot = self.floor.slots.of.get(agent);
-        slot.is_some_and(|slot| self.kinds[usize::from(slot.pool)].is_guest)
+        slot.is_some_and(|slot| self.kinds[slot.pool()].is_guest)
     }
 
     /// Fails an agent for `cause` if it is a guest, and says whether it is.

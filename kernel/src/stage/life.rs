@@ -67,7 +67,10 @@ impl<W: World> Stage<W> {
     ) -> Result<Address<A::Mail>> {
         let id =
             self.give_birth(agent, &Cast::of(roles), None, None, place).map_err(|error| *error)?;
-        self.commit()?;
+        if !self.is_quiet() {
+            self.quieten();
+        }
+        self.health()?;
         Ok(Address::new(id, None))
     }
 
@@ -115,8 +118,13 @@ impl<W: World> Stage<W> {
     #[inline(always)]
     pub(crate) fn house<A: Agent<W>>(&mut self, kind: usize, id: AgentId, agent: A, dice: Dice) {
         let pool: &mut dyn Any = &mut *self.kinds[kind].pool;
-        let index = pool.downcast_mut::<Pool<A>>().expect("found by type").insert(id, agent, dice);
-        self.floor.slots.of.insert(id, Slot { index, pool: kind as u16, life: Life::Alive });
+        let index = pool.downcast_mut::<Pool<A>>().expect("found by type").insert(
+            id,
+            agent,
+            dice,
+            self.floor.ledger.in_pass,
+        );
+        self.floor.slots.of.insert(id, Slot::new(kind, index));
     }
 
     /// Without dice, the agent is one of those that set a run up.
@@ -215,8 +223,8 @@ impl<W: World> Stage<W> {
     #[inline(always)]
     fn end(&mut self, agent: AgentId, exit: &mut Exit) {
         let Some(slot) = self.floor.slots.of.get_mut(agent) else { return };
-        slot.life = Life::Ending;
-        let (pool, index) = (&mut self.kinds[usize::from(slot.pool)].pool, slot.index);
+        slot.set_life(Life::Ending);
+        let (pool, index) = (&mut self.kinds[slot.pool()].pool, slot.index());
         if let Err(error) = pool.end(index, agent, &mut self.floor) {
             if !matches!(exit, Exit::Failed(_)) {
                 *exit = Exit::Failed(format!("{error:#}"));
@@ -250,7 +258,7 @@ impl<W: World> Stage<W> {
     pub(super) fn forget(&mut self, agent: AgentId, exit: Option<&Exit>) {
         self.floor.ledger.unseat_all(agent);
         if let Some(slot) = self.vacate_slot(agent)
-            && let Err(error) = self.kinds[usize::from(slot.pool)].pool.discard(slot.index)
+            && let Err(error) = self.kinds[slot.pool()].pool.discard(slot.index())
         {
             self.fail(Origin::new(agent, None), error);
         }

@@ -14,6 +14,7 @@ mod pass;
 mod pool;
 mod post;
 mod saving;
+mod slots;
 mod turns;
 
 pub(crate) use border::Order;
@@ -22,6 +23,7 @@ pub use digest::Digest;
 pub use pass::{Cue, Turn};
 pub(crate) use pool::{AnyPool, Pool};
 pub use post::Parcel;
+use slots::{Everybody, Life, Slot, Slots};
 
 use crate::{
     AgentId, AgentMap, AnyRole, Error, Exit, Failure, Kernel, LifeError, Rng, RoleId, SharedWorld,
@@ -30,7 +32,7 @@ use crate::{
     mail::{Item, MailKind, Mailbox, Owner, Ties, Timers},
     organisation::Ledger,
     outbox::{Origin, Outbox, Request},
-    world::{Census, Land},
+    world::Land,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
@@ -68,63 +70,6 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Life {
-    Alive,
-    /// Stopped or killed. It takes no more turns, outcomes or mail.
-    Doomed,
-    /// Its `end` has run, and what that asked for is being committed.
-    Ending,
-}
-
-#[derive(Clone, Copy)]
-struct Slot {
-    index: u32,
-    pool: u16,
-    life: Life,
-}
-
-#[derive(Default)]
-struct Slots {
-    of: AgentMap<Slot>,
-    doomed: Vec<(AgentId, Exit)>,
-}
-
-impl Slots {
-    #[inline]
-    fn alive(&self, agent: AgentId) -> Option<Slot> {
-        self.of.get(agent).copied().filter(|slot| slot.life == Life::Alive)
-    }
-
-    #[inline]
-    fn doom(&mut self, agent: AgentId, exit: Exit) -> bool {
-        let Some(slot) = self.of.get_mut(agent).filter(|slot| slot.life == Life::Alive) else {
-            return false;
-        };
-        slot.life = Life::Doomed;
-        self.doomed.push((agent, exit));
-        true
-    }
-}
-
-/// The stage's agents, and for the others the kernel.
-struct Everybody<'a>(&'a mut Slots, &'a Kernel);
-
-impl Census for Everybody<'_> {
-    fn is_alive(&self, agent: AgentId) -> bool {
-        match self.0.of.get(agent) {
-            Some(slot) => slot.life == Life::Alive,
-            None => self.1.core.mailboxes.contains_key(&agent) && self.1.is_alive(agent),
-        }
-    }
-
-    #[inline]
-    fn doom(&mut self, agent: AgentId) -> bool {
-        self.0.doom(agent, Exit::Killed)
-            || (self.0.of.get(agent).is_none() && self.is_alive(agent) && self.1.doom(agent))
-    }
-}
-
 /// All that a pool needs in order to step its agents.
 pub(crate) struct Floor<W: World> {
     kernel: Kernel,
@@ -138,6 +83,7 @@ pub(crate) struct Floor<W: World> {
     vacant: Vec<AgentId>,
     ties: FxHashMap<AgentId, Ties>,
     wishes: AgentMap<Wake>,
+    cues: Vec<Cue>,
 }
 
 const LENT: &str = "the world is lent only while the stage waits";
@@ -165,7 +111,6 @@ pub struct Stage<W: World> {
     /// How many indexes of identities it has given out.
     indexes: usize,
     timers: Timers,
-    cues: Vec<Cue>,
     post: post::Post,
     /// Agents whose `end` has run.
     ending: Vec<(AgentId, Exit)>,
@@ -214,7 +159,7 @@ impl<W: World> Stage<W> {
         kernel.core.inboxes.write().push((issuer, inbox.clone()));
         let (kernel, land) =
             (Kernel { service: false, ..kernel.clone() }, shared.0.clone().try_lock_owned().ok());
-        let (slots, out, vacant, ties, wishes) = Default::default();
+        let (slots, out, vacant, ties, wishes, cues) = Default::default();
         let mut ledger = Ledger::default();
         ledger.hooked = kernel.wants_news();
         Ok(Self {
@@ -228,6 +173,7 @@ impl<W: World> Stage<W> {
                 vacant,
                 ties,
                 wishes,
+                cues,
             },
             kinds: Vec::new(),
             shared,
@@ -236,8 +182,6 @@ impl<W: World> Stage<W> {
             inbox,
             indexes: 0,
             timers: Timers::default(),
-
-            cues: Vec::new(),
             post: post::Post::default(),
             ending: Vec::new(),
             spare_requests: Vec::new(),
@@ -316,14 +260,14 @@ impl<W: World> Stage<W> {
     /// A held agent's state, with the name of its type.
     pub fn agent(&self, agent: AgentId) -> Option<(&'static str, &dyn Any)> {
         let slot = self.floor.slots.of.get(agent)?;
-        let kind = &self.kinds[usize::from(slot.pool)];
-        Some((kind.name, kind.pool.get(slot.index).0))
+        let kind = &self.kinds[slot.pool()];
+        Some((kind.name, kind.pool.get(slot.index()).0))
     }
 
     /// A held agent, to change between steps.
     pub fn agent_mut(&mut self, agent: AgentId) -> Option<&mut dyn Any> {
         let slot = self.floor.slots.of.get(agent)?;
-        Some(self.kinds[usize::from(slot.pool)].pool.get_mut(slot.index))
+        Some(self.kinds[slot.pool()].pool.get_mut(slot.index()))
     }
 
     /// Every held agent.

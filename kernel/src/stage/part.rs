@@ -65,7 +65,7 @@ impl<W: World> Stage<W> {
         for roster in &mut floor.ledger.rosters {
             roster.watchers.retain(|watcher| is_here(watcher.agent));
             let others = roster.players().filter(|agent| roster.followed && !is_here(*agent));
-            self.cues.extend(others.map(|agent| Cue::Left(agent, roster.role)));
+            floor.cues.extend(others.map(|agent| Cue::Left(agent, roster.role)));
         }
         for (agent, _) in places.iter().filter(|(agent, _)| !is_here(*agent)) {
             floor.wishes.remove(*agent);
@@ -146,8 +146,8 @@ impl<W: World> Stage<W> {
     pub fn save_agents(&self, to: &mut Saver) -> Result {
         to.put(&self.population())?;
         self.floor.slots.of.iter().try_for_each(|(id, slot)| {
-            let kind = &self.kinds[usize::from(slot.pool)];
-            let (agent, dice) = kind.pool.get(slot.index);
+            let kind = &self.kinds[slot.pool()];
+            let (agent, dice) = kind.pool.get(slot.index());
             to.put(&(id, dice)).and_then(|()| to.any(agent, kind.name))
         })
     }
@@ -166,7 +166,7 @@ impl<W: World> Stage<W> {
         let Some(part) = &self.part else { return Ok(()) };
         for visitor in Vec::from_iter(self.agents().filter(|agent| part.other(*agent).is_some())) {
             let slot = self.floor.slots.of.remove(visitor).expect("it was just listed");
-            self.kinds[usize::from(slot.pool)].pool.discard(slot.index)?;
+            self.kinds[slot.pool()].pool.discard(slot.index())?;
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! Giving agents their turns: one after another, or all on one state of the world.
 
-use super::{Floor, Judge, LENT, Slot, Slots, Stage};
+use super::{Floor, Judge, LENT, Slot, Slots, Stage, turns::Pause};
 use crate::{
-    AgentId, AgentMap, AnyRole, Exit, Failure, RoleError, RoleId, Wake, World,
+    AgentId, AgentMap, AnyRole, Exit, Failure, RoleError, RoleId, Time, Wake, World,
     agent::Call,
-    context::{Occasion, Scene},
+    context::{Clock, Occasion, Scene},
     organisation::Ledger,
     outbox::{Origin, Outbox},
 };
@@ -13,54 +13,53 @@ use rayon::{ThreadPool, prelude::*};
 /// Below this many turns, handing out work costs more than it saves.
 const PARALLEL_TURNS: usize = 512;
 
-const INDEX_BITS: u32 = 27;
+const INDEX_BITS: u32 = 28;
 const POOL_BITS: u32 = 12;
 
 /// One agent's turn in one role. It is good until the pass for which it was lined up is over.
+// The roster, the pool and the index in that, so that taking the turn needs no look-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Turn {
-    pub(super) agent: AgentId,
-    /// The roster, the pool and the index in that, so that taking the turn needs no look-up.
-    place: u64,
-}
+pub struct Turn(u64);
 
 impl Turn {
     #[inline]
-    fn new(agent: AgentId, roster: usize, slot: Slot) -> Self {
-        let place = ((roster as u64) << POOL_BITS | u64::from(slot.pool)) << INDEX_BITS;
-        Self { agent, place: place | u64::from(slot.index) }
+    fn new(roster: usize, slot: Slot) -> Self {
+        Self(
+            ((roster as u64) << POOL_BITS | slot.pool() as u64) << INDEX_BITS
+                | u64::from(slot.index()),
+        )
     }
 
     #[inline]
     pub(super) fn index(self) -> usize {
-        self.place as usize & ((1 << INDEX_BITS) - 1)
+        self.0 as usize & ((1 << INDEX_BITS) - 1)
     }
 
     #[inline]
     pub(super) fn pool(self) -> usize {
-        (self.place >> INDEX_BITS) as usize & ((1 << POOL_BITS) - 1)
+        (self.0 >> INDEX_BITS) as usize & ((1 << POOL_BITS) - 1)
     }
 
     #[inline]
     pub(super) fn roster(self) -> usize {
-        (self.place >> (INDEX_BITS + POOL_BITS)) as usize
+        (self.0 >> (INDEX_BITS + POOL_BITS)) as usize
     }
 
     /// Whether both are for one role and one type of agent.
     #[inline]
     pub(super) fn is_like(self, other: Self) -> bool {
-        (self.place ^ other.place) >> INDEX_BITS == 0
+        (self.0 ^ other.0) >> INDEX_BITS == 0
     }
 
     #[inline]
-    pub(super) fn origin(self, ledger: &Ledger) -> Origin {
-        Origin::new(self.agent, Some(ledger.rosters[self.roster()].role))
+    pub(super) fn role(self, ledger: &Ledger) -> RoleId {
+        ledger.rosters[self.roster()].role
     }
 
     /// Whether the agent has left the role, or is doomed.
     #[cold]
-    pub(super) fn is_void(self, ledger: &Ledger, slots: &Slots) -> bool {
-        ledger.left.contains(&(self.agent, self.roster())) || slots.alive(self.agent).is_none()
+    pub(super) fn is_void(self, agent: AgentId, ledger: &Ledger, slots: &Slots) -> bool {
+        ledger.left.contains(&(agent, self.roster())) || slots.alive(agent).is_none()
     }
 }
 
@@ -75,7 +74,7 @@ fn resolve(
     let mut held = 0;
     for &agent in players {
         if let Some(slot) = slots.get(agent) {
-            turns[held] = Turn::new(agent, roster, *slot);
+            turns[held] = Turn::new(roster, *slot);
             held += 1;
         }
     }
@@ -93,6 +92,24 @@ pub enum Cue {
     Left(AgentId, RoleId),
 }
 
+/// Is given the clock, the cues, and whether anything has come from outside. It returns who is
+/// next, and may move the clock on for that.
+pub(super) type Next<'a> =
+    &'a mut dyn FnMut(&mut Time, &mut Vec<Cue>, bool) -> Option<(AgentId, RoleId)>;
+
+impl<W: World> Floor<W> {
+    #[inline(always)]
+    pub(super) fn wish(&mut self, origin: &Origin, wake: Wake, for_its_role: bool) {
+        self.wishes.insert(origin.by, wake);
+        for seat in self.ledger.seats(origin.by) {
+            let roster = &self.ledger.rosters[seat.roster as usize];
+            if roster.followed && (!for_its_role || origin.role == Some(roster.role)) {
+                self.cues.push(Cue::Wished(origin.by, roster.role, wake));
+            }
+        }
+    }
+}
+
 impl<W: World> Stage<W> {
     /// Adds a turn for each player of a role, in joining order.
     pub fn line_up(&mut self, role: RoleId, turns: &mut Vec<Turn>) {
@@ -100,7 +117,7 @@ impl<W: World> Stage<W> {
         if let Some(roster) = ledger.roster(role) {
             ledger.compact(roster);
             let (players, before) = (&ledger.rosters[roster].seats, turns.len());
-            turns.resize(before + players.len(), Turn { agent: AgentId::NOBODY, place: 0 });
+            turns.resize(before + players.len(), Turn(0));
             let held = resolve(players, roster, &slots.of, &mut turns[before..]);
             turns.truncate(before + held);
         }
@@ -112,12 +129,12 @@ impl<W: World> Stage<W> {
         let ledger = &self.floor.ledger;
         let seat =
             ledger.seats(agent).find(|seat| ledger.rosters[seat.roster as usize].role == role)?;
-        Some(Turn::new(agent, seat.roster as usize, self.floor.slots.alive(agent)?))
+        Some(Turn::new(seat.roster as usize, self.floor.slots.alive(agent)?))
     }
 
     /// Whose turn this is, and in which role.
     pub fn whose(&self, turn: Turn) -> (AgentId, RoleId) {
-        (turn.agent, self.floor.ledger.rosters[turn.roster()].role)
+        (self.kinds[turn.pool()].pool.owner(turn.index()), turn.role(&self.floor.ledger))
     }
 
     /// Starts or stops the [`cues`](Self::cues) of a role, whose group it comes to govern.
@@ -132,20 +149,10 @@ impl<W: World> Stage<W> {
         Ok(self.players(role).map(|agent| (agent, self.floor.wishes.get(agent).copied())).collect())
     }
 
-    /// What has happened in the followed roles since the last call.
+    /// What has happened in the followed roles. The reader clears it.
     #[inline]
-    pub fn cues(&mut self) -> std::vec::Drain<'_, Cue> {
-        self.cues.drain(..)
-    }
-
-    pub(super) fn wish(&mut self, origin: Origin, wake: Wake, for_its_role: bool) {
-        self.floor.wishes.insert(origin.by, wake);
-        let ledger = &self.floor.ledger;
-        for roster in ledger.seats(origin.by).map(|seat| &ledger.rosters[seat.roster as usize]) {
-            if roster.followed && (!for_its_role || origin.role == Some(roster.role)) {
-                self.cues.push(Cue::Wished(origin.by, roster.role, wake));
-            }
-        }
+    pub fn cues(&mut self) -> &mut Vec<Cue> {
+        &mut self.floor.cues
     }
 
     /// Steps the agents in order, with a commit after each.
@@ -153,6 +160,40 @@ impl<W: World> Stage<W> {
     pub fn step_each(&mut self, turns: &[Turn]) -> Result<(), Failure> {
         self.run(turns, true);
         self.health()
+    }
+
+    /// Steps an agent in a role, and then whichever `next` returns when it is given the clock, the
+    /// [`cues`](Self::cues), and whether anything has come from outside. After a turn that asks for more than an influence and its next turn,
+    /// it commits and returns, without a call of `next`.
+    #[inline]
+    pub fn step_events(
+        &mut self,
+        (mut agent, mut role): (AgentId, RoleId),
+        next: Next,
+    ) -> Result<(), Failure> {
+        self.post.allowance = 16;
+        while let Some(turn) = self.turn_of(agent, role).filter(|_| self.failure.is_none()) {
+            match self.kinds[turn.pool()].pool.run_events(turn, &mut self.floor, &self.inbox, next)
+            {
+                Pause::Other(other, its_role) => (agent, role) = (other, its_role),
+                Pause::Done => break,
+                Pause::Commit(fault) => {
+                    fault.into_iter().for_each(|fault| self.take_over(*fault, Exit::Stopped));
+                    self.commit_turn();
+                    break;
+                }
+            }
+        }
+        self.health()
+    }
+
+    #[inline(always)]
+    fn commit_turn(&mut self) {
+        self.retire_victim();
+        self.tell_news();
+        if !self.is_quiet() {
+            self.quieten();
+        }
     }
 
     /// Steps the agents on one state of the world, and then commits what all of them asked for.
@@ -172,8 +213,12 @@ impl<W: World> Stage<W> {
         self.commit()
     }
 
+    #[inline(always)]
     fn run(&mut self, mut turns: &[Turn], commit: bool) {
-        self.floor.ledger.in_pass = true;
+        if turns.len() > 1 {
+            self.floor.ledger.in_pass = true;
+            self.kinds.iter_mut().for_each(|kind| kind.pool.recycle());
+        }
         self.post.allowance = 16 * turns.len();
         while let Some(turn) = turns.first()
             && self.failure.is_none()
@@ -184,15 +229,12 @@ impl<W: World> Stage<W> {
                 self.take_over(*fault, Exit::Stopped);
             }
             if commit {
-                self.retire_victim();
-                self.tell_news();
-                if !self.is_quiet() {
-                    self.quieten();
-                }
+                self.commit_turn();
             }
         }
-        self.floor.ledger.in_pass = false;
-        self.floor.ledger.left.clear();
+        if std::mem::take(&mut self.floor.ledger.in_pass) {
+            self.floor.ledger.left.clear();
+        }
     }
 
     /// Does nothing, and returns `None`, if an agent has two turns or is a guest.
@@ -209,12 +251,14 @@ impl<W: World> Stage<W> {
             work.push((*turn, pools[turn.pool()][turn.index()].take()?));
         }
         let (share, ledger) =
-            (work.len().div_ceil(8 * threads.current_num_threads()).max(1), &*ledger);
+            (work.len().div_ceil(32 * threads.current_num_threads()).max(1), &*ledger);
         let step = |share: &mut [(Turn, super::pool::Lent<W>)]| {
             let (mut out, mut faults) = (Outbox::default(), Vec::new());
-            for (turn, (body, dice)) in share {
-                let scene =
-                    Scene { kernel, now, origin: turn.origin(ledger), occasion: Occasion::Turn };
+            out.origins.reserve(share.len());
+            out.influences.reserve(share.len());
+            for (turn, (id, body, dice)) in share {
+                let origin = Origin::new(*id, Some(turn.role(ledger)));
+                let scene = Scene { kernel, now: Clock::At(now), origin, occasion: Occasion::Turn };
                 faults.extend(
                     body.call(dice, Call::Step, (world, &scene), &mut out)
                         .err()

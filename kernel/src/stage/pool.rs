@@ -1,41 +1,52 @@
 //! The agents of one type, side by side.
 
-use super::{Floor, Turn, turns::Fault};
+use super::{
+    Floor, Turn,
+    pass::Next,
+    turns::{Fault, Pause},
+};
 use crate::{
     Agent, AgentId, Result, World,
     agent::{Body, Call},
     context::{Occasion, Scene},
     error::shield,
-    mail::Payload,
+    mail::{Mailbox, Payload},
     outbox::{Origin, Outbox},
     rng::Dice,
 };
 use std::{any::Any, num::NonZeroU64};
 
 struct Entry<A> {
-    /// A turn that was lined up for an earlier occupant is known by this.
+    /// Its identity, turned so that an empty entry costs no more.
     owner: NonZeroU64,
     dice: Dice,
     agent: A,
 }
 
-#[inline]
-fn owner(agent: AgentId) -> NonZeroU64 {
-    NonZeroU64::MIN | u64::from(agent) << 1
+impl<A> Entry<A> {
+    #[inline(always)]
+    fn parts(&mut self) -> (AgentId, &mut A, &mut Dice) {
+        (AgentId::from_niche(self.owner), &mut self.agent, &mut self.dice)
+    }
 }
 
 pub(crate) struct Pool<A> {
     entries: Vec<Option<Entry<A>>>,
     vacant: Vec<u32>,
+    /// Entries for which the pass under way may still have a turn, so that none is filled yet.
+    vacated: Vec<u32>,
 }
 
 impl<A> Default for Pool<A> {
     fn default() -> Self {
-        Self { entries: Vec::new(), vacant: Vec::new() }
+        Self { entries: Vec::new(), vacant: Vec::new(), vacated: Vec::new() }
     }
 }
 
-pub(crate) type Lent<'a, W> = (&'a mut dyn Body<W>, &'a mut Dice);
+pub(crate) type Lent<'a, W> = (AgentId, &'a mut dyn Body<W>, &'a mut Dice);
+
+/// How many agents are fetched into the cache at once, so that the waits for them overlap.
+pub(super) const BATCH: usize = 32;
 
 const OCCUPIED: &str = "a slot points at an agent";
 
@@ -47,6 +58,9 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
     /// Takes in an agent of its type, and returns the index.
     fn restore(&mut self, id: AgentId, agent: Payload, dice: Dice) -> u32;
     fn clear(&mut self);
+    fn owner(&self, index: usize) -> AgentId;
+    /// Allows the vacated entries to be filled.
+    fn recycle(&mut self);
     fn call(
         &mut self,
         index: u32,
@@ -68,31 +82,49 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
         floor: &mut Floor<W>,
         commit: bool,
     ) -> Option<Box<Fault>>;
+    fn run_events(
+        &mut self,
+        turn: Turn,
+        floor: &mut Floor<W>,
+        inbox: &Mailbox,
+        next: Next,
+    ) -> Pause;
 }
 
 impl<A> Pool<A> {
     #[inline(always)]
-    pub fn insert(&mut self, id: AgentId, agent: A, dice: Dice) -> u32 {
-        let index = self.vacant.pop().unwrap_or_else(|| {
+    pub fn insert(&mut self, id: AgentId, agent: A, dice: Dice, in_pass: bool) -> u32 {
+        let vacant = self.vacant.pop().or_else(|| self.vacated.pop_if(|_| !in_pass));
+        let index = vacant.unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() as u32 - 1
         });
-        self.entries[index as usize] = Some(Entry { owner: owner(id), dice, agent });
+        self.entries[index as usize] = Some(Entry { owner: id.niche(), dice, agent });
         index
     }
 
     #[inline(always)]
-    pub(super) fn get_own(&mut self, index: usize, agent: AgentId) -> Option<(&mut A, &mut Dice)> {
-        let entry = self.entries[index].as_mut().filter(|entry| entry.owner == owner(agent))?;
-        Some((&mut entry.agent, &mut entry.dice))
+    pub(super) fn occupant(&mut self, index: usize) -> Option<(AgentId, &mut A, &mut Dice)> {
+        self.entries[index].as_mut().map(Entry::parts)
     }
 
-    /// Fetches entries into the cache.
+    /// Whether it is too large to stay in a core's own cache.
+    #[inline(always)]
+    pub(super) fn is_large(&self) -> bool {
+        size_of_val(&self.entries[..]) > 1 << 19
+    }
+
+    /// Fetches the entries of a batch of turns into the cache, and then what the world has on them.
     #[inline(never)]
-    pub(super) fn touch(&self, indexes: impl Iterator<Item = usize>) {
-        let owners =
-            indexes.filter_map(|index| Some(self.entries.get(index)?.as_ref()?.owner.get()));
-        std::hint::black_box(owners.fold(0, u64::wrapping_add));
+    pub(super) fn prefetch(&self, turns: &[Turn], world: &impl World) {
+        let mut owners = [None; BATCH];
+        for (owner, turn) in owners.iter_mut().zip(turns) {
+            *owner = self.entries.get(turn.index()).and_then(|entry| Some(entry.as_ref()?.owner));
+        }
+        prefetch(
+            world,
+            std::hint::black_box(owners).into_iter().flatten().map(AgentId::from_niche),
+        );
     }
 
     #[inline(always)]
@@ -102,7 +134,7 @@ impl<A> Pool<A> {
 
     #[inline(always)]
     fn remove(&mut self, index: u32) -> Entry<A> {
-        self.vacant.push(index);
+        self.vacated.push(index);
         self.entries[index as usize].take().expect(OCCUPIED)
     }
 
@@ -132,7 +164,15 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
     }
 
     fn restore(&mut self, id: AgentId, agent: Payload, dice: Dice) -> u32 {
-        self.insert(id, agent.open().expect("found by type"), dice)
+        self.insert(id, agent.open().expect("found by type"), dice, false)
+    }
+
+    fn owner(&self, index: usize) -> AgentId {
+        self.entries[index].as_ref().map_or(AgentId::NOBODY, |it| AgentId::from_niche(it.owner))
+    }
+
+    fn recycle(&mut self) {
+        self.vacant.append(&mut self.vacated);
     }
 
     fn clear(&mut self) {
@@ -158,7 +198,19 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
 
     fn lend(&mut self) -> Vec<Option<Lent<'_, W>>> {
         let entries = self.entries.iter_mut().map(Option::as_mut);
-        entries.map(|entry| entry.map(|it| (&mut it.agent as _, &mut it.dice))).collect()
+        entries
+            .map(|entry| entry.map(Entry::parts).map(|(id, agent, dice)| (id, agent as _, dice)))
+            .collect()
+    }
+
+    fn run_events(
+        &mut self,
+        turn: Turn,
+        floor: &mut Floor<W>,
+        inbox: &Mailbox,
+        next: Next,
+    ) -> Pause {
+        self.take_events(turn, floor, inbox, next)
     }
 
     fn retire(&mut self, index: u32, id: AgentId, floor: &mut Floor<W>) -> Option<Box<Fault>> {
@@ -185,4 +237,13 @@ pub(super) fn discard<T>(value: T) -> Result {
         drop(value);
         Ok(())
     })
+}
+
+/// A panic is left to the agent's own turn, which can report it.
+#[inline]
+pub(super) fn prefetch(world: &impl World, agents: impl Iterator<Item = AgentId>) {
+    _ = shield(|| {
+        agents.for_each(|agent| world.prefetch(agent));
+        Ok(())
+    });
 }

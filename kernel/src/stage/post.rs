@@ -2,10 +2,11 @@
 
 use super::Stage;
 use crate::{
-    AgentId, Exit, Failure, Kernel, MailId, Tally, Time, Undelivered, World,
+    AgentId, Event, Exit, Failure, Kernel, MailId, Tally, Time, Topic, Undelivered, World,
     agent::Call,
     context::Occasion,
     error::list,
+    hook::Listeners,
     mail::{Item, Office, Opened, Signal, Ties, Timers},
     organisation::Route,
     outbox::{Draft, Origin, Purpose},
@@ -37,6 +38,8 @@ pub(super) struct Post {
     /// For agents that the stage does not hold. It goes out at the next `sync`.
     pub outgoing: Vec<Item>,
     suspects: Vec<AgentId>,
+    /// Kept until the next `sync` at most, so that a removed hook is soon dropped.
+    pub listeners: Listeners,
     pub stamped: u64,
     pub imported: u64,
     pub exported: u64,
@@ -105,6 +108,11 @@ impl<W: World> Office for Stage<W> {
     #[inline]
     fn count(&mut self, handled: bool) {
         *if handled { &mut self.post.handled } else { &mut self.post.dead } += 1;
+    }
+
+    #[inline]
+    fn announce(&mut self, event: &Event) {
+        self.post.listeners.tell(&self.floor.kernel, Topic::Mail, self.floor.now, event);
     }
 
     #[inline]
@@ -180,7 +188,7 @@ impl<W: World> Stage<W> {
             }
         }
         self.post.depth = depth + 1;
-        let opened = self.open(item, self.kinds[usize::from(slot.pool)].mail);
+        let opened = self.open(item, self.kinds[slot.pool()].mail);
         self.obey(to, opened);
     }
 

@@ -3,7 +3,7 @@
 //! A checkpoint holds data alone. So it is read into a stage that the model has just set up, which
 //! knows the code: the types of agent, the conversions of mail, the questions and the gatekeepers.
 
-use super::{LENT, Life, Slot, Stage};
+use super::{LENT, Slot, Stage};
 use crate::{
     Agent, AgentId, Answer, Answers, Loader, Result, Rng, RoleId, Roles, Saver, World,
     mail::{Payload, Ties, Timers},
@@ -63,8 +63,8 @@ impl<W: World> Stage<W> {
         to.any(&land.world, type_name::<W>())?;
         to.put(&self.population())?;
         for (id, slot) in floor.slots.of.iter() {
-            let (kind, ties) = (&self.kinds[usize::from(slot.pool)], floor.ties.get(&id));
-            let (agent, dice) = kind.pool.get(slot.index);
+            let (kind, ties) = (&self.kinds[slot.pool()], floor.ties.get(&id));
+            let (agent, dice) = kind.pool.get(slot.index());
             to.put(&(id, dice, ties.is_some()))?;
             to.any(agent, kind.name)?;
             ties.into_iter().try_for_each(|ties| ties.save(to))?;
@@ -87,7 +87,7 @@ impl<W: World> Stage<W> {
             self.kernel().core.directory.with(group.id, |entry| entry.clear());
         }
         self.kinds.iter_mut().for_each(|kind| kind.pool.clear());
-        (self.floor.slots, self.floor.ties, self.cues, self.timers) = Default::default();
+        (self.floor.slots, self.floor.ties, self.floor.cues, self.timers) = Default::default();
     }
 
     /// Puts a saved state in the place of its own. After an error, it can only be abandoned.
@@ -150,7 +150,7 @@ impl<W: World> Stage<W> {
             bail!("`{name}` is not among the model's agents; declare it with `plan.agent_type`");
         };
         let index = self.kinds[pool].pool.restore(id, agent, dice);
-        self.floor.slots.of.insert(id, Slot { index, pool: pool as u16, life: Life::Alive });
+        self.floor.slots.of.insert(id, Slot::new(pool, index));
         Ok(())
     }
 
@@ -160,7 +160,7 @@ impl<W: World> Stage<W> {
         self.floor.land.as_mut().expect(LENT).chance = Chance::new(&self.seed);
         for kind in &mut self.kinds {
             kind.set_up.0 = self.seed.numbered(kind.set_up.0.bits());
-            kind.pool.lend().into_iter().flatten().for_each(|(_, dice)| dice.reseed(&self.seed));
+            kind.pool.lend().into_iter().flatten().for_each(|(.., dice)| dice.reseed(&self.seed));
         }
     }
 }

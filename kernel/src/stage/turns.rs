@@ -1,23 +1,21 @@
 //! The loop that steps the agents of one pool.
 //!
-//! Most turns end in one influence, and perhaps in the agent's own end or in the birth of one like
-//! it. The loop commits those itself, with all types known, unless somebody must be told or a rule
+//! Most turns end in one influence, and perhaps in a wish for the next turn, the agent's own end or
+//! the birth of one like it. The loop commits those itself, with all types known, unless somebody must be told or a rule
 //! must be checked. Whatever else a turn asks for makes it return to the stage's general commit,
 //! and both ways have the same result.
 
-use super::{AnyPool, Everybody, Floor, LENT, Life, Pool, Slot, Turn};
+use super::{AnyPool, Everybody, Floor, LENT, Life, Pool, Slot, Turn, pass::Next, pool::BATCH};
 use crate::{
-    Agent, AgentId, Error, Exit, Reaction, Topic, World,
+    Agent, AgentId, Error, Exit, Reaction, RoleId, Topic, World,
     agent::attempt,
-    context::{Occasion, Scene},
+    context::{Clock, Occasion, Scene},
     error::shield,
+    mail::Mailbox,
     outbox::{Origin, Shortcut, Wish},
     rng::Dice,
     role::Single,
 };
-
-/// How many agents are fetched into the cache at once, so that the waits for them overlap.
-const BATCH: usize = 32;
 
 /// What the loop leaves to the stage.
 pub(crate) enum Fault {
@@ -27,6 +25,15 @@ pub(crate) enum Fault {
     Birth(Origin, AgentId, Error),
     /// An agent's `end` has run, and has failed or asked for something.
     Ending(AgentId, Option<Error>),
+}
+
+/// Why a run of events has returned to the stage.
+pub(crate) enum Pause {
+    Done,
+    /// The last turn has left something to do.
+    Commit(Option<Box<Fault>>),
+    /// This turn is next, and is of another role or type.
+    Other(AgentId, RoleId),
 }
 
 impl<W: World> Floor<W> {
@@ -49,47 +56,104 @@ impl<A> Pool<A> {
     where
         A: Agent<W>,
     {
-        let (all, first) = (*turns, *turns.first()?);
-        let (mut origin, mut shortcut) =
-            (first.origin(&floor.ledger), Shortcut::<Option<A>>::new());
+        let first = *turns.first()?;
+        let role = Some(first.role(&floor.ledger));
+        let (mut shortcut, mut rest) = (Shortcut::<Option<A>>::new(), *turns);
         let doubts = !(floor.ledger.left.is_empty() && floor.slots.doomed.is_empty());
-        for (number, turn) in all.iter().enumerate().take_while(|(_, turn)| turn.is_like(first)) {
-            *turns = &all[number + 1..];
-            if turns.len().is_multiple_of(BATCH) {
-                self.touch(turns.iter().take(BATCH).map(|turn| turn.index()));
+        let batch = if self.is_large() { BATCH - 1 } else { usize::MAX };
+        let fault = loop {
+            let Some((turn, later)) = rest.split_first().filter(|it| it.0.is_like(first)) else {
+                break None;
+            };
+            rest = later;
+            if rest.len() & batch == 0 && !rest.is_empty() {
+                self.prefetch(rest, &floor.land.as_ref().expect(LENT).world);
             }
-            let Some((agent, dice)) = self.get_own(turn.index(), turn.agent) else { continue };
-            if doubts && turn.is_void(&floor.ledger, &floor.slots) {
+            let Some((id, agent, dice)) = self.occupant(turn.index()) else { continue };
+            if doubts && turn.is_void(id, &floor.ledger, &floor.slots) {
                 continue;
             }
-            origin.by = turn.agent;
-            let fault = take_turn::<A, W, COMMIT>(agent, dice, &origin, &mut shortcut, floor);
+            let origin = Origin::new(id, role);
+            let fault =
+                take_turn::<A, W, COMMIT, false>(agent, dice, &origin, &mut shortcut, floor);
             if fault.is_some() || !COMMIT {
                 shortcut.give_up(origin, &mut floor.out);
                 match fault {
                     None => continue,
-                    fault => return fault,
+                    fault => break fault,
                 }
             }
-            let is_quiet = floor.out.is_empty() && floor.slots.doomed.is_empty();
-            if shortcut.wish.is_none() && is_quiet {
-                continue;
-            }
-            if !is_quiet || !floor.is_unwatched() {
-                shortcut.give_up(origin, &mut floor.out);
-                break;
-            }
-            let fault = match (shortcut.wish.take(), shortcut.young.take()) {
-                (Some(Wish::Launch(role, dice)), Some(young)) => {
+            let is_quiet = floor.out.is_empty() & floor.slots.doomed.is_empty();
+            let fault = match shortcut.wish {
+                None if is_quiet => continue,
+                Some(Wish::Wake(wake)) if is_quiet => {
+                    shortcut.wish = None;
+                    floor.wish(&origin, wake, true);
+                    continue;
+                }
+                Some(Wish::Launch(role, dice)) if is_quiet && floor.is_unwatched() => {
+                    shortcut.wish = None;
+                    let young = shortcut.young.take().expect("it comes with the wish");
                     self.breed(young, role, dice, (*turn, origin), floor)
                 }
-                _ => self.end_quietly(turn.index() as u32, turn.agent, floor),
+                Some(Wish::Stop) if is_quiet && floor.is_unwatched() => {
+                    shortcut.wish = None;
+                    self.end_quietly(turn.index() as u32, id, floor)
+                }
+                _ => {
+                    shortcut.give_up(origin, &mut floor.out);
+                    break None;
+                }
             };
             if fault.is_some() || !(floor.out.is_empty() && floor.ledger.news.is_empty()) {
-                return fault;
+                break fault;
+            }
+        };
+        *turns = rest;
+        fault
+    }
+
+    /// Takes a turn, and then those that `next` gives while they are like it and all stays quiet.
+    #[inline(always)]
+    pub(super) fn take_events<W: World>(
+        &mut self,
+        turn: Turn,
+        floor: &mut Floor<W>,
+        inbox: &Mailbox,
+        next: Next,
+    ) -> Pause
+    where
+        A: Agent<W>,
+    {
+        let (role, mut index) = (turn.role(&floor.ledger), turn.index());
+        let mut shortcut = Shortcut::<Option<A>>::new();
+        loop {
+            let (id, agent, dice) = self.occupant(index).expect("its slot says that it lives");
+            let origin = Origin::new(id, Some(role));
+            let fault = take_turn::<A, W, true, true>(agent, dice, &origin, &mut shortcut, floor);
+            let is_quiet = fault.is_none() & floor.out.is_empty() & floor.slots.doomed.is_empty();
+            match shortcut.wish {
+                None if is_quiet => {}
+                Some(Wish::Wake(wake)) if is_quiet => {
+                    shortcut.wish = None;
+                    floor.wish(&origin, wake, true);
+                }
+                _ => {
+                    shortcut.give_up(origin, &mut floor.out);
+                    return Pause::Commit(fault);
+                }
+            }
+            let Some((agent, its_role)) = next(&mut floor.now, &mut floor.cues, inbox.is_urgent())
+            else {
+                return Pause::Done;
+            };
+            match floor.slots.alive(agent) {
+                Some(slot) if slot.pool() == turn.pool() && its_role == role => {
+                    index = slot.index() as usize
+                }
+                _ => return Pause::Other(agent, its_role),
             }
         }
-        None
     }
 
     #[inline(always)]
@@ -117,17 +181,13 @@ impl<A> Pool<A> {
         floor.vacant.pop();
         floor.kernel.core.learn_kind(&casting);
         if let Err(error) =
-            floor.introduce(id, &mut young, &mut dice, &[casting], Some(turn.agent), W::place)
+            floor.introduce(id, &mut young, &mut dice, &[casting], Some(origin.by), W::place)
         {
             _ = super::pool::discard(young);
             return Some(Box::new(Fault::Birth(origin, id, error)));
         }
-        let slot = Slot {
-            index: self.insert(id, young, dice),
-            pool: turn.pool() as u16,
-            life: Life::Alive,
-        };
-        floor.slots.of.insert(id, slot);
+        let index = self.insert(id, young, dice, floor.ledger.in_pass);
+        floor.slots.of.insert(id, Slot::new(turn.pool(), index));
         None
     }
 
@@ -158,8 +218,11 @@ impl<A> Pool<A> {
 }
 
 /// Steps an agent. With `COMMIT`, the world reacts to a single influence, and the agent is told.
+///
+/// `EVENT` only gives each caller a copy of its own: the compiler inlines a guard against panics,
+/// and the handler within it, where that has a single use.
 #[inline(always)]
-fn take_turn<A: Agent<W>, W: World, const COMMIT: bool>(
+fn take_turn<A: Agent<W>, W: World, const COMMIT: bool, const EVENT: bool>(
     agent: &mut A,
     dice: &mut Dice,
     origin: &Origin,
@@ -167,7 +230,7 @@ fn take_turn<A: Agent<W>, W: World, const COMMIT: bool>(
     Floor { kernel, land, now, slots, out, .. }: &mut Floor<W>,
 ) -> Option<Box<Fault>> {
     let (kernel, land, now) = (&*kernel, &mut **land.as_mut().expect(LENT), *now);
-    let scene = &Scene { kernel, now, origin: *origin, occasion: Occasion::Turn };
+    let scene = &Scene { kernel, now: Clock::At(now), origin: *origin, occasion: Occasion::Turn };
     let influence =
         match attempt(dice, (&land.world, scene), out, COMMIT.then_some(shortcut as _), |cx| {
             agent.step(cx)
@@ -211,11 +274,11 @@ impl<W: World> super::Stage<W> {
         if let [(agent, Exit::Killed)] = slots.doomed[..]
             && out.is_empty()
             && self.floor.is_unwatched()
-            && let Some(&Slot { index, pool, .. }) = slots.of.get(agent)
+            && let Some(&slot) = slots.of.get(agent)
         {
             self.floor.slots.doomed.clear();
             if let Some(fault) =
-                self.kinds[usize::from(pool)].pool.retire(index, agent, &mut self.floor)
+                self.kinds[slot.pool()].pool.retire(slot.index(), agent, &mut self.floor)
             {
                 self.take_over(*fault, Exit::Killed);
             }
@@ -238,7 +301,7 @@ impl<W: World> super::Stage<W> {
                     .of
                     .get_mut(agent)
                     .into_iter()
-                    .for_each(|slot| slot.life = Life::Ending);
+                    .for_each(|slot| slot.set_life(Life::Ending));
                 let failed = error.as_ref().map(|error| Exit::Failed(format!("{error:#}")));
                 self.ending.push((agent, failed.unwrap_or(exit)));
                 error.into_iter().for_each(|error| self.fail(Origin::new(agent, None), error));

@@ -102,8 +102,9 @@ impl Handler<Go> for Sleeper {
     }
 }
 
-async fn set_up(work: Work, goal: Arc<Goal>) -> Vec<Addr<Sleeper>> {
-    let mut kept = Vec::new();
+/// Returns addresses, since an actor stops without one, even if it has mail.
+async fn set_up(work: Work, goal: Arc<Goal>) -> impl Sized {
+    let (mut kept, mut kept_counter) = (Vec::new(), None);
     match work {
         Work::Ring { size, hops } => {
             let ring =
@@ -116,13 +117,14 @@ async fn set_up(work: Work, goal: Arc<Goal>) -> Vec<Addr<Sleeper>> {
         Work::Counter { senders, bursts } => {
             let counter = Counter(Total::new(senders * bursts, goal)).start();
             (0..senders).for_each(|_| Sender(bursts, counter.clone()).start().do_send(Go));
+            kept_counter = Some(counter);
         }
         Work::Spawn { count, greet } => {
             kept.extend((0..count).map(|number| Sleeper(number, goal.clone()).start()));
             kept.iter().filter(|_| greet).for_each(|sleeper| sleeper.do_send(Go));
         }
     }
-    kept
+    (kept, kept_counter)
 }
 
 pub fn run(work: Work, _: usize) -> Measured {

@@ -25,7 +25,7 @@ impl Ledger {
 
     /// What is code comes from `self`, the ledger of the model's set-up, and from its kinds of `mail`.
     pub fn load(&self, from: &mut Loader, mut mail: Vec<&'static MailKind>) -> Result<Self> {
-        let (joins, groups): (u64, usize) = from.get()?;
+        let (joins, groups): (u32, usize) = from.get()?;
         let (mut ledger, mut unguarded) = (Self { joins, ..Self::default() }, None);
         for _ in 0..groups {
             let (id, standing, rules): (_, _, Option<(_, _, bool)>) = from.get()?;

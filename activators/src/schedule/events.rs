@@ -1,0 +1,77 @@
+//! Running the events of one entry, from instant to instant while nothing else is due.
+
+use super::{Line, Schedule, State};
+use anyhow::anyhow;
+use rolecall_kernel::{Cue, Failure, Stage, Time, World};
+
+/// Passes the cues to every agenda.
+#[inline(always)]
+pub(super) fn heed<W: World>(lines: &mut [Line<W>], now: Time, cues: &mut Vec<Cue>) {
+    for line in lines {
+        if let State::Events(agenda) = &mut line.state {
+            for cue in &*cues {
+                agenda.heed(*cue, now);
+            }
+        }
+    }
+    cues.clear();
+}
+
+/// Whether no line but one has anything to do up to a time. Conditions are tested at every instant.
+#[inline(always)]
+fn is_alone<W: World>(lines: &[Line<W>], number: usize, until: Time) -> bool {
+    let is_idle = |line: &Line<W>| !matches!(line.state, State::Rule(..)) && !line.is_due(until);
+    lines.len() == 1 || lines[..number].iter().chain(&lines[number + 1..]).all(is_idle)
+}
+
+impl<W: World> Schedule<W> {
+    /// `began` is the number of turns before the present instant.
+    pub(super) fn run_events(
+        &mut self,
+        number: usize,
+        stage: &mut Stage<W>,
+        began: &mut u64,
+        goes_on: &mut impl FnMut(Time, Time) -> bool,
+    ) -> Result<(), Failure> {
+        let (lines, taken) = (&mut self.lines[..], &mut self.tools.turns_taken);
+        loop {
+            let most = (stage.limits.queued as u64).saturating_add(16 * stage.population() as u64);
+            // Up to here the clock may move on, as far as the stage is concerned.
+            let horizon = match stage.has_traffic() {
+                true => Time::ZERO,
+                false => stage.next_timer().unwrap_or(Time::MAX),
+            };
+            let (mut is_over, mut runaway) = (false, None);
+            let mut next = |now: &mut Time, cues: &mut Vec<Cue>, has_traffic: bool| {
+                heed(lines, *now, cues);
+                is_over = true;
+                let agenda = lines[number].agenda()?;
+                agenda.end_turn(*now);
+                let at = agenda.next()?;
+                if at > *now {
+                    let is_free = at < horizon && !has_traffic && is_alone(lines, number, at);
+                    (is_free && goes_on(*now, at)).then_some(())?;
+                    (*now, *began) = (at, *taken);
+                }
+                let turn = lines[number].agenda()?.begin_turn()?;
+                *taken += 1;
+                is_over = *taken - *began > most;
+                if is_over {
+                    runaway = Some(turn);
+                }
+                (!is_over).then_some(turn)
+            };
+            let mut now = stage.now();
+            if let Some(turn) = next(&mut now, stage.cues(), false) {
+                stage.advance_to(now);
+                stage.step_events(turn, &mut next)?;
+            }
+            if let Some((agent, role)) = runaway {
+                let cause = anyhow!("it is woken again and again, and time cannot go on");
+                return Err(stage.halt(Some((agent, Some(role))), &cause));
+            } else if is_over {
+                return Ok(());
+            }
+        }
+    }
+}
