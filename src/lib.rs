@@ -4,7 +4,7 @@
 //! # A tour
 //!
 //! An [`Agent`] has handlers and a type of mail. A [`Role`] is a typed name for whoever plays it.
-//! Launched by a [`Kernel`], an agent is a tokio task:
+//! Launched by a [`Kernel`], an agent runs on tokio whenever it has work:
 //!
 //! ```
 //! use rolecall::prelude::*;

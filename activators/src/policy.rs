@@ -156,7 +156,7 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// The turns. They can be reordered, dropped or repeated.
+    /// The turns. They can be reordered, dropped or repeated, but are good for this pass alone.
     pub fn turns(&mut self) -> &mut Vec<Turn> {
         self.turns
     }

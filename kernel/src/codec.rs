@@ -10,6 +10,7 @@ use std::io::Write;
 const STACK: usize = 512 << 10;
 /// Input up to this length can claim little memory, whatever lengths it states.
 const SMALL: usize = 4 << 20;
+const LARGE: usize = (1usize << 30).saturating_mul(16);
 
 /// Writes a value.
 pub fn encode<T: Serialize + ?Sized>(value: &T, mut into: &mut dyn Write) -> Result {
@@ -47,7 +48,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
     let (is_small, reader) = (bytes.len() <= SMALL, Shallow { bytes, base: stack_address() });
     let decoded = match is_small {
         true => decode_from_reader(reader, standard().with_limit::<{ 16 * SMALL }>()),
-        false => decode_from_reader(reader, standard().with_limit::<{ usize::MAX >> 30 }>()),
+        false => decode_from_reader(reader, standard().with_limit::<LARGE>()),
     };
     decoded.map_err(|error| match error {
         DecodeError::UnexpectedEnd { .. } => anyhow!("it ends too soon"),

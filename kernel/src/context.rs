@@ -295,7 +295,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     #[inline]
     pub(crate) fn sleep_as(&mut self, kind: TypeId) {
         if let Clock::Real(_) = self.scene.now {
-            self.scene.kernel.core.stepless.insert(kind);
+            self.scene.kernel.core.stepless.insert((kind, TypeId::of::<W>()));
         }
         self.sleep();
     }

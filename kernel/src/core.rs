@@ -48,8 +48,8 @@ pub(crate) struct Core {
     pub seed: Rng,
     pub tasks: TaskTracker,
     pub closing: CancellationToken,
-    /// Whether the task has been started that drops parked agents when the runtime ends.
-    pub keeper: Once,
+    /// Starts and tracks the task that drops parked agents when the runtime ends.
+    pub keeper: (Once, TaskTracker),
     pub counters: Counters,
     /// Of free agents, and of held agents that were free before.
     pub mailboxes: DashMap<AgentId, Arc<Mailbox>, FxBuildHasher>,
@@ -60,8 +60,8 @@ pub(crate) struct Core {
     pub waiters: Waiters,
     pub directory: Directory,
     pub hooks: Hooks,
-    /// Types of agent that were found to have no `step`.
-    pub stepless: DashSet<TypeId, FxBuildHasher>,
+    /// Types of agent that were found to have no `step`, each with the type of its world.
+    pub stepless: DashSet<(TypeId, TypeId), FxBuildHasher>,
     pub types: RwLock<Types>,
     pub converters: DashMap<(TypeId, TypeId), &'static MailKind, FxBuildHasher>,
     /// A role's message type, for players whose own mail type is another.
@@ -72,6 +72,7 @@ pub(crate) struct Core {
 impl Drop for Core {
     fn drop(&mut self) {
         self.closing.cancel();
+        self.tasks.close();
     }
 }
 
@@ -83,7 +84,7 @@ impl Core {
             seed: Rng::new(seed),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
-            keeper: Once::new(),
+            keeper: (Once::new(), TaskTracker::new()),
             counters: Counters::default(),
             mailboxes: DashMap::default(),
             inboxes: RwLock::default(),

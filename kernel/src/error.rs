@@ -44,6 +44,9 @@ pub enum RoleError {
     /// The text is not a role's name.
     #[error("`{0}` is not of the form `group/role`")]
     BadName(String),
+    /// The kernel knows this many names of roles already.
+    #[error("the limit of {0} names of roles is reached")]
+    TooMany(usize),
     /// Two schedulers claim one group or agent.
     #[error("{0} belongs to another scheduler")]
     Claimed(String),
@@ -205,6 +208,15 @@ impl std::error::Error for Failure {}
 #[inline(always)]
 pub fn shield<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(panic)))
+}
+
+/// Drops a user's value, whose `drop` may panic.
+#[inline]
+pub(crate) fn discard<T>(value: T) -> Result {
+    shield(|| {
+        drop(value);
+        Ok(())
+    })
 }
 
 #[cold]

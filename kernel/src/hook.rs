@@ -1,7 +1,9 @@
 //! Hooks on life cycle, organisation and mail. While a topic has none, it costs one branch.
 
 use crate::{
-    AgentId, Envelope, Exit, Kernel, RoleId, Time, Undelivered, core::Core, error::shield,
+    AgentId, Envelope, Exit, Kernel, RoleId, Time, Undelivered,
+    core::Core,
+    error::{discard, shield},
 };
 use parking_lot::RwLock;
 use std::{
@@ -56,8 +58,11 @@ impl Listeners {
     pub fn tell(&mut self, kernel: &Kernel, topic: Topic, time: Time, event: &Event) {
         let (version, current) = &kernel.core.hooks.0[topic as usize];
         if self.0 != version.load(Relaxed) {
-            let current = current.read();
-            *self = Self(version.load(Relaxed), Some(current.clone()));
+            let fresh = {
+                let current = current.read();
+                Self(version.load(Relaxed), Some(current.clone()))
+            };
+            discard(std::mem::replace(self, fresh)).unwrap_or_else(complain);
         }
         for listener in self.1.as_deref().into_iter().flatten() {
             let call = || {

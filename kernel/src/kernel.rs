@@ -166,7 +166,9 @@ impl Kernel {
     pub async fn shutdown(&self) {
         self.core.closing.cancel();
         self.core.mailboxes.iter().for_each(|mailbox| mailbox.drain());
-        self.core.tasks.close();
-        self.core.tasks.wait().await;
+        for tasks in [&self.core.tasks, &self.core.keeper.1] {
+            tasks.close();
+            tasks.wait().await;
+        }
     }
 }

@@ -135,3 +135,42 @@ async fn the_host_asks_a_role_and_learns_who_is_late() {
     assert_eq!(rig.kernel.watch(late).await, Exit::Stopped);
     rig.finish().await;
 }
+
+#[tokio::test]
+async fn a_panic_in_dropping_a_killed_agent_is_its_exit() {
+    let kernel = Kernel::new();
+    let agent = async |_cx: AsyncContext<u32>| {
+        let _bomb = Bomb;
+        std::future::pending().await
+    };
+    let agent = kernel.launch_async(X, agent).await.unwrap();
+    assert_eq!(kernel.kill(agent).await, Ok(Exit::Failed("panicked: boom".into())));
+    assert!(kernel.players(X).is_err());
+}
+
+#[tokio::test]
+async fn a_supervisor_knows_how_an_agent_ended_that_never_waited() {
+    for (fails, expected) in [(false, 1), (true, 3)] {
+        let (kernel, (note, runs)) = (Kernel::new(), std::sync::mpsc::channel());
+        let launch = move |kernel: Kernel| {
+            let note = note.clone();
+            let job = async move |_: AsyncContext<u32>| {
+                note.send(())?;
+                rolecall::ensure!(!fails, "out of ink");
+                Ok(())
+            };
+            async move { kernel.launch_async(X, job).await }
+        };
+        let (tell, exits) = std::sync::mpsc::channel();
+        let _hook = kernel.hook(rolecall::observe::Topic::LifeCycle, move |_, _, event| {
+            if let rolecall::observe::Event::Ended { exit, .. } = event {
+                _ = tell.send(Exit::clone(exit));
+            }
+        });
+        let supervisor = kernel.supervise(rolecall::Restarts::at_most(2, PATIENCE), launch);
+        kernel.watch(supervisor.await.unwrap()).await;
+        let failure = Exit::Failed("gave up after 2 restarts: out of ink".into());
+        assert_eq!(exits.try_iter().last(), Some(if fails { failure } else { Exit::Stopped }));
+        assert_eq!(runs.try_iter().count(), expected);
+    }
+}

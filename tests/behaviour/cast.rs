@@ -128,6 +128,19 @@ impl Agent for Puppet {
     }
 }
 
+/// It panics when it is dropped.
+pub struct Bomb;
+
+impl Drop for Bomb {
+    fn drop(&mut self) {
+        panic!("boom");
+    }
+}
+
+impl Agent for Bomb {
+    type Mail = u32;
+}
+
 /// The test's end of a puppet.
 pub struct Actor {
     pub id: AgentId,

@@ -4,6 +4,7 @@ mod async_agents;
 mod cast;
 mod conflicts;
 mod custody;
+mod idle;
 mod lab;
 mod levels;
 mod life_cycle;
@@ -14,6 +15,7 @@ mod networks;
 mod nodes;
 mod observing;
 mod organisation;
+mod random;
 mod saving;
 mod scheduler;
 mod space;
@@ -21,3 +23,8 @@ mod stepping;
 mod time;
 mod toy;
 mod turtles;
+
+/// How many seeds a random test tries: `quick`, times the variable `ROLECALL_THOROUGH` if that is set.
+fn rounds(quick: u64) -> u64 {
+    quick * std::env::var("ROLECALL_THOROUGH").map_or(1, |times| times.parse().unwrap())
+}

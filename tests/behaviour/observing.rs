@@ -134,3 +134,34 @@ async fn hooks_hear_of_life_cycle_and_roles_until_they_are_dropped() {
         assert_eq!(*heard.lock().unwrap(), ["joined", "launched", "left", "ended"], "held: {held}");
     }
 }
+
+#[tokio::test]
+async fn a_groups_filter_holds_among_many_roles_of_other_groups() {
+    let rig = Rig::new(false).await;
+    let (actor, filter) = (rig.actor(()).await, Filter::all().group("g7"));
+    let (tracer, mut reader) = Tracer::follow(&rig.kernel, filter, 100).await.unwrap();
+    for number in (0..100).chain(0..100) {
+        let role = rig.kernel.role(&format!("g{}/r{number}", number % 50)).unwrap();
+        actor.act(move |cx| cx.send(role, 1u32)).await;
+    }
+    tracer.finish().await.unwrap();
+    for role in ["g7/r7", "g7/r57", "g7/r7", "g7/r57"] {
+        assert_eq!(reader.next().await.unwrap().to_role.unwrap(), role);
+    }
+    assert_eq!(reader.next().await, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_trace_of_a_failed_run_ends() {
+    let mut run = counters();
+    run.launch(A, toy(|_: &mut Context| panic!("boom"))).unwrap();
+    run.replace("toy/a", Activator::new(A, Policy::sequential())).unwrap();
+    let (tracer, mut reader) =
+        Tracer::follow(run.kernel(), Filter::all(), usize::MAX).await.unwrap();
+    run.step().unwrap_err();
+    tracer.finish().await.unwrap();
+    for is_line in [true, true, true, false] {
+        let line = tokio::time::timeout(crate::cast::PATIENCE, reader.next()).await.unwrap();
+        assert_eq!(line.is_some(), is_line);
+    }
+}

@@ -19,7 +19,7 @@ fn check<S: Space<Mark = u8, Place: PartialEq + Debug, Distance: Debug>>(
     radius: impl Fn(&mut Rng) -> S::Distance,
     is_near: impl Fn(S::Place, S::Place, S::Distance) -> bool,
 ) {
-    let (ids, mut plain) = (ids(1 + rng.below(40)), BTreeMap::<AgentId, (S::Place, u8)>::new());
+    let (ids, mut plain) = (ids(1 + rng.below(80)), BTreeMap::<AgentId, (S::Place, u8)>::new());
     for _ in 0..150 {
         let (agent, place, mark) =
             (ids[rng.below(ids.len())], space.random_place(rng), rng.below(3) as u8);
@@ -47,6 +47,10 @@ fn check<S: Space<Mark = u8, Place: PartialEq + Debug, Distance: Debug>>(
         };
         let mut found: Vec<_> =
             space.around(place, radius).map(|it| (it.agent, it.place, *it.mark)).collect();
+        let (mut one_by_one, mut folded) = (space.around(place, radius), Vec::new());
+        folded.extend(one_by_one.next().map(|it| it.agent));
+        one_by_one.for_each(|it| folded.push(it.agent));
+        assert_eq!(folded, Vec::from_iter(found.iter().map(|it| it.0)));
         found.sort_by_key(|it| it.0);
         assert_eq!(found, Vec::from_iter(near(place)), "within {radius:?} of {place:?}");
         let others =

@@ -136,3 +136,32 @@ async fn a_condition_that_turns_true_schedules_its_event_each_time() {
         timed(&mut run, 7).into_iter().filter(|it| it.1 == 9).map(|it| it.0).collect();
     assert_eq!(fired, [2.5, 5.5]);
 }
+
+#[tokio::test]
+async fn events_are_the_same_in_one_go_as_step_by_step() {
+    let begin = |seed: u64| {
+        let slow = Activator::new(B, Policy::sequential()).every(2.5);
+        let mut run = scheduler(Log::default(), [slow, Activator::new(A, Policy::events()).into()]);
+        run.launch(B, named(0)).unwrap();
+        for name in 1..=seed + 1 {
+            let step = move |cx: &mut Cx| match (cx.rng().below(20), cx.rng().below(40) as f64) {
+                (0, _) => cx.launch(A, named(name + 100)),
+                (1, _) => cx.stop(),
+                (2, delay) => _ = cx.after(delay / 8.0, ()),
+                (3, _) => cx.send(A, ()),
+                (4..8, _) => cx.influence(name),
+                (_, delay) => cx.wake_in(delay / 16.0),
+            };
+            run.launch(A, toy(step)).unwrap();
+        }
+        run
+    };
+    for seed in 0..30 {
+        let (mut whole, mut stepped) = (begin(seed), begin(seed));
+        while stepped.next_due().unwrap().is_some_and(|due| due <= Time::units(40)) {
+            stepped.step().unwrap();
+        }
+        assert_eq!(timed(&mut whole, 40), timed(&mut stepped, 40), "seed {seed}");
+        assert_eq!(whole.view().digest().unwrap(), stepped.view().digest().unwrap());
+    }
+}

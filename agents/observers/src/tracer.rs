@@ -17,7 +17,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 #[derive(Clone, Debug)]
 enum Test {
@@ -209,18 +209,22 @@ impl Tracer {
         filter: Filter,
         writer: impl Write + Send + 'static,
     ) -> Result<Self> {
-        let file = Arc::new(Mutex::new((BufWriter::new(writer), Ok(()))));
+        let file = Arc::new(Mutex::new(Ok(Some(BufWriter::new(writer)))));
         let same_file = file.clone();
         let put = move |line| {
-            if let (writer, state @ Ok(())) = &mut *file.lock() {
-                *state = serde_json::to_writer(&mut *writer, &line)
+            let mut file = file.lock();
+            if let Ok(Some(writer)) = &mut *file
+                && let Err(error) = serde_json::to_writer(&mut *writer, &line)
                     .map_err(io::Error::from)
-                    .and_then(|()| writer.write_all(b"\n"));
+                    .and_then(|()| writer.write_all(b"\n"))
+            {
+                tracing::warn!("the trace ends here, as it cannot be written: {error}");
+                *file = Err(error);
             }
         };
         let close = move || {
-            let (writer, state) = &mut *same_file.lock();
-            std::mem::replace(state, Ok(())).and_then(|()| writer.flush())
+            let writer = std::mem::replace(&mut *same_file.lock(), Ok(None))?;
+            writer.map_or(Ok(()), |mut writer| writer.flush())
         };
         Self::launch(kernel, filter, put, close).await
     }
@@ -232,11 +236,19 @@ impl Tracer {
         filter: Filter,
         capacity: usize,
     ) -> Result<(Self, TraceReader)> {
-        let ((sender, lines), dropped) =
-            (mpsc::channel(capacity.max(1)), Arc::new(AtomicU64::new(0)));
-        let reader = TraceReader { lines, dropped: dropped.clone() };
-        let put = move |line| _ = dropped.fetch_add(sender.try_send(line).is_err().into(), Relaxed);
-        Ok((Self::launch(kernel, filter, put, || Ok(())).await?, reader))
+        let (sender, lines) = mpsc::channel(capacity.clamp(1, Semaphore::MAX_PERMITS));
+        let reader = TraceReader { lines, dropped: Arc::default() };
+        // A scheduler may keep the hook's closure for a while, which must not keep the reader waiting.
+        let (weak, dropped) = (sender.downgrade(), reader.dropped.clone());
+        let put = move |line| {
+            let is_dropped = weak.upgrade().is_some_and(|sender| sender.try_send(line).is_err());
+            dropped.fetch_add(is_dropped.into(), Relaxed);
+        };
+        let close = move || {
+            drop(sender);
+            Ok(())
+        };
+        Ok((Self::launch(kernel, filter, put, close).await?, reader))
     }
 
     /// Stops tracing. It fails if any line could not be written.

@@ -265,7 +265,7 @@ impl<W: World> Driver<W> {
             // An instant without turns may still be long, as when a large world evolves.
             rounds += 1;
             let turns = self.scheduler.schedule.turns();
-            if turns - work >= TURNS_PER_LOOK || rounds % 16 == 0 {
+            if turns - work >= TURNS_PER_LOOK || rounds < 16 || rounds % 16 == 0 {
                 work = turns;
                 if began.elapsed() >= SLICE {
                     return Ok(Resume::Now);

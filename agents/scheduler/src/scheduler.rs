@@ -162,7 +162,7 @@ impl<W: World> Scheduler<W> {
         self.schedule.reorder(names)
     }
 
-    /// Empties the schedule, gives up the groups, and gives every held agent a task.
+    /// Empties the schedule, gives up the groups, and frees every held agent.
     pub fn let_go(&mut self) -> Result<(), Failure> {
         self.stage.let_go()?;
         self.schedule.clear();

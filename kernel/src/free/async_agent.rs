@@ -4,7 +4,7 @@ use super::Desk;
 use crate::{
     Address, AgentId, AnyRole, Envelope, Event, Exit, Kernel, LifeError, Result, Role, RoleError,
     Roles, Rules, Topic, Undelivered,
-    error::panicked,
+    error::{discard, panicked},
     mail::{Item, Letter, MailKind, Mailbox, Office, Owner, Ties, Timers},
     organisation::{Change, Verdict},
     outbox::Origin,
@@ -15,7 +15,7 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use std::{
     collections::VecDeque, future::poll_fn, marker::PhantomData, ops::Deref,
-    panic::AssertUnwindSafe, pin::pin, sync::Arc, task::Poll,
+    panic::AssertUnwindSafe, sync::Arc, task::Poll,
 };
 use tokio::sync::oneshot;
 
@@ -256,30 +256,30 @@ impl Kernel {
 
     /// Runs an async agent's code until it returns, is killed, or outstays a stop.
     async fn mind(&self, mailbox: &Mailbox, code: impl Future<Output = Result>) -> Exit {
-        let (mut code, mut grace) = (pin!(AssertUnwindSafe(code).catch_unwind()), None);
-        poll_fn(|cx| {
-            let stopping = match mailbox.mind(cx.waker()) {
-                Some(Exit::Stopped) => true,
-                Some(exit) => return Poll::Ready(exit),
-                None => false,
-            };
-            if let Poll::Ready(result) = code.poll_unpin(cx) {
-                let result = result.unwrap_or_else(|panic| Err(panicked(panic)));
-                return Poll::Ready(
-                    result.map_or_else(
+        let (mut code, mut grace) = (Box::pin(AssertUnwindSafe(code).catch_unwind()), None);
+        let exit =
+            poll_fn(|cx| {
+                let stopping = match mailbox.mind(cx.waker()) {
+                    Some(Exit::Stopped) => true,
+                    Some(exit) => return Poll::Ready(exit),
+                    None => false,
+                };
+                if let Poll::Ready(result) = code.poll_unpin(cx) {
+                    let result = result.unwrap_or_else(|panic| Err(panicked(panic)));
+                    return Poll::Ready(result.map_or_else(
                         |error| Exit::Failed(format!("{error:#}")),
                         |()| Exit::Stopped,
-                    ),
-                );
-            }
-            match stopping {
-                true => grace
-                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(self.grace)))
-                    .poll_unpin(cx)
-                    .map(|()| Exit::Aborted),
-                false => Poll::Pending,
-            }
-        })
-        .await
+                    ));
+                }
+                match stopping {
+                    true => grace
+                        .get_or_insert_with(|| Box::pin(tokio::time::sleep(self.grace)))
+                        .poll_unpin(cx)
+                        .map(|()| Exit::Aborted),
+                    false => Poll::Pending,
+                }
+            })
+            .await;
+        discard(code).map_or_else(|error| Exit::Failed(format!("{error:#}")), |()| exit)
     }
 }

@@ -131,6 +131,13 @@ impl Kernel {
         exit: Option<&Exit>,
     ) {
         ties.roles.drain(..).for_each(|role| self.vacate(agent, role));
+        // Hooks hear of the end before a watch can find the agent gone.
+        if let Some(exit) = exit {
+            if matches!(exit, Exit::Failed(_) | Exit::Aborted) {
+                tracing::warn!("agent {agent} ended at {} s: {exit:?}", self.now());
+            }
+            self.announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));
+        }
         self.core.mailboxes.remove(&agent);
         self.desk(|desk| {
             for item in mailbox.close() {
@@ -144,12 +151,6 @@ impl Kernel {
                     }
                     letter => desk.bounce(letter, Undelivered::Ended, &Exit::Unknown),
                 }
-            }
-            if let Some(exit) = exit {
-                if matches!(exit, Exit::Failed(_) | Exit::Aborted) {
-                    tracing::warn!("agent {agent} ended at {} s: {exit:?}", self.now());
-                }
-                self.announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));
             }
             desk.farewell(agent, ties, exit.unwrap_or(&Exit::Unknown));
         });

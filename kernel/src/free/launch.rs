@@ -16,7 +16,7 @@ use crate::{
     world::Land,
 };
 use std::{
-    any::Any,
+    any::{Any, TypeId},
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
@@ -118,7 +118,8 @@ impl Kernel {
         let mailbox = Mailbox::new(Owner::Steppable(world), self.mailbox);
         let id = self.core.enrol(&mailbox, self.service)?;
         let Seed { body, cast, dice } = seed;
-        let is_stepless = self.core.stepless.contains(&(&*body as &dyn Any).type_id());
+        let kind = ((&*body as &dyn Any).type_id(), TypeId::of::<W>());
+        let is_stepless = self.core.stepless.contains(&kind);
         let person =
             Person { wake: is_stepless.then_some(Wake::Never), ..Person::new(id, body, dice) };
         let mut free = Resident::new(self, person, mailbox, home.clone());

@@ -5,6 +5,7 @@ use crate::{
     AgentId, Kernel, SharedWorld, Wake, World,
     agent::Body,
     core::Core,
+    error::discard,
     mail::{Item, Mailbox, Parked, Ties, Timers},
     outbox::Outbox,
     rng::Dice,
@@ -14,6 +15,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Weak},
 };
+use tokio_util::task::TaskTracker;
 
 /// All of an agent that moves with it in a change of custody.
 pub(crate) struct Person<W: World> {
@@ -51,7 +53,7 @@ impl<W: World> Resident<W> {
         mailbox: Arc<Mailbox>,
         home: Option<SharedWorld<W>>,
     ) -> Box<Self> {
-        kernel.core.keeper.call_once(|| Keeper::start(&kernel.core));
+        kernel.core.keeper.0.call_once(|| Keeper::start(&kernel.core));
         let kernel = Kernel { service: false, ..kernel.clone() };
         Box::new(Self { person, mailbox, kernel, home, correspondent: None, turns: 0 })
     }
@@ -82,12 +84,12 @@ struct Keeper(Weak<Core>);
 
 impl Keeper {
     fn start(core: &Arc<Core>) {
-        let (keeper, closing) = (Self(Arc::downgrade(core)), core.closing.clone());
-        core.tasks.spawn_on(keeper.watch(closing.cancelled_owned()), &core.runtime);
+        let watch = Self(Arc::downgrade(core)).watch(core.tasks.clone());
+        core.keeper.1.spawn_on(watch, &core.runtime);
     }
 
-    async fn watch(mut self, shutdown: impl Future) {
-        shutdown.await;
+    async fn watch(mut self, tasks: TaskTracker) {
+        tasks.wait().await;
         self.0 = Weak::new();
     }
 }
@@ -96,7 +98,8 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         if let Some(core) = self.0.upgrade() {
             // A user's `drop` must not run while the table is locked.
-            drop(Vec::from_iter(core.mailboxes.iter().filter_map(|mailbox| mailbox.evict())));
+            let parked = Vec::from_iter(core.mailboxes.iter().filter_map(|it| it.evict()));
+            parked.into_iter().for_each(|agent| _ = discard(agent));
         }
     }
 }

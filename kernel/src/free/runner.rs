@@ -1,20 +1,19 @@
 //! The task that runs a free steppable agent: it loops over mail, timers and steps, with a commit
 //! after each. When the agent is idle, the task goes on with one that its last mail woke, or ends.
 
+mod commit;
+
 use super::{
     Arrival, Desk, Person, Reading, Resident,
     home::{Entered, enter},
-    launch::Hatched,
 };
 use crate::{
-    Exit, Reaction, Refusal, Result, RoleError, Ticket, Time, Wake, World,
+    Exit, Refusal, Result, Time, Wake, World,
     agent::Call,
     context::{Clock, Occasion, Scene},
-    error::shield,
-    mail::{Claim, Heir, Item, Next, Office, Opened, Signal},
-    organisation::{Change, Verdict},
-    outbox::{Origin, Outbox, Request, Seed},
-    stage::{Limits, Order},
+    mail::{Heir, Item, Next, Office, Opened},
+    outbox::{Origin, Outbox},
+    stage::Order,
     world::Land,
 };
 use futures::FutureExt;
@@ -316,118 +315,6 @@ impl<W: World> Runner<W> {
 
     fn refuse(&mut self, land: &Land<W>, origin: Origin, refusal: Refusal) {
         self.call(land, origin, Occasion::Other, Call::Refused(Box::new(refusal)));
-    }
-
-    pub(super) fn commit(&mut self, land: &mut Land<W>) {
-        for _ in 0..Limits::default().depth {
-            if !self.out.influences.is_empty() {
-                self.influence(land);
-            } else if !self.out.requests.is_empty() {
-                let mut requests = take(&mut self.out.requests).into_iter();
-                while !self.leaving
-                    && let Some((origin, request)) = requests.next()
-                {
-                    if let Err(refusal) = self.serve(land, origin, request) {
-                        self.refuse(land, origin, refusal);
-                    }
-                }
-                if self.leaving {
-                    return self.out.requests.extend(requests);
-                }
-            } else {
-                return self.send_mail();
-            }
-        }
-        self.exit = Some(Exit::Failed("its influences and requests go on without end".into()));
-    }
-
-    fn influence(&mut self, land: &mut Land<W>) {
-        let (out, mut outcomes) = (&mut self.out, Vec::new());
-        for (origin, influence) in take(&mut out.origins).into_iter().zip(take(&mut out.influences))
-        {
-            let mut rx = Reaction {
-                now: self.agent.kernel.now(),
-                origin: &origin,
-                chance: &mut land.chance,
-                census: &mut &self.agent.kernel,
-                out,
-            };
-            match shield(|| Ok(land.world.react(origin.by, influence, &mut rx))) {
-                Ok(outcome) => outcomes.push((origin, outcome)),
-                Err(error) => {
-                    self.exit = Some(Exit::Failed(format!("the world's reaction {error:#}")))
-                }
-            }
-            if self.exit.is_none()
-                && let Some(exit) = self.agent.mailbox.exit().filter(|exit| *exit == Exit::Killed)
-            {
-                self.exit = Some(exit);
-                break;
-            }
-        }
-        for (origin, outcome) in outcomes {
-            self.call(land, origin, Occasion::Other, Call::Outcome(outcome));
-        }
-    }
-
-    fn serve(
-        &mut self,
-        land: &mut Land<W>,
-        origin: Origin,
-        request: Request<W>,
-    ) -> Result<(), Refusal> {
-        match request {
-            Request::Launch(seed) => self.launch(land, seed)?,
-            Request::Stop => _ = self.exit.get_or_insert(Exit::Stopped),
-            Request::Kill(agent) => {
-                self.desk().post(Signal::End(Exit::Killed, Ticket::of(origin.by)).for_agent(agent))
-            }
-            Request::Organise(change) => self.organise(origin, change)?,
-            Request::Wake(wake, _) => self.agent.person.wake = Some(wake),
-            Request::Errand(errand) => self.desk().run_errand(origin, errand)?,
-        }
-        Ok(())
-    }
-
-    fn launch(&mut self, land: &mut Land<W>, seed: Seed<W>) -> Result<(), Refusal> {
-        match self.agent.kernel.hatch(seed, Some(self.agent.person.id), &self.agent.home, land)? {
-            Hatched::Free(child) => child.spawn(),
-            Hatched::Governed(inbox, seed) => {
-                if !Order::Launch(Box::new(vec![seed]), Some(self.agent.person.id), None)
-                    .send(&inbox)
-                {
-                    return Err(crate::LifeError::ShuttingDown.into());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn organise(&mut self, origin: Origin, change: Box<Change>) -> Result<(), RoleError> {
-        let id = self.agent.person.id;
-        let inbox = match self.agent.kernel.organise(id, &change) {
-            Verdict::Done(result) => {
-                return result.map(|()| change.note(&mut self.agent.person.ties));
-            }
-            Verdict::Governed(_) if self.exit.is_some() => return Ok(()),
-            Verdict::Governed(inbox) => inbox,
-        };
-        if let Change::Watch(..) = *change {
-            change.note(&mut self.agent.person.ties);
-            self.agent.kernel.arrange(id, *change);
-            return Ok(());
-        }
-        match self.agent.mailbox.claim(&inbox, true) {
-            Claim::Taken => Err(RoleError::Claimed(format!("agent {id}"))),
-            Claim::OtherWorld => {
-                Err(RoleError::OtherWorld(self.agent.kernel.role_name(change.role()).to_string()))
-            }
-            Claim::Made | Claim::Async => {
-                self.leaving = true;
-                self.out.requests.push((origin, Request::Organise(change)));
-                Ok(())
-            }
-        }
     }
 
     fn finish(&mut self, land: &mut Land<W>) {

@@ -1,7 +1,8 @@
 //! Supervision, as an ordinary async agent on the public API.
 
-use crate::{AgentId, AsyncContext, Exit, Kernel, LifeError};
-use std::{collections::VecDeque, time::Duration};
+use crate::{AgentId, AsyncContext, Event, Exit, Kernel, LifeError, Topic};
+use futures::future::Either::{Left, Right};
+use std::{collections::VecDeque, future::ready, sync::mpsc, time::Duration};
 use tokio::{sync::oneshot, time::Instant};
 
 /// How often a supervisor restarts an agent before it gives up.
@@ -27,6 +28,23 @@ impl Drop for Ward {
     }
 }
 
+/// Awaits a launch, and watches its agent, which may have ended by then.
+async fn watched<A: Into<AgentId>>(
+    kernel: &Kernel,
+    launch: impl Future<Output = Result<A, LifeError>>,
+) -> (Result<AgentId, LifeError>, impl Future<Output = Exit>) {
+    let (note, ends) = mpsc::channel();
+    let _hook = kernel.hook(Topic::LifeCycle, move |_, _, event| {
+        if let Event::Ended { agent, exit } = *event {
+            _ = note.send((agent, exit.clone()));
+        }
+    });
+    let launched = launch.await.map(A::into);
+    let agent = *launched.as_ref().unwrap_or(&AgentId::NOBODY);
+    let (watch, early) = (kernel.watch(agent), ends.try_iter().find(|(it, _)| *it == agent));
+    (launched, early.map_or(Right(watch), |(_, exit)| Left(ready(exit))))
+}
+
 impl Kernel {
     /// Runs `launch`, and again whenever the agent that it launched fails. Returns the supervisor.
     ///
@@ -46,7 +64,7 @@ impl Kernel {
         let supervisor = async move |mut cx: AsyncContext<()>| {
             let (mut started, mut failures) = (Some(started), VecDeque::new());
             loop {
-                let launched = launch(kernel.clone()).await.map(A::into);
+                let (launched, end) = watched(&kernel, launch(kernel.clone())).await;
                 if let Some(started) = started.take() {
                     _ = started.send(launched.clone());
                     launched.clone()?;
@@ -55,7 +73,7 @@ impl Kernel {
                     Err(LifeError::ShuttingDown) => return Ok(()),
                     Err(error) => error.to_string(),
                     Ok(ward) => tokio::select! {
-                        exit = kernel.watch(ward.1) => match exit {
+                        exit = end => match exit {
                             Exit::Failed(cause) => cause,
                             Exit::Unknown => "it ended as soon as it had started".into(),
                             _ => return Ok(()),

@@ -15,6 +15,8 @@ use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
 use std::sync::Arc;
 
+const MAX_NAMES: usize = 2_000_000;
+
 pub(crate) struct Entry {
     ledger: Ledger,
     published: Option<GroupState>,
@@ -139,7 +141,14 @@ impl Ledger {
 impl Kernel {
     /// A role whose name, `group/role`, is made at run time. The kernel keeps the name for good.
     pub fn role<M>(&self, path: &str) -> Result<Role<M>, RoleError> {
-        Role::unannounced(path).inspect(|role| _ = self.core.directory.learn(role.id(), path))
+        let (role, directory) = (Role::unannounced(path)?, &self.core.directory);
+        if !directory.names.contains_key(&role.id()) {
+            if directory.names.len() >= MAX_NAMES {
+                return Err(RoleError::TooMany(MAX_NAMES));
+            }
+            directory.learn(role.id(), path);
+        }
+        Ok(role)
     }
 
     /// A role's name, as `group/role`.

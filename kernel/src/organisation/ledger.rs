@@ -423,9 +423,13 @@ mod tests {
         let mut ledger = Ledger { joins: u32::MAX - 3, ..Ledger::sparse() };
         let roles = ["g/a", "g/b"].map(|path| {
             let role = crate::Role::<()>::new(path).id();
-            (role, ledger.open_roster(role, &RoleName { path: path.into(), group: GroupId::of("g") }))
+            (
+                role,
+                ledger.open_roster(role, &RoleName { path: path.into(), group: GroupId::of("g") }),
+            )
         });
-        let cast = Vec::from_iter((0..8).map(|it| (Issuer::KERNEL.agent(it), roles[it as usize % 2])));
+        let cast =
+            Vec::from_iter((0..8).map(|it| (Issuer::KERNEL.agent(it), roles[it as usize % 2])));
         for (agent, (role, roster)) in &cast {
             ledger.apply(*agent, *roster, &Change::remote(*role, true)).unwrap();
         }

@@ -114,7 +114,7 @@ impl<W: World> Stage<W> {
         }
     }
 
-    /// Gives every group back to the kernel, and every agent a task.
+    /// Gives every group back to the kernel, and frees every agent.
     pub fn let_go(&mut self) -> Result<(), Failure> {
         self.sync()?;
         let everybody: Vec<_> = self.floor.slots.of.iter().map(|(agent, _)| agent).collect();

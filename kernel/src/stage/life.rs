@@ -1,6 +1,6 @@
 //! Births and deaths of held agents.
 
-use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage, pool::discard};
+use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage};
 use crate::{
     Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Rng,
     Roles, Topic, World,
@@ -149,7 +149,7 @@ impl<W: World> Stage<W> {
                 .map_err(start_failed)
         });
         if let Err(error) = started {
-            _ = discard(agent);
+            _ = crate::error::discard(agent);
             return Err(self.miscarry(id, error));
         }
         self.house(kind, id, agent, dice);

@@ -94,7 +94,7 @@ pub enum Cue {
 
 /// Is given the clock, the cues, and whether anything has come from outside. It returns who is
 /// next, and may move the clock on for that.
-pub(super) type Next<'a> =
+pub(super) type Chooser<'a> =
     &'a mut dyn FnMut(&mut Time, &mut Vec<Cue>, bool) -> Option<(AgentId, RoleId)>;
 
 impl<W: World> Floor<W> {
@@ -169,7 +169,7 @@ impl<W: World> Stage<W> {
     pub fn step_events(
         &mut self,
         (mut agent, mut role): (AgentId, RoleId),
-        next: Next,
+        next: Chooser,
     ) -> Result<(), Failure> {
         self.post.allowance = 16;
         while let Some(turn) = self.turn_of(agent, role).filter(|_| self.failure.is_none()) {

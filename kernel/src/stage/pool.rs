@@ -2,14 +2,14 @@
 
 use super::{
     Floor, Turn,
-    pass::Next,
+    pass::Chooser,
     turns::{Fault, Pause},
 };
 use crate::{
     Agent, AgentId, Result, World,
     agent::{Body, Call},
     context::{Occasion, Scene},
-    error::shield,
+    error::{discard, shield},
     mail::{Mailbox, Payload},
     outbox::{Origin, Outbox},
     rng::Dice,
@@ -35,11 +35,13 @@ pub(crate) struct Pool<A> {
     vacant: Vec<u32>,
     /// Entries for which the pass under way may still have a turn, so that none is filled yet.
     vacated: Vec<u32>,
+    /// The number of entries when the latest pass began. It has no turn for any later one.
+    lined: u32,
 }
 
 impl<A> Default for Pool<A> {
     fn default() -> Self {
-        Self { entries: Vec::new(), vacant: Vec::new(), vacated: Vec::new() }
+        Self { entries: Vec::new(), vacant: Vec::new(), vacated: Vec::new(), lined: 0 }
     }
 }
 
@@ -87,7 +89,7 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
         turn: Turn,
         floor: &mut Floor<W>,
         inbox: &Mailbox,
-        next: Next,
+        next: Chooser,
     ) -> Pause;
 }
 
@@ -134,7 +136,7 @@ impl<A> Pool<A> {
 
     #[inline(always)]
     fn remove(&mut self, index: u32) -> Entry<A> {
-        self.vacated.push(index);
+        if index < self.lined { &mut self.vacated } else { &mut self.vacant }.push(index);
         self.entries[index as usize].take().expect(OCCUPIED)
     }
 
@@ -173,6 +175,7 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
 
     fn recycle(&mut self) {
         self.vacant.append(&mut self.vacated);
+        self.lined = self.entries.len() as u32;
     }
 
     fn clear(&mut self) {
@@ -208,7 +211,7 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
         turn: Turn,
         floor: &mut Floor<W>,
         inbox: &Mailbox,
-        next: Next,
+        next: Chooser,
     ) -> Pause {
         self.take_events(turn, floor, inbox, next)
     }
@@ -228,15 +231,6 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
             false => self.take_turns::<W, false>(turns, floor),
         }
     }
-}
-
-/// Drops a user's value, whose `drop` may panic.
-#[inline]
-pub(super) fn discard<T>(value: T) -> Result {
-    shield(|| {
-        drop(value);
-        Ok(())
-    })
 }
 
 /// A panic is left to the agent's own turn, which can report it.

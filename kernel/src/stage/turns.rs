@@ -5,7 +5,7 @@
 //! must be checked. Whatever else a turn asks for makes it return to the stage's general commit,
 //! and both ways have the same result.
 
-use super::{AnyPool, Everybody, Floor, LENT, Life, Pool, Slot, Turn, pass::Next, pool::BATCH};
+use super::{AnyPool, Everybody, Floor, LENT, Life, Pool, Slot, Turn, pass::Chooser, pool::BATCH};
 use crate::{
     Agent, AgentId, Error, Exit, Reaction, RoleId, Topic, World,
     agent::attempt,
@@ -120,7 +120,7 @@ impl<A> Pool<A> {
         turn: Turn,
         floor: &mut Floor<W>,
         inbox: &Mailbox,
-        next: Next,
+        next: Chooser,
     ) -> Pause
     where
         A: Agent<W>,
@@ -183,7 +183,7 @@ impl<A> Pool<A> {
         if let Err(error) =
             floor.introduce(id, &mut young, &mut dice, &[casting], Some(origin.by), W::place)
         {
-            _ = super::pool::discard(young);
+            _ = crate::error::discard(young);
             return Some(Box::new(Fault::Birth(origin, id, error)));
         }
         let index = self.insert(id, young, dice, floor.ledger.in_pass);
