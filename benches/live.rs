@@ -40,7 +40,7 @@ fn watched(run: &Run) -> Duration {
     live.resume().unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| view(console.url(), &is_over));
-        live.rest().unwrap();
+        live.wait_for_pause().unwrap();
         is_over.store(true, Relaxed);
         began.elapsed()
     })

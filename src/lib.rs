@@ -61,7 +61,7 @@ pub use anyhow::{anyhow, bail, ensure};
 pub use rolecall_cli::main;
 pub use rolecall_kernel::{
     Address, Agent, AgentId, AgentMap, AnyRole, AsyncContext, Context, Error, Exit, IntoTime,
-    Kernel, Notice, Restarts, Result, Rng, Role, RoleId, Roles, Ticket, Time,
+    Kernel, Notice, Restarts, Result, Rng, Role, RoleId, Roles, Ticket, Time, rand_core,
 };
 
 /// What most programs need.
@@ -79,32 +79,56 @@ pub mod prelude {
 /// What agents perceive and influence.
 pub mod world {
     pub use rolecall_kernel::{
-        Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, Sender, SharedWorld,
-        World,
+        Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, SharedWorld, Word, World,
     };
-    pub use serde_json::{Value, json};
+    pub use serde_json::{Map, Value, json};
 }
 
-/// The rules of groups.
+/// The rules of groups, and watches on roles.
 pub mod group {
-    pub use rolecall_kernel::{Candidate, Rules, WithPass};
+    pub use rolecall_kernel::{Candidate, RoleWatch, Rules, WithPass};
 }
 
 /// Envelopes, answers and dead letters.
 pub mod mail {
-    pub use rolecall_kernel::{Answer, Answers, Data, DeadLetter, Envelope, MailId, Tally, To};
+    pub use rolecall_kernel::{
+        Answer, Answers, Data, DeadLetter, Envelope, MailId, Recipient, Tally, To,
+    };
 }
 
 /// The scheduler and its activators.
 pub mod schedule {
     pub use rolecall_activators::{Activator, Commit, Conflict, Entry, Pass, Policy};
-    pub use rolecall_kernel::{Digest, Limits, MAX_AGENTS, OnFailure, Turn};
+    pub use rolecall_kernel::{Digest, Limits, OnFailure, Turn};
     pub use rolecall_scheduler::{Command, Scheduler, SchedulerHandle, View};
 }
 
-pub use rolecall_levels as levels;
-pub use rolecall_sos as sos;
-pub use rolecall_space as space;
+/// Grids, continuous space and networks, all with the verbs of [`Space`](space::Space); and on top of
+/// them patches, fields and turtles.
+///
+/// Each space is a `World` by itself. A richer world keeps a space as a field and delegates to it.
+pub mod space {
+    pub use rolecall_space::{
+        Act, Cell, Continuous, Deed, Done, Field, Grid, Lattice, Neighbour, Network, Patches,
+        Point, Space, SpaceError, Topology, Turtle, Turtles,
+    };
+    #[doc(no_inline)]
+    pub use rolecall_space::{DVec2, DVec3};
+}
+
+/// A world in parts, each with its own state and period. See [`Levels`](levels::Levels).
+pub mod levels {
+    pub use rolecall_levels::{Emitted, InLevels, LevelError, LevelState, Levels, Surroundings};
+}
+
+/// Systems of systems. A [`System`](sos::System) declares components, groups and goals. It can be formed
+/// and audited, tried against losses, or launched as agents that repair it while it runs.
+pub mod sos {
+    pub use rolecall_sos::{
+        Capacity, Case, Characteristic, Duty, Fate, Formation, Journal, Lack, Loss, Mail, Member,
+        OBSERVER, Outline, Posting, Remedy, Resilience, System, Tier, Tolerance, World,
+    };
+}
 
 /// Probes, the tracer and hooks. None of them changes a run.
 pub mod observe {
@@ -118,9 +142,9 @@ pub mod observe {
 pub mod lab {
     pub use rolecall_input::Number;
     pub use rolecall_lab::{
-        Attempt, Catalogue, Compare, Comparison, Description, Difference, Estimate, Finding, Found,
-        Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run, Scenario,
-        Status, Sweep, Swept, TextFile, Threshold, diff, write_page,
+        Attempt, Catalogue, Compare, Comparison, Crew, Description, Difference, Estimate, Finding,
+        Found, Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run,
+        Scenario, Status, Sweep, Swept, TextFile, Threshold, diff, write_report,
     };
 }
 
@@ -128,9 +152,7 @@ pub mod lab {
 pub mod live {
     #[cfg(feature = "console")]
     pub use rolecall_console::Console;
-    pub use rolecall_lab::{
-        Change, Changed, Following, Frame, Inspection, Live, Newcomers, Standing, State,
-    };
+    pub use rolecall_lab::{Change, Changed, Cohort, Inspection, Live, Standing, State, Trace};
 }
 
 /// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`, and outside processes.
@@ -138,8 +160,11 @@ pub mod guest {
     pub use rolecall_hosts::{Bridge, Datagrams, Guest, Guests, OpenWorld, Program};
 }
 
+/// Past one machine, on a NATS server: groups that span kernels, runs in lock-step, and workers.
 #[cfg(feature = "cluster")]
-pub use rolecall_cluster as cluster;
+pub mod cluster {
+    pub use rolecall_cluster::{Gateway, Server, Traffic, Workers, lock_step, work};
+}
 
 /// What can go wrong, one type for each concern.
 pub mod error {

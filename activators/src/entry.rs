@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 /// Steps whoever plays some roles, under a policy. The roles need not exist yet.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Activator {
     pub(crate) roles: Vec<AnyRole>,
     pub(crate) policy: Policy,
@@ -52,6 +53,7 @@ pub(crate) enum Work<W: World> {
 
 /// One line of a schedule: an [`Activator`], the world's own dynamics, a nested schedule or a
 /// condition rule. It is due at `phase + period`, and every period after that.
+#[must_use]
 pub struct Entry<W: World = ()> {
     pub(crate) name: Option<String>,
     pub(crate) period: Result<Time, TimeError>,
@@ -104,12 +106,8 @@ impl<W: World> Entry<W> {
         name: &str,
         condition: impl Fn(&W) -> bool + Send + Sync + 'static,
         delay: impl IntoTime,
-        event: impl Fn(&mut W, &mut Reaction<W>) + Send + Sync + 'static,
+        event: impl Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync + 'static,
     ) -> Self {
-        let event = move |world: &mut W, rx: &mut Reaction<W>| {
-            event(world, rx);
-            Ok(())
-        };
         Self::new(Work::Rule(Arc::new(condition), Arc::new(event))).named(name).phase(delay)
     }
 
@@ -129,6 +127,7 @@ impl<W: World> Entry<W> {
     }
 
     /// Whether it is due at the start of each period.
+    #[doc(hidden)]
     pub fn is_at_start(&self) -> bool {
         self.at_start
     }
@@ -139,6 +138,7 @@ impl<W: World> Entry<W> {
     }
 
     /// Its period and phase, unless one of them is no time.
+    #[doc(hidden)]
     pub fn beat(&self) -> Result<(Time, Time), TimeError> {
         Ok((self.period?, self.phase?))
     }
@@ -149,11 +149,13 @@ impl<W: World> Entry<W> {
     }
 
     /// The number of inner steps and the inner entries, if it is a nested schedule.
+    #[doc(hidden)]
     pub fn inner(&self) -> Option<(u32, &[Self])> {
         if let Work::Nest(steps, inner) = &self.work { Some((*steps, inner)) } else { None }
     }
 
     /// Whether it runs [`World::evolve`].
+    #[doc(hidden)]
     pub fn is_evolve(&self) -> bool {
         matches!(self.work, Work::Evolve)
     }

@@ -14,3 +14,5 @@ pub use conflict::Conflict;
 pub use entry::{Activator, Entry};
 pub use policy::{Commit, Pass, Policy};
 pub use schedule::{Schedule, ScheduleError};
+
+rolecall_kernel::opaque!(Entry<W: rolecall_kernel::World>);

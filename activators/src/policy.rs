@@ -26,6 +26,7 @@ pub(crate) enum Kind {
 
 /// How an activator steps the players of its roles.
 #[derive(Clone)]
+#[must_use]
 pub struct Policy {
     name: Arc<str>,
     pub(crate) kind: Kind,
@@ -122,6 +123,7 @@ impl Policy {
     }
 
     /// The commit rule, for a policy that steps its agents in passes.
+    #[doc(hidden)]
     pub fn commit(&self) -> Option<Commit> {
         if let Kind::Pass(_, commit) = self.kind { Some(commit) } else { None }
     }

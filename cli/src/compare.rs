@@ -37,7 +37,7 @@ impl Arguments {
         if output.force {
             compare = compare.force();
         }
-        compare.notes().for_each(|note| say("note", note));
+        compare.notes().iter().for_each(|note| say("note", note));
         let compare = nats.crew()?.into_iter().fold(compare, Compare::crew);
         let comparison = attend(|progress| compare.progress(progress).execute())?;
         let mut text = summary(&comparison);

@@ -13,7 +13,7 @@ use crate::{
 use anyhow::Result;
 use client::Address;
 use rolecall_input::{Given, InputError};
-use rolecall_lab::{Change, Changed, Newcomers};
+use rolecall_lab::{Change, Changed, Cohort};
 use serde_json::{Value, json};
 
 /// The most identities that are printed as text.
@@ -71,16 +71,16 @@ pub struct Cast {
 }
 
 impl Cast {
-    fn newcomers(&self) -> Result<Newcomers, InputError> {
-        let mut newcomers = Newcomers::default();
-        (newcomers.role, newcomers.activator) = (self.role.clone(), self.activator.clone());
-        newcomers.count =
+    fn newcomers(&self) -> Result<Cohort, InputError> {
+        let mut cohort = Cohort::default();
+        (cohort.role, cohort.activator) = (self.role.clone(), self.activator.clone());
+        cohort.count =
             Given::new("--count", self.count.as_deref().unwrap_or("1")).number(0..=10_000_000)?;
         for field in &self.state {
             let (key, value) = pair("--state", field)?;
-            newcomers.state[key] = value.parse().unwrap_or(Value::String(value));
+            cohort.state[key] = value.parse().unwrap_or(Value::String(value));
         }
-        Ok(newcomers)
+        Ok(cohort)
     }
 }
 

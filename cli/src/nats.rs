@@ -27,10 +27,10 @@ pub struct Nodes {
     nats: Nats,
     /// Run in lock-step, as the node with this number from 0
     #[arg(long, value_name = "K", requires_all = ["nats", "nodes"])]
-    node: Option<usize>,
+    node: Option<u16>,
     /// The number of nodes
     #[arg(long, value_name = "N", requires = "node")]
-    nodes: Option<usize>,
+    nodes: Option<u16>,
 }
 
 /// Take runs from `sweep --nats`, `compare --nats` and `threshold --nats`, until Ctrl-C
@@ -91,7 +91,7 @@ impl Nodes {
             );
             return Ok(run);
         };
-        with_server!(self.nats, server => lock_step(run, &server, node, nodes, &interruptible()));
+        with_server!(self.nats, server => lock_step(run.progress(interruptible()), &server, node, nodes));
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self) -> Result<Answer> {
-        let files = rolecall_lab::write_page(&self.folder, self.force)?;
+        let files = rolecall_lab::write_report(&self.folder, self.force)?;
         let files = Vec::from_iter(files.iter().map(|path| path.display().to_string()));
         let (page, figures, folder) = (&files[0], &files[1..], self.folder.join("figures"));
         let text = format!("Wrote {page}, and {} figures in {}\n", figures.len(), folder.display());

@@ -176,7 +176,7 @@ fn summary(report: &Report) -> String {
         ("mail", mail.sent > 0, mail_text),
         ("guests removed", report.removals > 0, report.removals.to_string()),
         ("digest", true, report.digest.clone().unwrap_or_default()),
-        ("left out of it", !report.omitted.is_empty(), report.omitted.join(", ")),
+        ("left out of it", !report.digest_omits.is_empty(), report.digest_omits.join(", ")),
         ("not repeatable", !report.repeatable, "the same seed will give another result".into()),
     ];
     let facts =

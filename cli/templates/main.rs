@@ -65,7 +65,7 @@ impl Model for Epidemic {
 
     fn declare(&self, plan: &mut Plan<Town>) {
         let contagion = self.contagion;
-        plan.data::<Town>("town");
+        plan.register::<Town>("town");
         plan.agents("person", PERSON, self.people, move |number, _| Person {
             is_first_case: number == 0,
             contagion,

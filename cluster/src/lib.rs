@@ -10,3 +10,5 @@ pub use gateway::{Gateway, Traffic};
 pub use lock_step::lock_step;
 pub use queue::{Workers, work};
 pub use server::Server;
+
+rolecall_kernel::opaque!(Gateway, Workers);

@@ -53,14 +53,8 @@ struct Node(Rounds, Background);
 
 /// Makes a run one of `nodes` that carry it out together, with one clock. Each is given the same run, and
 /// its own number from 0. All report the same digest and metrics. If one is lost, the others fail and name it.
-/// `progress` takes the place of the run's own.
-pub fn lock_step(
-    run: Run,
-    server: &Server,
-    node: usize,
-    nodes: usize,
-    progress: &Progress,
-) -> Result<Run> {
+pub fn lock_step(run: Run, server: &Server, node: u16, nodes: u16) -> Result<Run> {
+    let (node, nodes) = (usize::from(node), usize::from(nodes));
     Given::new("--nodes", nodes).number(1..=usize::from(MAX_NODES))?;
     Given::new("--node", node).number(0..=nodes - 1)?;
     let (background, own) =
@@ -83,9 +77,9 @@ pub fn lock_step(
         round: 0,
         sent: Default::default(),
         peers,
-        progress: progress.clone(),
+        progress: run.watcher().clone(),
     };
-    Ok(run.progress(progress.clone()).on_node(node, nodes, Node(rounds, background))?)
+    Ok(run.on_node(node, nodes, Node(rounds, background))?)
 }
 
 impl Link for Node {

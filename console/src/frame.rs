@@ -125,9 +125,7 @@ fn styles(frame: &Frame) -> (Vec<u8>, Value) {
             Look::Flag(flag) => (flag.to_string(), Some(if flag { 1.0 } else { 0.15 })),
             Look::Number(step) if is_scale => (String::new(), Some((step + 1.0) / SHADES)),
             Look::Number(number) => (number.to_string(), None),
-            Look::Word(word) => {
-                (String::from_utf8_lossy(&word).trim_end_matches('\0').into(), None)
-            }
+            Look::Word(word) => (word.as_str().into(), None),
             _ => (String::new(), None),
         };
         let name = &frame.type_names[usize::from(*kind)];

@@ -72,6 +72,7 @@ impl Console {
     }
 
     /// Whether only this machine can reach it.
+    #[doc(hidden)]
     pub fn is_local(&self) -> bool {
         self.guard.is_local
     }
@@ -103,6 +104,7 @@ impl Console {
     }
 
     /// Writes `live.json` into a folder, for its owner alone, until the server closes.
+    #[doc(hidden)]
     pub fn announce(&mut self, folder: &Path) -> Result<()> {
         let path = folder.join("live.json");
         let write = || {
@@ -128,3 +130,5 @@ impl Drop for Console {
         self.thread.take().into_iter().for_each(|thread| _ = thread.join());
     }
 }
+
+rolecall_kernel::opaque!(Console);

@@ -10,7 +10,7 @@ use axum::{
 use futures::{FutureExt, stream};
 use rolecall_input::{Given, find, is_typo};
 use rolecall_kernel::{AgentId, MailId, Role};
-use rolecall_lab::{Following, Live};
+use rolecall_lab::{Live, Trace};
 use rolecall_observers::{Filter, TraceLine, mermaid};
 use serde::Deserialize;
 use serde_json::json;
@@ -93,7 +93,7 @@ pub async fn follow(
     Query(wish): Query<Wish>,
 ) -> Result<impl IntoResponse, Problem> {
     let following = blocking(move || live.trace(wish.filter(&live)?, wish.last)).await?;
-    let next = |(mut following, told): (Following, u64)| async move {
+    let next = |(mut following, told): (Trace, u64)| async move {
         let (mut line, mut chunk) = (Some(following.next().await?), Vec::new());
         while let Some(ready) = line {
             serde_json::to_writer(&mut chunk, &ready).ok()?;
@@ -115,7 +115,7 @@ pub async fn follow(
 /// A system's hierarchy, with the latest news of losses that has gone up it.
 pub async fn system(State(live): State<Live>) -> Answer {
     let is_news = |line: &TraceLine| {
-        let body = line.body.as_ref().filter(|_| line.kind.as_deref() == Some("system mail"));
+        let body = line.body.as_ref().filter(|_| line.type_name.as_deref() == Some("system mail"));
         body.is_some_and(|body| {
             ["health", "capacity_loss"].iter().any(|key| body.get(key).is_some())
         })

@@ -41,7 +41,7 @@ impl Agent<Turtles> for Ant {
         } else if self.laden {
             (self.laden, self.delivered) = (false, self.delivered + 1);
             cx.influence(Deed::Turn(180.0));
-        } else if ground.marks_here(me, FOOD) > 0 {
+        } else if ground.tokens_here(me, FOOD) > 0 {
             cx.influence(Deed::Take(FOOD.into()));
             return Ok(());
         } else {
@@ -109,7 +109,7 @@ impl Model for Ants {
     }
 
     fn declare(&self, plan: &mut Plan<Turtles>) {
-        plan.data::<Turtles>("ground");
+        plan.register::<Turtles>("ground");
         let lays_trails = self.pheromones;
         plan.agents("ant", ANT, 0, move |_, _| Ant { lays_trails, laden: false, delivered: 0 });
         plan.schedule(Activator::new(ANT, Policy::shuffled()));
@@ -128,7 +128,7 @@ impl Model for Ants {
         let along = |share: f64| (share * f64::from(self.side)) as i32;
         for (x, y) in [(0.85, 0.5), (0.2, 0.2), (0.15, 0.85)] {
             for cell in lattice.von_neumann().within(Cell::new(along(x), along(y)), 3) {
-                ground.marks_mut(FOOD)[cell] = self.food;
+                ground.tokens_mut(FOOD)[cell] = self.food;
             }
         }
         Ok(ground)

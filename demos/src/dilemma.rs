@@ -75,7 +75,7 @@ impl Model for Dilemma {
     }
 
     fn declare(&self, plan: &mut Plan<Board>) {
-        plan.data::<Board>("board");
+        plan.register::<Board>("board");
         plan.agent_type::<Site>("site");
         plan.schedule(Activator::new(SITE, Policy::buffered()));
         let temptation = self.temptation;

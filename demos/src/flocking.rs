@@ -65,7 +65,7 @@ impl Model for Flocking {
 
     fn declare(&self, plan: &mut Plan<Sky>) {
         let sight = self.sight;
-        plan.data::<Sky>("sky");
+        plan.register::<Sky>("sky");
         plan.agents("bird", BIRD, self.birds, move |_, _| Bird { sight });
         plan.schedule(Activator::new(BIRD, Policy::shuffled()));
         plan.live("sight", move |run| run.change_agents(|bird: &mut Bird| bird.sight = sight));

@@ -57,7 +57,7 @@ impl Model for Life {
     }
 
     fn declare(&self, plan: &mut Plan<Board>) {
-        plan.data::<Board>("board");
+        plan.register::<Board>("board");
         plan.agent_type::<Automaton>("cell");
         plan.schedule(Activator::new(CELL, Policy::buffered()));
         let alive = |board: &Board| board.all().filter(|cell| *cell.mark).count() as f64;

@@ -185,11 +185,11 @@ impl Model for Market {
         });
         plan.agents("broker", BROKER, self.brokers, |_, _| Broker::default());
         plan.agents("provider", PROVIDER, self.providers, |_, _| Provider);
-        plan.data::<Request>("request");
-        plan.data::<Offer>("offer");
-        plan.data::<Bid>("bid");
-        plan.data::<Delivery>("delivery");
-        plan.data::<Business>("business");
+        plan.register::<Request>("request");
+        plan.register::<Offer>("offer");
+        plan.register::<Bid>("bid");
+        plan.register::<Delivery>("delivery");
+        plan.register::<Business>("business");
         plan.asks_all::<Broker, Bid>();
         plan.place_on_nodes(|_, agent| u64::from(agent) as usize);
         plan.schedule(Activator::new(CLIENT, Policy::shuffled()));

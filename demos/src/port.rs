@@ -136,8 +136,8 @@ impl Model for Port {
     fn declare(&self, plan: &mut Plan<sos::World>) {
         let Self { quays, cranes, vehicles, pace, .. } = *self;
         let ships = self.ships.clone();
-        plan.data::<Call>("call");
-        plan.data::<Order>("order");
+        plan.register::<Call>("call");
+        plan.register::<Order>("order");
         plan.agents("berth", BERTH, quays, move |quay, _| {
             let ships = ships
                 .as_ref()
@@ -149,10 +149,10 @@ impl Model for Port {
             Vehicle::new(number, route.filter(|_| number == 0))
         });
         plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
-        plan.picture(move |view, picture| picture::draw(view, picture, quays, pace));
+        plan.draw(move |view, picture| picture::draw(view, picture, quays, pace));
         plan.live("jitter", move |run| run.change_agents(|it: &mut Berth| it.pace = pace));
         plan.until(12 * 3600);
-        plan.sample_every(600);
+        plan.every(600);
 
         fn total(view: &View<sos::World>, of: fn(&Berth, Time) -> f64) -> f64 {
             view.agents(BERTH).map(|berth| of(berth, view.now())).sum()

@@ -77,7 +77,7 @@ impl Model for Pursuit {
     }
 
     fn declare(&self, plan: &mut Plan<Field>) {
-        plan.data::<Field>("field");
+        plan.register::<Field>("field");
         plan.agents("predator", PREDATOR, 0, |_, _| Predator);
         plan.agents("prey", PREY, 0, |_, _| Prey);
         plan.schedule(Activator::new(PREDATOR, Policy::sequential()).and(PREY));

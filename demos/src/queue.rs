@@ -155,7 +155,7 @@ impl Model for Queue {
 
     fn declare(&self, plan: &mut Plan<Bank>) {
         let Self { arrival_rate, service_rate: rate, servers } = *self;
-        plan.data::<Bank>("bank");
+        plan.register::<Bank>("bank");
         plan.agents("server", SERVER, servers, move |_, _| Server {
             rate,
             customer: None,
@@ -172,7 +172,7 @@ impl Model for Queue {
         });
         plan.live("service_rate", move |run| run.change_agents(|it: &mut Server| it.rate = rate));
         plan.until(1_000_000);
-        plan.sample_every(1000);
+        plan.every(1000);
         let mean_stay = Probe::world(|bank: &Bank| bank.total_stay / bank.served as f64);
         plan.metric("mean_stay", "The mean time from arrival to the end of service", mean_stay);
         plan.metric(

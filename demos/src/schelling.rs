@@ -66,7 +66,7 @@ impl Model for Schelling {
 
     fn declare(&self, plan: &mut Plan<Town>) {
         let Self { agents, radius, wants, .. } = *self;
-        plan.data::<Town>("town");
+        plan.register::<Town>("town");
         plan.agents("resident", RESIDENT, agents, move |n, _| Resident {
             group: (n % 2) as u8,
             radius,

@@ -23,7 +23,7 @@ impl Agent<Turtles> for Termite {
     type Mail = ();
 
     fn step(&mut self, cx: &mut Context<(), Turtles>) -> Result {
-        match (*self, cx.world().marks_here(cx.id(), CHIP) > 0) {
+        match (*self, cx.world().tokens_here(cx.id(), CHIP) > 0) {
             (Self::Unladen, true) => cx.influence(Deed::Take(CHIP.into())),
             (Self::Unloading, false) => cx.influence(Deed::Drop(CHIP.into())),
             (state, on_chip) => {
@@ -53,7 +53,7 @@ impl Agent<Turtles> for Termite {
 
 /// The number of groups of chips that touch.
 fn piles(mound: &Turtles) -> Option<f64> {
-    let (mut chips, lattice, mut piles) = (mound.marks(CHIP)?.clone(), mound.lattice(), 0.0);
+    let (mut chips, lattice, mut piles) = (mound.tokens(CHIP)?.clone(), mound.lattice(), 0.0);
     for cell in lattice.cells() {
         piles += f64::from(chips[cell].min(1));
         let mut pile = vec![cell];
@@ -86,13 +86,13 @@ impl Model for Termites {
     }
 
     fn declare(&self, plan: &mut Plan<Turtles>) {
-        plan.data::<Turtles>("mound");
+        plan.register::<Turtles>("mound");
         plan.agents("termite", TERMITE, self.termites, |_, _| Termite::Unladen);
         plan.schedule(Activator::new(TERMITE, Policy::shuffled()));
         plan.until(5000);
-        plan.sample_every(10);
+        plan.every(10);
         plan.metric("piles", "Groups of chips that touch", Probe::world(piles));
-        let lying = |mound: &Turtles| Some(mound.marks(CHIP)?.values().iter().sum::<u32>().into());
+        let lying = |mound: &Turtles| Some(mound.tokens(CHIP)?.values().iter().sum::<u32>().into());
         plan.metric("lying", "Chips on the ground", Probe::world::<Option<f64>>(lying));
         let carried =
             Probe::sum(TERMITE, |termite: &Termite| (*termite != Termite::Unladen).into());
@@ -102,7 +102,7 @@ impl Model for Termites {
     fn world(&self, rng: &mut Rng) -> Result<Turtles> {
         let mut mound =
             Turtles::new(Patches::new(Lattice::wrapped(self.side, self.side)?, |_| ()))?;
-        mound.marks_mut(CHIP).values_mut().fill_with(|| rng.chance(self.density).into());
+        mound.tokens_mut(CHIP).values_mut().fill_with(|| rng.chance(self.density).into());
         Ok(mound)
     }
 }

@@ -228,7 +228,7 @@ impl Model for WolfSheep {
     }
 
     fn declare(&self, plan: &mut Plan<Meadow>) {
-        plan.data::<Meadow>("meadow");
+        plan.register::<Meadow>("meadow");
         plan.agents("sheep", SHEEP, self.sheep, |_, rng| Sheep { energy: rng.below(10) as f64 });
         plan.agents("wolf", WOLF, self.wolves, |_, rng| Wolf { energy: rng.below(26) as f64 });
         plan.schedule(Activator::new(SHEEP, Policy::shuffled()));

@@ -44,8 +44,8 @@ impl Context {
 
     /// The role in which it acts.
     #[track_caller]
-    pub fn role(&mut self) -> Option<String> {
-        self.call("role", NOTHING)
+    pub fn acting_role(&mut self) -> Option<String> {
+        self.call("acting_role", NOTHING)
     }
 
     /// The `from`, `from_role`, `to_role`, `conversation` and `type` of the mail in hand.

@@ -22,20 +22,26 @@ pub struct Given {
 }
 
 /// A type that a numeric parameter can have.
-pub trait Number: Copy + PartialOrd + Display + FromStr {
+#[diagnostic::on_unimplemented(
+    note = "a parameter is an `f64`, or a whole number such as a `usize`"
+)]
+pub trait Number: Sealed + Copy + PartialOrd + Display + FromStr {
     #[doc(hidden)]
-    const IS_WHOLE: bool = true;
+    const IS_WHOLE: bool;
 }
 
-impl Number for u32 {}
-impl Number for u64 {}
-impl Number for usize {}
-impl Number for i32 {}
-impl Number for i64 {}
-impl Number for i128 {}
-impl Number for f64 {
-    const IS_WHOLE: bool = false;
+pub trait Sealed {}
+
+macro_rules! numbers {
+    ($is_whole:literal: $($number:ty)*) => {$(
+        impl Sealed for $number {}
+        impl Number for $number {
+            const IS_WHOLE: bool = $is_whole;
+        }
+    )*};
 }
+numbers!(true: u8 u16 u32 u64 usize i32 i64 i128);
+numbers!(false: f64);
 
 impl Given {
     /// A value that came with a flag, or from a program.

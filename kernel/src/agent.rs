@@ -18,7 +18,11 @@ use std::any::{Any, TypeId};
 /// requests take effect at the commit that follows it. Its error or panic ends the agent, and by
 /// default a stepped run.
 #[allow(unused_variables)]
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an agent of the world `{W}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an agent of the world `{W}`",
+    note = "write `impl Agent<{W}> for {Self}`",
+    note = "`Kernel::launch` takes agents without a world; for others use `launch_in` or a `Scheduler`"
+)]
 pub trait Agent<W: World = ()>: Send + 'static {
     /// What it receives. It can play a `Role<T>` when this type is `From<T>`.
     type Mail: Send + 'static;

@@ -1,8 +1,8 @@
 //! What a handler can see and ask for.
 
 use crate::{
-    Address, Agent, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Rng, Role,
-    RoleError, RoleId, Roles, Rules, Sender, Ticket, Time, TimeError, To, Wake, World,
+    Address, Agent, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Recipient, Rng,
+    Role, RoleError, RoleId, Roles, Rules, Sender, Ticket, Time, TimeError, Wake, World,
     mail::{Finish, Payload},
     organisation::Change,
     outbox::{Draft, Errand, Origin, Outbox, Purpose, Request, Seed, Shortcut, Wish},
@@ -124,6 +124,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     /// What lets the world send mail in this agent's name later, as a player of `role`.
+    #[doc(hidden)]
     pub fn sender(&self, role: impl Into<AnyRole>) -> Sender {
         Sender(Origin { role: Some(role.into().id), ..self.scene.origin })
     }
@@ -182,7 +183,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
 
     /// Sends a message to an address, or to one other player of a role.
     #[inline]
-    pub fn send<T: Send + 'static>(&mut self, to: impl Into<To<T>>, mail: T) {
+    pub fn send<T: Send + 'static>(&mut self, to: impl Recipient<T>, mail: T) {
         self.draft(to.into().target, mail);
     }
 
@@ -207,7 +208,12 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     /// Asks a question. One [`Answer`] comes back as mail: the reply, or why there is none.
-    pub fn ask<R, T>(&mut self, to: impl Into<To<T>>, question: T, timeout: impl IntoTime) -> Ticket
+    pub fn ask<R, T>(
+        &mut self,
+        to: impl Recipient<T>,
+        question: T,
+        timeout: impl IntoTime,
+    ) -> Ticket
     where
         R: Send + 'static,
         T: Send + 'static,

@@ -70,7 +70,7 @@ impl Kernel {
     /// A value as data, with the name of its type, if that is registered and has a JSON form.
     pub fn to_data(&self, value: &dyn Any) -> Option<(&'static str, Value)> {
         let data = self.data_type(value.type_id())?;
-        let name = value.downcast_ref().and_then(Data::kind).unwrap_or(data.name);
+        let name = value.downcast_ref().and_then(Data::type_name).unwrap_or(data.name);
         Some((name, (data.to_value)(value).ok()?))
     }
 

@@ -1,7 +1,7 @@
 //! Hooks on life cycle, organisation and mail. While a topic has none, it costs one branch.
 
 use crate::{
-    AgentId, Envelope, Exit, Kernel, RoleId, Time, Undelivered,
+    AgentId, DeadLetter, Envelope, Exit, Kernel, RoleId, Time, Undelivered,
     core::Core,
     error::{discard, shield},
 };
@@ -32,15 +32,29 @@ pub enum Topic {
 #[allow(missing_docs, reason = "the variants describe their fields")]
 pub enum Event<'a> {
     /// An agent has started.
+    #[non_exhaustive]
     Launched { agent: AgentId },
     /// An agent has ended.
+    #[non_exhaustive]
     Ended { agent: AgentId, exit: &'a Exit },
     /// An agent has joined a role.
+    #[non_exhaustive]
     Joined { agent: AgentId, role: RoleId },
     /// An agent has left a role.
+    #[non_exhaustive]
     Left { agent: AgentId, role: RoleId },
     /// A message is about to be handled, or else is `dead` for a reason.
+    #[non_exhaustive]
     Mail { envelope: &'a Envelope, content: &'a dyn Any, dead: Option<&'a Undelivered> },
+}
+
+impl<'a> Event<'a> {
+    /// The event of a dead letter whose content is gone.
+    #[doc(hidden)]
+    pub fn of(letter: &'a DeadLetter) -> Self {
+        struct Gone;
+        Self::Mail { envelope: &letter.envelope, content: &Gone, dead: Some(&letter.reason) }
+    }
 }
 
 type Listener = Arc<dyn Fn(&Kernel, Time, &Event) + Send + Sync>;

@@ -10,7 +10,7 @@ const INDEX_BITS: u32 = 27;
 const SERIAL_BITS: u32 = 43;
 
 /// The most agents that one scheduler can hold at a time.
-pub const MAX_AGENTS: usize = 100_000_000;
+pub(crate) const MAX_AGENTS: usize = 100_000_000;
 
 /// Who gave an identity out: a stage, or the kernel itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -43,11 +43,14 @@ impl Kernel {
     /// # Panics
     /// Outside a runtime.
     pub fn new() -> Self {
-        Self::with_seed(0)
+        Self::seeded(0)
     }
 
     /// Like [`new`](Self::new), with a seed for the random streams of free agents.
-    pub fn with_seed(seed: u64) -> Self {
+    ///
+    /// # Panics
+    /// Outside a runtime.
+    pub fn seeded(seed: u64) -> Self {
         Self::of(Core::new(seed))
     }
 
@@ -57,16 +60,19 @@ impl Kernel {
     }
 
     /// A handle that launches agents with room for this many messages, instead of 65,536.
+    #[must_use]
     pub fn with_mailbox(&self, messages: usize) -> Self {
         Self { mailbox: messages.max(1), ..self.clone() }
     }
 
     /// A handle whose async agents are aborted this long after a stop, instead of five seconds.
+    #[must_use]
     pub fn with_grace(&self, grace: Duration) -> Self {
         Self { grace, ..self.clone() }
     }
 
     /// A handle that launches services, whose identities are set apart and whose mail is not traced.
+    #[must_use]
     pub fn services(&self) -> Self {
         Self { service: true, ..self.clone() }
     }

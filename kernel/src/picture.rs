@@ -68,9 +68,20 @@ pub enum Look {
     /// A colour for each number.
     Number(f32),
     /// A colour for each word, of up to 15 bytes. See [`Look::word`].
-    Word([u8; 15]),
+    Word(Word),
     /// An arrow, in degrees from the x axis towards the y axis.
     Heading(f32),
+}
+
+/// The word of a [`Look`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Word([u8; 15]);
+
+impl Word {
+    /// Its text.
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
+    }
 }
 
 impl Look {
@@ -78,10 +89,11 @@ impl Look {
     pub fn word(word: &str) -> Self {
         let (mut bytes, word) = ([0; 15], &word[..word.floor_char_boundary(15)]);
         bytes[..word.len()].copy_from_slice(word.as_bytes());
-        Self::Word(bytes)
+        Self::Word(Word(bytes))
     }
 
     /// The look of a mark. A vector counts as a velocity.
+    #[doc(hidden)]
     pub fn of(mark: &Value) -> Self {
         match mark {
             Value::Bool(flag) => Self::Flag(*flag),
@@ -105,6 +117,7 @@ impl Picture {
     }
 
     /// Adds an agent at a place that is given as data, if that has an x and a y.
+    #[doc(hidden)]
     pub fn figure_at(&mut self, agent: AgentId, place: &Value) {
         self.figures.extend(xy(place).map(|at| Figure { agent, at, look: Look::Plain }));
     }

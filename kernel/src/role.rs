@@ -5,7 +5,15 @@
 
 use crate::{AgentId, RoleError, mail::MailKind, organisation::Casting};
 use serde::{Deserialize, Serialize};
-use std::{cell::RefCell, collections::BTreeSet, fmt, marker::PhantomData, num::NonZeroU64};
+use std::{
+    cell::RefCell,
+    cmp::Ordering,
+    collections::BTreeSet,
+    fmt,
+    hash::{Hash, Hasher},
+    marker::PhantomData,
+    num::NonZeroU64,
+};
 use xxhash_rust::const_xxh3::xxh3_64;
 
 /// A role without its message type. [`Kernel::role_name`](crate::Kernel::role_name) gives its name.
@@ -255,6 +263,26 @@ impl From<AgentId> for To<crate::Data> {
     }
 }
 
+/// What mail of type `M` can be sent to: a [`Role`], an [`Address`] or a [`To`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` takes no mail of type `{M}`",
+    note = "send to a `Role<{M}>` or an `Address<{M}>`; `ROLE.at(id)` makes an address of an identity"
+)]
+pub trait Recipient<M>: Into<To<M>> {}
+
+impl<M> Recipient<M> for Role<M> {}
+impl<M> Recipient<M> for Address<M> {}
+impl<M> Recipient<M> for To<M> {}
+#[diagnostic::do_not_recommend]
+impl Recipient<crate::Data> for AgentId {}
+
+impl<M> Copy for To<M> {}
+impl<M> Clone for To<M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 // Derives would ask the same traits of `M`.
 macro_rules! handle {
     ($handle:ident, $this:ident => $key:expr, $shown:expr) => {
@@ -272,6 +300,23 @@ macro_rules! handle {
                 key(self) == key(other)
             }
         }
+        impl<M> Hash for $handle<M> {
+            fn hash<H: Hasher>(&self, hasher: &mut H) {
+                let $this = self;
+                $key.hash(hasher);
+            }
+        }
+        impl<M> PartialOrd for $handle<M> {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+        impl<M> Ord for $handle<M> {
+            fn cmp(&self, other: &Self) -> Ordering {
+                let key = |$this: &Self| $key;
+                key(self).cmp(&key(other))
+            }
+        }
         impl<M> fmt::Debug for $handle<M> {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 let $this = self;
@@ -283,8 +328,8 @@ macro_rules! handle {
 handle!(Role, role => role.any.id, role.any);
 handle!(Address, address => (address.agent, address.role), address.agent);
 
-/// The roles that an agent with mail type `M` is to play: `()` for none, one [`Role`], or a tuple
-/// or vector of them.
+/// The roles that an agent with mail type `M` is to play: `()` for none, one [`Role`], or a tuple,
+/// array or vector of them. Only Rolecall implements it.
 #[diagnostic::on_unimplemented(
     message = "an agent whose `Mail` is `{M}` cannot play `{Self}`",
     note = "an agent can play `Role<T>` when its `Mail` is `T` or implements `From<T>`"
@@ -364,6 +409,12 @@ impl<M, A: Roles<M>, B: Roles<M>, C: Roles<M>> Roles<M> for (A, B, C) {
 }
 
 impl<M, R: Roles<M>> Roles<M> for Vec<R> {
+    fn cast(self, cast: &mut Cast) {
+        self.into_iter().for_each(|role| role.cast(cast));
+    }
+}
+
+impl<M, R: Roles<M>, const N: usize> Roles<M> for [R; N] {
     fn cast(self, cast: &mut Cast) {
         self.into_iter().for_each(|role| role.cast(cast));
     }

@@ -56,7 +56,7 @@ impl<'a> Saver<'a> {
             let name = self.kernel.type_name(id, name);
             format!(
                 "the type `{name}` cannot be saved; derive Serialize and Deserialize for it, \
-                 and declare it with `plan.data`"
+                 and declare it with `plan.register`"
             )
         })
     }

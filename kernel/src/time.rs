@@ -52,6 +52,7 @@ impl Time {
 
     /// The time in [ticks](Self::TICK).
     #[inline]
+    #[doc(hidden)]
     pub const fn ticks(self) -> u64 {
         self.0
     }
@@ -63,6 +64,7 @@ impl Time {
     }
 
     /// The first of `phase`, `phase + period`, `phase + 2 × period`, … that comes after this time.
+    #[doc(hidden)]
     pub fn next_beat(self, period: Time, phase: Time) -> Time {
         match self.0.checked_sub(phase.0) {
             Some(since) => self + Self(period.0 - since % period.0.max(1)),
@@ -83,6 +85,12 @@ impl ops::Add for Time {
     }
 }
 
+impl ops::AddAssign for Time {
+    fn add_assign(&mut self, delay: Self) {
+        *self = *self + delay;
+    }
+}
+
 /// The difference, or zero if the second time is the later one.
 impl ops::Sub for Time {
     type Output = Self;
@@ -100,6 +108,9 @@ impl fmt::Display for Time {
 }
 
 /// A [`Time`], a number of units, or a `Duration` where the unit is the second.
+#[diagnostic::on_unimplemented(
+    note = "a time is a `Time`, a `Duration`, an `f64` or a whole number"
+)]
 pub trait IntoTime {
     /// The time, or why this value is none.
     fn into_time(self) -> Result<Time, TimeError>;
@@ -125,11 +136,16 @@ impl IntoTime for u32 {
     }
 }
 
-impl IntoTime for i32 {
-    fn into_time(self) -> Result<Time, TimeError> {
-        Time::new(self.into())
-    }
+macro_rules! whole_units {
+    ($($number:ty)*) => {$(
+        impl IntoTime for $number {
+            fn into_time(self) -> Result<Time, TimeError> {
+                Time::new(self as f64)
+            }
+        }
+    )*};
 }
+whole_units!(i32 i64 u64 usize);
 
 impl IntoTime for Duration {
     fn into_time(self) -> Result<Time, TimeError> {

@@ -1,7 +1,7 @@
 //! Agents perceive a world and influence it. Only the world changes itself.
 
 use crate::{
-    Agent, AgentId, AnyRole, Picture, Result, Rng, Role, Roles, Time, To,
+    Agent, AgentId, AnyRole, Picture, Recipient, Result, Rng, Role, Roles, Time,
     mail::Payload,
     organisation::{Casting, Change},
     outbox::{Origin, Outbox, Request, Seed},
@@ -14,6 +14,11 @@ use tokio::sync::Mutex;
 
 /// What agents share. `()` is the world of agents that only exchange mail.
 #[allow(unused_variables)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a world",
+    note = "use a space, or write `impl World for {Self}`",
+    note = "a context's type names the mail first: `Context<Mail, World>`"
+)]
 pub trait World: Send + Sync + Sized + 'static {
     /// What an agent can try.
     type Influence: Send + 'static;
@@ -21,6 +26,7 @@ pub trait World: Send + Sync + Sized + 'static {
     type Outcome: Default + Send + 'static;
     /// Whether its scheduler governs every group from the start, so that an agent stays in the run
     /// even while it has no role.
+    #[doc(hidden)]
     const GOVERNS_ALL: bool = false;
 
     /// Turns one influence into a change and an outcome.
@@ -234,7 +240,7 @@ impl<W: World> Reaction<'_, W> {
     }
 
     /// Sends a message in the name of the influencing agent, or else of [`AgentId::WORLD`].
-    pub fn send<T: Send + 'static>(&mut self, to: impl Into<To<T>>, mail: T) {
+    pub fn send<T: Send + 'static>(&mut self, to: impl Recipient<T>, mail: T) {
         let draw = self.rng().bits();
         self.out.send(*self.origin, to.into().target, Payload::new(mail)).draw = draw;
     }
@@ -246,7 +252,8 @@ impl<W: World> Reaction<'_, W> {
     }
 
     /// Sends a message that an agent wrote earlier, in that agent's name.
-    pub fn send_as<T: Send + 'static>(&mut self, sender: Sender, to: impl Into<To<T>>, mail: T) {
+    #[doc(hidden)]
+    pub fn send_as<T: Send + 'static>(&mut self, sender: Sender, to: impl Recipient<T>, mail: T) {
         let draw = self.rng().bits();
         let draft = self.out.send(sender.0, to.into().target, Payload::new(mail));
         (draft.draw, draft.keeps_role) = (draw, true);

@@ -17,6 +17,7 @@ struct Listing {
 }
 
 /// The models and policies that a program knows by name.
+#[must_use]
 pub struct Catalogue {
     models: Vec<Listing>,
     pub(crate) policies: Policies,
@@ -60,7 +61,7 @@ impl Catalogue {
     }
 
     /// What a model, or the model of a scenario file, declares.
-    pub fn describe(&self, target: &str) -> Result<Description> {
+    pub fn describe(&self, target: impl AsRef<Path>) -> Result<Description> {
         Ok(Run::new(self, &self.scenario(target)?)?.description())
     }
 

@@ -14,7 +14,7 @@ use crate::{
 use anyhow::bail;
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Result, Time};
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 const MAX_SEEDS: usize = 100_000;
 /// The most samples of a trajectory, unless the user chooses the period.
@@ -23,8 +23,10 @@ const PLOTTED: f64 = 500.0;
 const MAX_KEPT: f64 = 5e7;
 
 /// A comparison that has been checked, and is ready to run.
+#[must_use]
 pub struct Compare {
     runs: Vec<(String, Run)>,
+    notes: Vec<String>,
     seeds: usize,
     command: String,
     crew: Box<dyn Crew>,
@@ -64,7 +66,9 @@ impl Compare {
         let names = Vec::from_iter(runs.iter().map(|(name, _)| &**name)).join(",");
         let command =
             scenario.command("compare", &["--activators", &names, "--seeds", &seeds.to_string()]);
+        let notes = BTreeSet::from_iter(runs.iter().flat_map(|(_, run)| run.notes()).cloned());
         Ok(Self {
+            notes: Vec::from_iter(notes),
             runs,
             seeds,
             command,
@@ -101,12 +105,8 @@ impl Compare {
     }
 
     /// What the user should know about how the policies were understood.
-    pub fn notes(&self) -> impl Iterator<Item = &String> {
-        self.runs
-            .iter()
-            .flat_map(|(_, run)| run.notes())
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// Runs it, and blocks until it ends. It fails if any run does.

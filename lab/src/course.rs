@@ -2,7 +2,7 @@
 
 mod change;
 
-pub use change::{Change, Changed, Newcomers};
+pub use change::{Change, Changed, Cohort};
 
 use crate::{
     Report, Run,

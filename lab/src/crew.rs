@@ -130,10 +130,11 @@ impl Task {
     }
 }
 
-/// Carries out the runs of an experiment: threads here, or workers elsewhere.
+/// Carries out the runs of an experiment: threads here, or workers elsewhere. Only Rolecall implements it.
 pub trait Crew: Send + Sync {
     /// Gives `done` each task's outcome once, in any order. It ends early if `done` fails or
     /// `progress` is interrupted.
+    #[doc(hidden)]
     fn work(
         &self,
         tasks: &mut (dyn Iterator<Item = Task> + Send),

@@ -31,7 +31,8 @@ pub struct Parting {
     /// Whether they go through the same states to the same end.
     pub same: bool,
     /// The first time at which they differ.
-    pub time: Option<Value>,
+    #[serde(with = "crate::output::units")]
+    pub time: Option<Time>,
     /// The first agent that differs then, with its type.
     pub agent: Option<(AgentId, String)>,
     /// How that agent differs.
@@ -198,6 +199,6 @@ pub fn diff(catalogue: &Catalogue, folders: [&Path; 2], progress: &Progress) -> 
     if let (None, None, Some(end)) = (apart, hidden, cut) {
         parting.notes.push(format!("they agree until one of them ends, at time {end}"));
     }
-    parting.time = apart.or(hidden).or(cut).map(|time| number(time.as_f64()));
+    parting.time = apart.or(hidden).or(cut);
     Ok(Parting { same: parting.time.is_none(), ..parting })
 }

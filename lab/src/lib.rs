@@ -35,13 +35,13 @@ mod timetable;
 
 pub use catalogue::Catalogue;
 pub use compare::{Compare, Comparison, Finding};
-pub use course::{Change, Changed, Newcomers};
+pub use course::{Change, Changed, Cohort};
 pub use crew::{Crew, Outcome, Task};
 pub use diff::{Difference, Parting, diff};
-pub use live::{Following, Frame, Inspection, Live, Standing, State};
+pub use live::{Frame, Inspection, Live, Standing, State, Trace};
 pub use model::{Description, Metric, Model};
 pub use output::write_new;
-pub use page::write_page;
+pub use page::write_report;
 pub use params::{Param, Params, TextFile};
 pub use plan::Plan;
 pub use progress::Progress;
@@ -53,3 +53,5 @@ pub use simulation::Link;
 pub use statistics::Estimate;
 pub use sweep::{Sweep, Swept};
 pub use threshold::{Attempt, Found, Threshold};
+
+rolecall_kernel::opaque!(Catalogue, Compare, Live, Replay, Run, Sweep<'a>, Threshold<'a>, Trace);

@@ -8,7 +8,7 @@ mod series;
 mod session;
 mod sight;
 
-pub use mail::Following;
+pub use mail::Trace;
 pub use sight::{Frame, Inspection, Standing, State};
 
 use crate::{Change, Changed, Report, Run, course::refusal};
@@ -84,11 +84,11 @@ impl Live {
     /// Runs the next instants at which anything is due, and pauses. A pause cuts that short.
     pub fn step(&self, instants: u64) -> Result {
         self.ask(move |session| session.set_course(Some(instants)))?;
-        self.rest()
+        self.wait_for_pause()
     }
 
     /// Waits until it is paused or finished.
-    pub fn rest(&self) -> Result {
+    pub fn wait_for_pause(&self) -> Result {
         let (waiter, rested) = mpsc::channel::<()>();
         self.ask(move |session| {
             session.waiters.push(waiter);

@@ -54,7 +54,8 @@ pub struct Description {
     /// The unit of time: `step` or `second`.
     pub unit: &'static str,
     /// How long it runs by default.
-    pub until: f64,
+    #[serde(with = "crate::output::units")]
+    pub until: rolecall_kernel::Time,
     /// Its parameters.
     pub params: Vec<Param>,
     /// Its roles, as `group/role`.

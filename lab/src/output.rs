@@ -20,6 +20,27 @@ pub(crate) fn number(value: f64) -> Value {
     if is_whole { (value as i64).into() } else { value.into() }
 }
 
+/// A time as a number of units, for `#[serde(with)]`.
+pub(crate) mod units {
+    use rolecall_kernel::Time;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(
+        time: &(impl Into<Option<Time>> + Copy),
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        (*time).into().map(|time| super::number(time.as_f64())).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Time, D::Error> {
+        Time::new(f64::deserialize(from)?).map_err(D::Error::custom)
+    }
+
+    pub fn with_texts<S: Serializer>(texts: &[(Time, String)], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(texts.iter().map(|(time, text)| (time.as_f64(), text)))
+    }
+}
+
 pub(crate) fn tidy(value: Value) -> Value {
     value.as_f64().filter(|_| value.is_f64()).map_or(value, number)
 }

@@ -102,7 +102,7 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 /// Writes `report.html` into the folder of a run, a comparison, a sweep or a threshold search, and
 /// its figures into `figures/` there. Returns the files, the page first.
-pub fn write_page(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
+pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let folder = folder.as_ref();
     // With --force, one kind of result may have been written over another.
     let written = KINDS

@@ -127,6 +127,13 @@ impl<'a> Params<'a> {
         read.unwrap_or(default)
     }
 
+    fn check_default(&mut self, name: &str, fits: bool, allowed: &str) {
+        if !fits && self.given(name).is_none() {
+            let why = format!("the default of `{name}` is not among its values, {allowed}");
+            self.error.get_or_insert(InputError::new(why));
+        }
+    }
+
     /// A whole or a real number.
     pub fn number<T: Number + Serialize>(
         &mut self,
@@ -142,6 +149,7 @@ impl<'a> Params<'a> {
             true => Kind::Whole(ends[0].parse().unwrap_or(0)..=ends[1].parse().unwrap_or(0)),
             false => Kind::Real(ends[0].parse().unwrap_or(0.0)..=ends[1].parse().unwrap_or(0.0)),
         };
+        self.check_default(name, range.contains(&default), &allowed);
         self.read([name, &allowed, unit, help], kind, default, |given| given.number(range))
     }
 
@@ -160,6 +168,7 @@ impl<'a> Params<'a> {
     ) -> &'w str {
         let read = |given: &Given| given.one_of("value", words).map(|at| words[at]);
         let kind = Kind::Choice(words.iter().map(ToString::to_string).collect());
+        self.check_default(name, words.contains(&default), &words.join(", "));
         self.read([name, &words.join(", "), "", help], kind, default, read)
     }
 

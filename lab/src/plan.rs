@@ -101,7 +101,7 @@ impl<W: OpenWorld> Plan<W> {
         T: Send + 'static,
     {
         self.note_type(name);
-        self.data::<A>(name);
+        self.register::<A>(name);
         self.plays::<A, T>(role);
         let make = Arc::new(make);
         self.natives.push(Native::new::<A, T>(name, Some(role.id()), count, Some(make.clone())));
@@ -115,7 +115,7 @@ impl<W: OpenWorld> Plan<W> {
     /// of one that is there.
     pub fn agent_type<A: Agent<W> + Serialize + DeserializeOwned>(&mut self, name: &'static str) {
         self.note_type(name);
-        self.data::<A>(name);
+        self.register::<A>(name);
         self.natives.push(Native::new::<A, A::Mail>(name, None, 0, None));
         self.expectations.push(Box::new(|it| it.parts().0.expect_agents::<A>(())));
     }
@@ -163,17 +163,21 @@ impl<W: OpenWorld> Plan<W> {
     }
 
     /// Draws the run for a viewer, in the place of [`World::draw`](rolecall_kernel::World::draw).
-    pub fn picture(&mut self, draw: impl Fn(&View<W>, &mut Picture) + Send + Sync + 'static) {
+    pub fn draw(&mut self, draw: impl Fn(&View<W>, &mut Picture) + Send + Sync + 'static) {
         self.draw = Box::new(draw);
     }
 
     /// [Registers](Kernel::register) the type of the world or of some mail, so that the digest
     /// covers it, traces show it and checkpoints can hold it.
-    pub fn data<T: Serialize + DeserializeOwned + Send + 'static>(&mut self, name: &'static str) {
+    pub fn register<T: Serialize + DeserializeOwned + Send + 'static>(
+        &mut self,
+        name: &'static str,
+    ) {
         self.types.push((name, Kernel::register::<T>));
     }
 
-    /// Declares a role that no other declaration names.
+    /// Declares a role that no other declaration names. For one that is not a constant, see
+    /// [`role_named`](Self::role_named).
     pub fn role(&mut self, role: impl Into<AnyRole>) {
         let role = role.into();
         role.constant_name().into_iter().for_each(|name| self.note_role(role.id(), name));
@@ -214,7 +218,7 @@ impl<W: OpenWorld> Plan<W> {
     }
 
     /// Sets how often metrics are sampled by default, which is every 1 otherwise.
-    pub fn sample_every(&mut self, period: impl IntoTime) {
+    pub fn every(&mut self, period: impl IntoTime) {
         self.outline.every = period.into_time();
     }
 

@@ -47,7 +47,7 @@ pub struct Report {
     /// The fingerprint of its last state, unless it failed.
     pub digest: Option<String>,
     /// The types whose state the digest leaves out, because they are not registered.
-    pub omitted: Vec<&'static str>,
+    pub digest_omits: Vec<&'static str>,
     /// Whether the same seed gives the same result.
     pub repeatable: bool,
     /// How long its set-up and its steps took.
@@ -83,7 +83,7 @@ impl Report {
             "status": self.status.name(),
             "time": number(self.time.as_f64()),
             "digest": self.digest,
-            "digest_omits": self.omitted,
+            "digest_omits": self.digest_omits,
             "repeatable": self.repeatable,
             "elapsed_ms": self.elapsed.as_micros() as f64 / 1e3,
             "metrics": metrics.collect::<Map<_, _>>(),

@@ -28,6 +28,7 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(Time, &[Option<f64>]) -> Result;
 
 /// A scenario that has been checked against its model, and is ready to run any number of times.
 #[derive(Clone)]
+#[must_use]
 pub struct Run {
     pub(crate) model: Arc<Prepared>,
     /// What the model was made from, so that a live run can make it anew.
@@ -174,6 +175,12 @@ impl Run {
         Self { progress, ..self }
     }
 
+    /// What was given to [`progress`](Self::progress).
+    #[doc(hidden)]
+    pub fn watcher(&self) -> &Progress {
+        &self.progress
+    }
+
     /// What the user should know about how the scenario was understood.
     pub fn notes(&self) -> &[String] {
         &self.notes
@@ -186,7 +193,7 @@ impl Run {
             name: name.to_string(),
             about: about.to_string(),
             unit: self.unit(),
-            until: self.until.as_f64(),
+            until: self.until,
             params: setting.params.clone(),
             roles: outline.roles.iter().map(|(_, name)| name.clone()).collect(),
             agent_types: outline.agent_types.clone(),
@@ -278,7 +285,7 @@ impl Run {
 
     pub(crate) fn kernel(&self, runtime: &Handle) -> Kernel {
         let _inside = runtime.enter();
-        Kernel::with_seed(self.seed)
+        Kernel::seeded(self.seed)
     }
 
     pub(crate) fn build(&self, kernel: &Kernel) -> Result<Box<dyn Simulation>> {
@@ -354,7 +361,7 @@ impl Run {
             status,
             time,
             digest: digest.as_ref().map(ToString::to_string),
-            omitted: digest.map(|digest| digest.omitted).unwrap_or_default(),
+            digest_omits: digest.map(|digest| digest.omitted).unwrap_or_default(),
             repeatable: self.is_repeatable(),
             elapsed,
             metrics: self.metric_names().map(String::from).zip(values).collect(),

@@ -22,6 +22,7 @@ pub(crate) enum Source {
 /// What to run. Nothing in it is checked against the model until it is made into a
 /// [`Run`](crate::Run). A later setting overrides an earlier one.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Scenario {
     pub(crate) source: Source,
     pub(crate) seed: Option<Given>,

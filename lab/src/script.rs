@@ -88,7 +88,7 @@ impl Model for Declared {
     }
 
     fn declare(&self, plan: &mut Plan<Habitat>) {
-        plan.data::<Habitat>("habitat");
+        plan.register::<Habitat>("habitat");
         for (number, name) in self.roles.iter().enumerate() {
             let role = plan.role_named::<Data>(name).expect("it was checked when it was read");
             if number < self.stepped {

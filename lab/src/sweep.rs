@@ -21,6 +21,7 @@ use std::{path::PathBuf, sync::Arc};
 use tables::Tables;
 
 /// A sweep that has been checked, and is ready to run.
+#[must_use]
 pub struct Sweep<'a> {
     design: Design<'a>,
     extras: Extras,

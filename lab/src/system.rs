@@ -114,7 +114,7 @@ impl Model for SystemFile {
         plan.system(&self.0);
         let until = self.0.horizon().max(Time::units(3600));
         plan.until(until);
-        plan.sample_every(60.0 * (until.as_f64() / 86_400.0).ceil());
+        plan.every(60.0 * (until.as_f64() / 86_400.0).ceil());
     }
 
     fn world(&self, _: &mut Rng) -> Result<World> {

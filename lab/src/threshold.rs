@@ -23,6 +23,7 @@ pub(crate) const FORMAT: u32 = 1;
 
 /// A search that has been checked, and is ready to run. It bisects, so it takes the share of runs
 /// that meet the goal to rise with the value, or with [`largest`](Self::largest) to fall.
+#[must_use]
 pub struct Threshold<'a> {
     design: Design<'a>,
     goal: Goal,

@@ -13,8 +13,12 @@ use std::ops::{Add, Index, IndexMut, Sub};
 const MAX_BUCKETS: f64 = 4e6;
 
 /// A point in two or three dimensions: [`DVec2`] or [`DVec3`].
+#[diagnostic::on_unimplemented(
+    note = "write `Continuous<DVec2, T>` for a plane with marks of type `T`"
+)]
 pub trait Point:
-    Copy
+    Sealed
+    + Copy
     + Default
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -24,6 +28,10 @@ pub trait Point:
     #[doc(hidden)]
     const AXES: usize;
 }
+
+pub trait Sealed {}
+impl Sealed for DVec2 {}
+impl Sealed for DVec3 {}
 
 impl Point for DVec2 {
     const AXES: usize = 2;

@@ -49,8 +49,8 @@ impl<T: Default> Network<T> {
             [cosine, sine].map(|part| radius * (1.05 + part))
         };
         picture.extent = [2.1 * radius; 2];
-        for edge in self.topology().graph().raw_edges().iter().take(MAX_EDGES) {
-            let ([x, y], [to_x, to_y]) = (at(edge.source().index()), at(edge.target().index()));
+        for (from, to, _) in self.topology().edges().take(MAX_EDGES) {
+            let ([x, y], [to_x, to_y]) = (at(from), at(to));
             picture.lines.push([x, y, to_x, to_y]);
         }
         self.all().for_each(|it| picture.figure(it.agent, at(it.place), look(it.mark)));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// The most cells that a grid can have, and the most nodes or edges of a network.
-pub const MAX_CELLS: usize = 100_000_000;
+pub(crate) const MAX_CELLS: usize = 100_000_000;
 
 const MOORE: [(i32, i32); 8] =
     [(-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1)];
@@ -64,7 +64,7 @@ pub(crate) struct Run {
 }
 
 impl Lattice {
-    /// A rectangle with edges, of 1 to [`MAX_CELLS`] cells.
+    /// A rectangle with edges, of 1 to 100 million cells.
     pub fn bounded(width: u32, height: u32) -> Result<Self, SpaceError> {
         if !(1..=MAX_CELLS as u64).contains(&(u64::from(width) * u64::from(height))) {
             let size = format!("a grid has 1 to {MAX_CELLS} cells, not {width} by {height}");
@@ -89,6 +89,7 @@ impl Lattice {
     }
 
     /// With four neighbours to a cell, so that distance is the sum of the steps along both axes.
+    #[must_use]
     pub fn von_neumann(self) -> Self {
         Self { shape: Shape::VonNeumann, ..self }
     }

@@ -38,6 +38,13 @@ pub struct Neighbour<'a, P, T> {
     pub mark: &'a T,
 }
 
+impl<P: Copy, T> Copy for Neighbour<'_, P, T> {}
+impl<P: Copy, T> Clone for Neighbour<'_, P, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 /// An influence on a space. Its outcome is whether it was carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -2,7 +2,7 @@
 //!
 //! The generators draw from Rolecall's own pinned streams, so a seed gives one network for good.
 
-use crate::{MAX_CELLS, SpaceError};
+use crate::{SpaceError, lattice::MAX_CELLS};
 use petgraph::{
     algo::astar,
     graph::{NodeIndex, UnGraph},
@@ -187,9 +187,9 @@ impl Topology {
         Self::from_edges(nodes, edges)
     }
 
-    /// The graph, for petgraph's other algorithms.
-    pub fn graph(&self) -> &UnGraph<(), f64> {
-        &self.0
+    /// Each edge's two nodes and its length.
+    pub fn edges(&self) -> impl ExactSizeIterator<Item = (usize, usize, f64)> {
+        self.0.raw_edges().iter().map(|it| (it.source().index(), it.target().index(), it.weight))
     }
 
     /// The number of nodes.

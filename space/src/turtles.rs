@@ -56,9 +56,9 @@ pub enum Deed<P = ()> {
     Forward(f64),
     /// Sets the patch underfoot.
     Paint(P),
-    /// Leaves one mark of a kind on the patch.
+    /// Leaves one token of a kind on the patch.
     Drop(Name),
-    /// Takes one mark of a kind from the patch.
+    /// Takes one token of a kind from the patch.
     Take(Name),
     /// Adds an amount to a field, on the patch.
     Emit(Name, f64),
@@ -70,7 +70,7 @@ pub enum Deed<P = ()> {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is named after its deed")]
 pub enum Done {
-    /// There was no such mark or field, a number was not finite, or another turtle won the patch.
+    /// There was no such token or field, a number was not finite, or another turtle won the patch.
     #[default]
     Nothing,
     /// An edge was in the way.
@@ -91,12 +91,12 @@ struct Scent {
 }
 
 /// A world of turtles. They stand at real points, and each unit square is a patch that holds a `P`,
-/// counts of marks, and the values of fields. `Entry::evolve` diffuses and evaporates the fields.
+/// counts of tokens, and the values of fields. `Entry::evolve` diffuses and evaporates the fields.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turtles<P = ()> {
     space: Continuous<DVec2, Turtle>,
     patches: Patches<P>,
-    marks: BTreeMap<Name, Patches<u32>>,
+    tokens: BTreeMap<Name, Patches<u32>>,
     fields: BTreeMap<Name, Scent>,
     longest_stride: f64,
 }
@@ -114,8 +114,8 @@ impl<P> Turtles<P> {
         let lattice = patches.lattice();
         let extent = DVec2::new(lattice.width().into(), lattice.height().into());
         let build = if lattice.is_wrapped() { Continuous::wrapped } else { Continuous::bounded };
-        let (marks, fields) = Default::default();
-        Ok(Self { space: build(extent, 4.0)?, patches, marks, fields, longest_stride: 0.0 })
+        let (tokens, fields) = Default::default();
+        Ok(Self { space: build(extent, 4.0)?, patches, tokens, fields, longest_stride: 0.0 })
     }
 
     /// Adds a field of zeros, with the shares that diffuse and evaporate in each period.
@@ -136,15 +136,15 @@ impl<P> Turtles<P> {
         self.fields.get(name).map(|scent| &scent.field)
     }
 
-    /// The counts of one kind of mark, if any was ever dropped.
-    pub fn marks(&self, kind: &str) -> Option<&Patches<u32>> {
-        self.marks.get(kind)
+    /// The counts of one kind of token, if any was ever dropped.
+    pub fn tokens(&self, kind: &str) -> Option<&Patches<u32>> {
+        self.tokens.get(kind)
     }
 
-    /// The counts of one kind of mark, to change.
-    pub fn marks_mut(&mut self, kind: impl Into<Name>) -> &mut Patches<u32> {
+    /// The counts of one kind of token, to change.
+    pub fn tokens_mut(&mut self, kind: impl Into<Name>) -> &mut Patches<u32> {
         let lattice = *self.lattice();
-        self.marks.entry(kind.into()).or_insert_with(|| Patches::new(lattice, |_| 0))
+        self.tokens.entry(kind.into()).or_insert_with(|| Patches::new(lattice, |_| 0))
     }
 
     /// The patches.
@@ -190,9 +190,9 @@ impl<P> Turtles<P> {
         Some(Cell::new(point.x as i32, point.y as i32))
     }
 
-    /// How many marks of a kind are underfoot.
-    pub fn marks_here(&self, turtle: AgentId, kind: &str) -> u32 {
-        self.marks(kind).zip(self.cell(turtle)).map_or(0, |(marks, cell)| marks[cell])
+    /// How many tokens of a kind are underfoot.
+    pub fn tokens_here(&self, turtle: AgentId, kind: &str) -> u32 {
+        self.tokens(kind).zip(self.cell(turtle)).map_or(0, |(tokens, cell)| tokens[cell])
     }
 
     /// The heading from a turtle to a point, the short way round.
@@ -266,12 +266,12 @@ impl<P> Turtles<P> {
                 Some(Done::Painted)
             }
             Deed::Drop(kind) => {
-                let count = &mut self.marks_mut(kind)[cell];
+                let count = &mut self.tokens_mut(kind)[cell];
                 *count = count.checked_add(1)?;
                 Some(Done::Dropped)
             }
             Deed::Take(kind) => {
-                let count = &mut self.marks.get_mut(&kind)?[cell];
+                let count = &mut self.tokens.get_mut(&kind)?[cell];
                 *count = count.checked_sub(1)?;
                 Some(Done::Took)
             }
@@ -291,11 +291,11 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
         self.carry_out(by, deed, rx.now()).unwrap_or_default()
     }
 
-    /// One turtle at a time can paint a patch, or take or drop its marks.
+    /// One turtle at a time can paint a patch, or take or drop its tokens.
     fn claims(&self, by: AgentId, deed: &Deed<P>, claims: &mut Claims) {
         let kind = match deed {
             Deed::Paint(_) => "patch",
-            Deed::Drop(_) | Deed::Take(_) => "marks",
+            Deed::Drop(_) | Deed::Take(_) => "tokens",
             _ => return,
         };
         if let Some(cell) = self.cell(by) {
@@ -321,14 +321,14 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
         self.space.take(agent);
     }
 
-    /// Beside the queries of a space: `heading`, `patch`, `marks` of a kind, `field` and `uphill` of a
+    /// Beside the queries of a space: `heading`, `patch`, `tokens` of a kind, `field` and `uphill` of a
     /// field, and `met` within a radius.
     fn query(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value> {
         let (cell, text) = (self.cell(by), || <&str>::deserialize(argument));
         Ok(match name {
             "heading" => json!(self.space.mark(by).map(Turtle::heading)),
             "patch" => json!(cell.map(|cell| &self.patches[cell])),
-            "marks" => json!(self.marks_here(by, text()?)),
+            "tokens" => json!(self.tokens_here(by, text()?)),
             "field" => json!(self.field(text()?).zip(cell).map(|(field, cell)| field[cell])),
             "uphill" => json!(self.uphill(by, text()?)),
             "met" => json!(self.met(by, f64::deserialize(argument)?)),
@@ -347,8 +347,8 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
         for (name, scent) in &self.fields {
             picture.layer(name, scent.field.values().iter().map(|value| *value as f32));
         }
-        for (name, marks) in &self.marks {
-            picture.layer(name, marks.values().iter().map(|count| *count as f32));
+        for (name, tokens) in &self.tokens {
+            picture.layer(name, tokens.values().iter().map(|count| *count as f32));
         }
     }
 }

@@ -104,7 +104,7 @@ async fn agents_that_would_wait_for_each_other_get_the_cycle() {
             let (number, envelope) = cx.recv().await.unwrap();
             let answer =
                 cx.ask(next, number, PATIENCE).await.unwrap_or_else(|error: AskError| error);
-            Ok(cx.reply(&envelope, answer).await?)
+            Ok(cx.reply_to(&envelope, answer).await?)
         }
     };
     let a = kernel.launch_async(X, relay(Y)).await.unwrap().id();
@@ -123,7 +123,7 @@ async fn the_host_asks_a_role_and_learns_who_is_late() {
     let late = async |mut cx: AsyncContext<u32>| {
         let (_, envelope) = cx.recv().await.unwrap();
         tokio::time::sleep(2 * PATIENCE).await;
-        assert_eq!(cx.reply(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late);
+        assert_eq!(cx.reply_to(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late);
         Ok(())
     };
     let late = rig.kernel.launch_async(X, late).await.unwrap().id();

@@ -103,7 +103,7 @@ impl Agent for Gossip {
 
 async fn stress(seed: u64) {
     let (kernel, counts, rng) =
-        (Kernel::with_seed(seed), Arc::new(Counts::default()), &mut Rng::new(seed));
+        (Kernel::seeded(seed), Arc::new(Counts::default()), &mut Rng::new(seed));
     let scheduler = Scheduler::new(&kernel, (), seed).unwrap().start().await.unwrap();
     let (permits, tally) = (Arc::new(tokio::sync::Semaphore::new(0)), counts.clone());
     let (host, allowed) = (kernel.clone(), permits.clone());

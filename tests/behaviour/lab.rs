@@ -148,5 +148,5 @@ fn a_failed_run_keeps_its_rows_and_users_text_stays_text() {
 
 #[test]
 fn a_report_names_the_types_that_its_digest_leaves_out() {
-    assert!(open("").unwrap().execute().unwrap().omitted.contains(&"Log"));
+    assert!(open("").unwrap().execute().unwrap().digest_omits.contains(&"Log"));
 }

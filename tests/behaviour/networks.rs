@@ -6,7 +6,7 @@ fn degrees(topology: &Topology) -> Vec<usize> {
     let degrees: Vec<_> = (0..topology.size()).map(|node| others(node).len()).collect();
     assert_eq!(
         degrees.iter().sum::<usize>(),
-        2 * topology.graph().edge_count(),
+        2 * topology.edges().len(),
         "a loop or a double edge"
     );
     degrees

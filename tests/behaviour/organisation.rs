@@ -1,5 +1,4 @@
 use crate::cast::*;
-use futures::StreamExt;
 use rolecall::{
     Notice,
     error::{LifeError, Refusal, RoleError, RoleError::*, Undelivered},
@@ -138,6 +137,6 @@ async fn a_watcher_that_plays_the_role_and_dies_is_reported_once(rig: &Rig) {
     let newcomer = rig.actor(X).await;
     assert_eq!(
         [stream.next().await, stream.next().await],
-        [left, Notice::Joined(newcomer.id, X.id())].map(Some)
+        [left, Notice::Joined(newcomer.id, X.id())]
     );
 }

@@ -98,7 +98,10 @@ impl Trial {
             0..3 => (Box::new(move |cx| cx.join(role)), plain.join(actor.id, which)),
             3..6 => (Box::new(move |cx| cx.leave(role)), plain.leave(actor.id, which)),
             6 => {
-                return assert_eq!(self.rig.kernel.kill(other).await.is_ok(), plain.end(other.id()));
+                return assert_eq!(
+                    self.rig.kernel.kill(other).await.is_ok(),
+                    plain.end(other.id())
+                );
             }
             7..10 => {
                 plain.deliver(other.id(), number);

@@ -117,8 +117,8 @@ impl Model for Club {
     fn declare(&self, plan: &mut Plan<()>) {
         plan.agents("member", MEMBER, 30, |_, _| Member::new());
         plan.schedule(Activator::new(MEMBER, Policy::shuffled()));
-        plan.data::<u32>("number");
-        (self.0 != "data").then(|| plan.data::<Mail>("mail"));
+        plan.register::<u32>("number");
+        (self.0 != "data").then(|| plan.register::<Mail>("mail"));
         (self.0 != "plays").then(|| plan.plays::<Member, _>(CLERK));
         (self.0 != "asks").then(|| plan.asks::<Member, u32>());
         plan.asks_all::<Member, u32>();

@@ -129,7 +129,10 @@ async fn a_condition_that_turns_true_schedules_its_event_each_time() {
         "full",
         |log: &Log| log.0.len() % 4 >= 2,
         0.5,
-        |log, rx| log.0.push((rx.now(), 9)),
+        |log, rx| {
+            log.0.push((rx.now(), 9));
+            Ok(())
+        },
     );
     let mut run = scheduler(Log::default(), [Entry::evolve(), rule]);
     let fired: Vec<_> =

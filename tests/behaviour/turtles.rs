@@ -81,5 +81,5 @@ async fn a_turtle_follows_a_gradient_to_its_top_and_marks_it() {
     run.launch(A, climb).unwrap();
     run.run_until(40).unwrap();
     let ground = run.view().world();
-    assert_eq!((ground.marks("flag").unwrap()[top], ground.space().all().count()), (1, 0));
+    assert_eq!((ground.tokens("flag").unwrap()[top], ground.space().all().count()), (1, 0));
 }

@@ -120,7 +120,7 @@ impl<W: World> Schedule<W> {
                 stage.change_world(|world, rx| event(world, rx))
             }
             (Work::Nest(steps, _), State::Nested(inner, clock)) => (0..*steps).try_for_each(|_| {
-                *clock = *clock + Time::units(1);
+                *clock += Time::units(1);
                 while let Some(next) =
                     inner.lines.iter().filter_map(Line::next).min().filter(|next| next <= clock)
                 {

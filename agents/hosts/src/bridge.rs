@@ -6,7 +6,7 @@
 use crate::{
     Guests, OpenWorld,
     engine::{Host, Verb},
-    verbs::{Turn, ticket_text},
+    verbs::{Turn, unwrap},
 };
 use anyhow::{Context as _, ensure};
 use rolecall_kernel::{Agent, Context, Data, Refusal, Result, Role, Time};
@@ -84,12 +84,12 @@ impl<W: OpenWorld> Bridge<W> {
     }
 
     /// Lets so many units of time pass in a second of the wall's clock, and waits for no answer beyond that.
-    pub fn paced(self, units_per_second: f64) -> Self {
+    pub fn pace(self, units_per_second: f64) -> Self {
         Self { pace: Some((units_per_second, Instant::now(), Time::ZERO)), ..self }
     }
 
     /// Gives the process up after this long without an answer, instead of three seconds.
-    pub fn with_patience(self, patience: Duration) -> Self {
+    pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
 
@@ -228,10 +228,9 @@ impl<W: OpenWorld> Agent<W> for Bridge<W> {
         self.tell("outcome", serde_json::to_value(outcome)?, cx)
     }
 
-    fn receive(&mut self, mut mail: Data, cx: &mut Context<Data, W>) -> Result {
-        let Some(ticket) = mail.ticket() else { return self.tell("receive", mail.value, cx) };
-        mail.value["ticket"] = ticket_text(ticket);
-        self.tell("answer", mail.value, cx)
+    fn receive(&mut self, mail: Data, cx: &mut Context<Data, W>) -> Result {
+        let (handler, value) = unwrap(mail);
+        self.tell(handler.word(), value, cx)
     }
 
     fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {

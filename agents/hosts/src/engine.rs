@@ -36,7 +36,7 @@ words! {
 words! {
     /// What a guest calls.
     Verb {
-        Id "id", Parent "parent", Now "now", Role "role", Envelope "envelope", Random "random",
+        Id "id", Parent "parent", Now "now", ActingRole "acting_role", Envelope "envelope", Random "random",
         Log "log", Query "query", Position "position", Mark "mark", Vacancy "vacancy",
         Count "count", Neighbours "neighbours", Influence "influence", Move "move", Show "show",
         Send "send", Broadcast "broadcast", Reply "reply", Ask "ask", AskAll "ask_all",

@@ -4,7 +4,7 @@ use crate::{
     Guests,
     engine::Handler,
     guests::Kind,
-    verbs::{Turn, ticket_text},
+    verbs::{Turn, unwrap},
 };
 use anyhow::Context as _;
 use rolecall_kernel::{Agent, Context, Custom, Data, Refusal, Result, Saver, World};
@@ -113,13 +113,9 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
         self.call(Handler::Outcome, || Ok(serde_json::to_value(outcome)?), cx, None).map(drop)
     }
 
-    fn receive(&mut self, mut mail: Data, cx: &mut Context<Data, W>) -> Result {
-        let handler = mail.ticket().map_or(Handler::Receive, |ticket| {
-            mail.value["ticket"] = ticket_text(ticket);
-            Handler::Answer
-        });
-        let mail_type = mail.kind();
-        self.call(handler, || Ok(mail.value), cx, mail_type).map(drop)
+    fn receive(&mut self, mail: Data, cx: &mut Context<Data, W>) -> Result {
+        let (mail_type, (handler, value)) = (mail.type_name(), unwrap(mail));
+        self.call(handler, || Ok(value), cx, mail_type).map(drop)
     }
 
     fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
@@ -158,7 +154,7 @@ impl<W: OpenWorld> Guests<W> {
         Custom::new(save, move |from| {
             let (name, state): (String, Data) = from.get()?;
             let mut guest = Guest::new(guests.clone(), guests.kind(&name)?, Value::Null);
-            let seat = guest.kind.code.lock().seat(&state.value)?;
+            let seat = guest.kind.code.lock().seat(state.value())?;
             guest.life = Life::Seated(seat);
             Ok(guest)
         })

@@ -151,6 +151,7 @@ impl<W: OpenWorld> Guests<W> {
     }
 
     /// Each type's program, and its number of agents.
+    #[doc(hidden)]
     pub fn programs(&self) -> Vec<(Program, usize)> {
         let kinds = self.kinds().into_iter();
         kinds

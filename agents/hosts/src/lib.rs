@@ -34,3 +34,5 @@ pub use bridge::{Bridge, Datagrams};
 pub use guest::{Guest, OpenWorld};
 pub use guests::{Guests, Spawn};
 pub use program::Program;
+
+rolecall_kernel::opaque!(Bridge<W: OpenWorld>, Guest<W: OpenWorld>, Guests<W: OpenWorld>);

@@ -130,6 +130,7 @@ impl Program {
     }
 
     /// Fails if it does not compile, or is no agent type.
+    #[doc(hidden)]
     pub fn verify(&self) -> Result<(), InputError> {
         self.load().map(drop).map_err(|error| InputError::new(format!("{error:#}")))
     }

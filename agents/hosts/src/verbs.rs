@@ -2,7 +2,7 @@
 
 use crate::{
     Guests, OpenWorld,
-    engine::{Host, Place, Verb, log},
+    engine::{Handler, Host, Place, Verb, log},
 };
 use anyhow::{Context as _, anyhow, ensure};
 use rolecall_kernel::{AgentId, Context, Data, Result, Role, RoleId, Ticket, Time, To};
@@ -20,8 +20,16 @@ pub(crate) struct Turn<'t, 'c, W: OpenWorld> {
 }
 
 /// As text, a ticket is exact in every engine, and can be a table's key.
-pub(crate) fn ticket_text(ticket: Ticket) -> Value {
+fn ticket_text(ticket: Ticket) -> Value {
     json!(ticket)["serial"].to_string().into()
+}
+
+/// The handler for some mail, and its argument.
+pub(crate) fn unwrap(mail: Data) -> (Handler, Value) {
+    let (ticket, mut value) = (mail.ticket(), mail.into_value());
+    let Some(ticket) = ticket else { return (Handler::Receive, value) };
+    value["ticket"] = ticket_text(ticket);
+    (Handler::Answer, value)
 }
 
 fn read<'v, T: Deserialize<'v>>(value: &'v Value, what: &str) -> Result<T> {
@@ -104,7 +112,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             Verb::Id => return Ok(json!(self.cx.id())),
             Verb::Parent => return Ok(json!(self.cx.parent())),
             Verb::Now => return Ok(self.cx.now().as_f64().into()),
-            Verb::Role => return Ok(self.role_name(self.cx.acting_role())),
+            Verb::ActingRole => return Ok(self.role_name(self.cx.acting_role())),
             Verb::Envelope => {
                 return Ok(json!(self.cx.envelope().map(|it| json!({
                     "from": it.from,

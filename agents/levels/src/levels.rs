@@ -68,7 +68,63 @@ pub(crate) struct Residence {
     pub parts: (Vec<AgentId>, usize),
 }
 
-/// A world of up to 64 levels, whose states are of type `S`. For unlike levels, `S` is an enum.
+/// Levels, after the IRM4MLS meta-model: a world in parts, each with its own state, period and
+/// queue of influences.
+///
+/// There can be 64, whose states are of type `S`. For unlike levels, `S` is an enum.
+///
+/// A level's agents are the players of a role. They decide at the start of the level's period, from
+/// time 0, and the level reacts at its end. At each instant all levels that are due react first, and
+/// then their agents and environments decide. Deciding changes no level, so probes and agents alike
+/// see each level as it last reacted.
+///
+/// ```
+/// # use rolecall_activators::Policy;
+/// # use rolecall_kernel::*;
+/// # use rolecall_levels::*;
+/// # use rolecall_scheduler::Scheduler;
+/// const HOUSE: Role = Role::new("levels/house");
+/// const GRID: Role = Role::new("levels/grid");
+///
+/// struct Demand(u32);
+///
+/// impl LevelState for Demand {
+///     type Influence = u32;
+///     type Mail = ();
+///
+///     fn react(&mut self, draws: Vec<Emitted<u32>>, _: &mut Surroundings<Self>) -> Result {
+///         self.0 = draws.iter().map(|draw| draw.influence).sum();
+///         Ok(())
+///     }
+/// }
+///
+/// struct Kettle;
+///
+/// impl Agent<Levels<Demand>> for Kettle {
+///     type Mail = ();
+///
+///     fn step(&mut self, cx: &mut Context<(), Levels<Demand>>) -> Result {
+///         let draw = if cx.perceive(GRID)?.0 > 100 { 0 } else { 2 };
+///         Ok(cx.emit(GRID, draw)?)
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result {
+/// let mut levels = Levels::new();
+/// levels.add("house", HOUSE, 1, Demand(0))?;
+/// levels.add("grid", GRID, 15, Demand(0))?;
+/// levels.perceives(HOUSE, GRID)?.influences(HOUSE, GRID)?;
+/// let entries = levels.entries(Policy::buffered());
+/// let mut scheduler = Scheduler::new(&Kernel::new(), levels, 0)?;
+/// for entry in entries {
+///     scheduler.add(entry)?;
+/// }
+/// scheduler.launch(HOUSE, Kettle)?;
+/// scheduler.run_until(15)?;
+/// assert_eq!(Levels::state(&scheduler.view(), GRID)?.0, 30);
+/// # Ok(()) }
+/// ```
 #[derive(Serialize, Deserialize)]
 #[serde(bound(serialize = "Level<S>: Serialize", deserialize = "Level<S>: DeserializeOwned"))]
 pub struct Levels<S: LevelState> {
@@ -229,11 +285,13 @@ impl<S: LevelState> Levels<S> {
     }
 
     /// When a level next reacts, after `now`.
+    #[doc(hidden)]
     pub fn next_reaction(&self, level: Role<S::Mail>, now: Time) -> Result<Time, LevelError> {
         Ok(now.next_beat(self.levels[self.number(level)?].period, Time::ZERO))
     }
 
     /// Whether nothing waits for a reaction.
+    #[doc(hidden)]
     pub fn is_quiet(&self) -> bool {
         self.levels.iter().all(|level| level.queue.is_empty())
     }

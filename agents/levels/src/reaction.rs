@@ -5,9 +5,6 @@ use parking_lot::Mutex;
 use rolecall_kernel::{AgentId, Newcomer, Reaction, Result, Rng, Role, Sender, Time, World};
 use serde::{Deserialize, Serialize};
 
-/// What an environment does at the start of its level's period.
-type Environment<S> = fn(&S, &mut Surroundings<S>) -> Result;
-
 /// The state of a level.
 pub trait LevelState: Send + Sync + Sized + 'static {
     /// What can be emitted into a level.
@@ -15,7 +12,8 @@ pub trait LevelState: Send + Sync + Sized + 'static {
     /// The mail type of the levels' agents.
     type Mail: Send + Sync + 'static;
     /// Each level's environment, which perceives and emits like an agent without a state.
-    const ENVIRONMENT: Option<Environment<Self>> = None;
+    #[allow(clippy::type_complexity)]
+    const ENVIRONMENT: Option<fn(&Self, &mut Surroundings<Self>) -> Result> = None;
 
     /// Reacts to all that was emitted into the level before this instant, and since its last reaction.
     fn react(
@@ -59,6 +57,7 @@ fn no_birth<'de, D: serde::Deserializer<'de>, T>(_: D) -> Result<T, D::Error> {
 }
 
 /// An influence on [`Levels`], which is made through [`InLevels`](crate::InLevels).
+#[doc(hidden)]
 pub struct Queued<S: LevelState>(pub(crate) Request<S>);
 
 /// Data would get round the graphs, so none is taken.

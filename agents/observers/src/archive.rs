@@ -2,7 +2,7 @@
 
 use crate::{Filter, TraceLine};
 use parking_lot::Mutex;
-use rolecall_kernel::{Envelope, Event, Hook, Kernel, MailId, RoleId, Time, Topic};
+use rolecall_kernel::{Envelope, Event, Hook, Kernel, MailId, RoleId, Topic};
 use serde::Serialize;
 use std::{
     collections::{HashMap, VecDeque},
@@ -88,11 +88,9 @@ impl Archive {
     /// The kernel keeps those whether or not anybody looks, though not their bodies.
     fn recall_dead_letters(&self) {
         for letter in self.kernel.dead_letters() {
-            struct Unknown;
-            let (envelope, time): (_, Time) = (&letter.envelope, letter.time);
-            let event = Event::Mail { envelope, content: &Unknown, dead: Some(&letter.reason) };
-            let line = TraceLine::of(&self.kernel, time, &event, &Filter::all());
-            line.into_iter().for_each(|line| self.shelves.lock().put(*envelope, line));
+            let line =
+                TraceLine::of(&self.kernel, letter.time, &Event::of(&letter), &Filter::all());
+            line.into_iter().for_each(|line| self.shelves.lock().put(letter.envelope, line));
         }
     }
 

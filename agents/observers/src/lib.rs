@@ -11,3 +11,5 @@ pub use archive::{Archive, Traffic};
 pub use mermaid::mermaid;
 pub use probe::{Probe, Recorder, Sample};
 pub use tracer::{Filter, TraceLine, TraceReader, Tracer};
+
+rolecall_kernel::opaque!(Probe<W: rolecall_kernel::World>, Recorder, Tracer, TraceReader);

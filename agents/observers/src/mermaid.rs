@@ -17,7 +17,7 @@ fn label(line: &TraceLine) -> String {
     let body = body.unwrap_or_default().replace('"', "").replace(':', "=");
     let cut = if body.chars().count() > 60 { "…" } else { "" };
     let dead = line.reason.iter().map(|reason| format!(" (dead, since {reason})"));
-    let kind = line.kind.as_deref().unwrap_or("mail");
+    let kind = line.type_name.as_deref().unwrap_or("mail");
     escaped(format!("{kind} {body:.60}{cut}{}", dead.collect::<String>()).trim())
 }
 

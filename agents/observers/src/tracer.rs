@@ -33,6 +33,7 @@ enum Test {
 
 /// Which messages to trace. A message must pass every test. The mail of services is never traced.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Filter(Vec<Test>);
 
 impl Filter {
@@ -136,7 +137,7 @@ pub struct TraceLine {
     pub reason: Option<String>,
     /// The name of the message's type, if that is registered.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<Cow<'static, str>>,
+    pub type_name: Option<Cow<'static, str>>,
     /// The message, if its type is registered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
@@ -151,7 +152,7 @@ impl TraceLine {
 
     #[inline(never)]
     fn new(kernel: &Kernel, time: Time, event: &Event) -> Option<Self> {
-        let Event::Mail { envelope, content, dead } = *event else { return None };
+        let Event::Mail { envelope, content, dead, .. } = *event else { return None };
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
         let (kind, body) = kernel.to_data(content).unzip();
         Some(Self {
@@ -165,13 +166,14 @@ impl TraceLine {
             cause: envelope.cause,
             outcome: if dead.is_some() { "dead" } else { "handled" }.into(),
             reason: dead.map(ToString::to_string),
-            kind: kind.map(Cow::from),
+            type_name: kind.map(Cow::from),
             body,
         })
     }
 }
 
 /// A running tracer. It ends when it is finished or dropped, or with the kernel.
+#[must_use]
 pub struct Tracer {
     stop: oneshot::Sender<()>,
     result: oneshot::Receiver<io::Result<()>>,

@@ -308,6 +308,6 @@ impl<W: World> Observer<W> {
 async fn reply(kernel: &Kernel, replies: Vec<(Envelope, Result<Time, SchedulerError>)>) {
     for (asker, answer) in replies {
         // The asker may have stopped waiting.
-        _ = kernel.reply(&asker, answer).await;
+        _ = kernel.reply_to(&asker, answer).await;
     }
 }

@@ -92,9 +92,10 @@ impl<W: World> SchedulerHandle<W> {
         self.command(Command::Pace(units_per_second)).await
     }
 
-    /// See [`Scheduler::add`]. It returns when the free members of the entry's groups are held.
-    pub async fn add(&self, entry: impl Into<Entry<W>>) -> Result {
-        self.command(Command::Add(entry.into())).await
+    /// See [`Scheduler::add`]. It returns the entry's name when the free members of its groups are held.
+    pub async fn add(&self, entry: impl Into<Entry<W>>) -> Result<String> {
+        let entry = entry.into();
+        Ok(self.with(|scheduler| scheduler.add(entry)).await??)
     }
 
     /// See [`Scheduler::remove`].

@@ -11,3 +11,7 @@ pub use agent::Command;
 pub use handle::{SchedulerError, SchedulerHandle};
 pub use scheduler::Scheduler;
 pub use view::View;
+
+use rolecall_kernel::{World, opaque};
+
+opaque!(Scheduler<W: World>, SchedulerHandle<W: World>, Command<W: World>);

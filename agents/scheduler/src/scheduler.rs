@@ -112,6 +112,7 @@ impl<W: World> Scheduler<W> {
     }
 
     /// Launches all of some agents, or else none, and returns them. Their random streams come from `stream`.
+    #[doc(hidden)]
     pub fn launch_all<A: Agent<W>>(
         &mut self,
         roles: impl Roles<A::Mail>,
@@ -191,6 +192,7 @@ impl<W: World> Scheduler<W> {
 
     /// Like [`run_until`](Self::run_until), but before each instant `goes_on` is given the time,
     /// and can end the run early.
+    #[doc(hidden)]
     pub fn run_while(
         &mut self,
         until: Time,
@@ -219,6 +221,7 @@ impl<W: World> Scheduler<W> {
     }
 
     /// The next instant at which anything is due.
+    #[doc(hidden)]
     pub fn next_due(&mut self) -> Result<Option<Time>, Failure> {
         self.stage.health()?;
         Ok(self.schedule.next(&mut self.stage)?.filter(|next| *next <= Time::MAX))

@@ -48,6 +48,7 @@ impl<'a, W: World> View<'a, W> {
     }
 
     /// A held agent of any type, with the name of that type.
+    #[doc(hidden)]
     pub fn any_agent(&self, agent: AgentId) -> Option<(&'static str, &'a dyn Any)> {
         self.0.stage.agent(agent)
     }

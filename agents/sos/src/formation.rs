@@ -161,6 +161,7 @@ impl fmt::Display for Miss {
 #[non_exhaustive]
 pub enum Formation {
     /// The goal can be met.
+    #[non_exhaustive]
     Formed {
         /// How.
         organisation: Outline,
@@ -168,6 +169,7 @@ pub enum Formation {
         is_best: bool,
     },
     /// No organisation meets the goal.
+    #[non_exhaustive]
     Impossible {
         /// The bound that fails, in the try that came closest.
         lack: Lack,

@@ -72,6 +72,7 @@ pub enum Fate {
     /// The goal is still met, with no repair.
     Absorbed,
     /// The goal is met again.
+    #[non_exhaustive]
     Repaired {
         /// The highest level that had to act.
         level: String,
@@ -79,6 +80,7 @@ pub enum Fate {
         seconds: f64,
     },
     /// The goal is no longer met.
+    #[non_exhaustive]
     Defeated {
         /// A bound that fails.
         lack: Lack,

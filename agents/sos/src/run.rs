@@ -93,6 +93,7 @@ fn recast(cx: &mut Cx, played: &mut Vec<Role<Mail>>, new: Vec<Role<Mail>>) {
 
 impl System {
     /// The names of the roles whose players live at each level: `levels/NAME`.
+    #[doc(hidden)]
     pub fn level_roles(&self) -> impl Iterator<Item = String> {
         self.levels().map(|level| format!("levels/{level}"))
     }
@@ -192,6 +193,7 @@ impl System {
     }
 
     /// Whether no news is on its way, and no head has a decision to take.
+    #[doc(hidden)]
     pub fn is_settled(&self, view: &View<World>) -> bool {
         let levels = self.level_roles().filter_map(|name| Role::<Mail>::unannounced(&name).ok());
         view.world().is_quiet()

@@ -274,11 +274,13 @@ impl System {
     }
 
     /// Whether a component may work in several groups at once.
+    #[doc(hidden)]
     pub fn shares_components(&self) -> bool {
         self.0.roles.iter().any(|role| role.across != 0)
     }
 
     /// A time by which all that happens at set times is over, and has had time to be repaired.
+    #[doc(hidden)]
     pub fn horizon(&self) -> Time {
         let over = |it: &Disturbance| match it.event {
             Event::Harm { lasts: Some(lasts), .. } => it.at + lasts,

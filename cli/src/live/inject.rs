@@ -8,7 +8,7 @@ use crate::{
 use anyhow::Result;
 use rolecall_hosts::Program;
 use rolecall_input::InputError;
-use rolecall_lab::{Change, Newcomers};
+use rolecall_lab::{Change, Cohort};
 use serde_json::Value;
 use std::{path::PathBuf, time::Duration};
 
@@ -41,9 +41,9 @@ impl Arguments {
     }
 
     pub fn answer(self, is_json: bool) -> Result<Answer> {
-        let newcomers = self.cast.newcomers()?;
+        let cohort = self.cast.newcomers()?;
         let mut launch =
-            (newcomers != Newcomers::default() || self.cast.count.is_some()).then_some(newcomers);
+            (cohort != Cohort::default() || self.cast.count.is_some()).then_some(cohort);
         let mut inject = |program: Program| {
             let what = format!("injected {}", program.name());
             change(&self.to, Change::Inject(program, launch.clone()), &what)

@@ -17,7 +17,7 @@ const KEPT: usize = 100_000;
 #[command(after_help = "Example:\n  rolecall trace --from market/broker --count 20 --to live")]
 pub struct Arguments {
     /// Only mail from this role
-    #[arg(long, value_name = "GROUP/ROLE")]
+    #[arg(long, visible_alias = "from-role", value_name = "GROUP/ROLE")]
     from: Option<String>,
     /// Only mail to this role
     #[arg(long, value_name = "GROUP/ROLE")]
@@ -66,7 +66,7 @@ fn describe(line: &TraceLine) -> String {
         .filter(|body| !body.is_null())
         .map(|body| format!(" {:.200}", body.to_string()));
     let dead = line.reason.iter().map(|reason| format!("  DEAD: {reason}"));
-    let (time, kind) = (short(line.time), line.kind.as_deref().unwrap_or("mail"));
+    let (time, kind) = (short(line.time), line.type_name.as_deref().unwrap_or("mail"));
     let (id, conversation, rest) =
         (line.id, line.conversation, String::from_iter(body.chain(dead)));
     format!("at {time}  #{id} in #{conversation}  {from} → {to}  {kind}{rest}\n")

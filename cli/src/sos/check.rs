@@ -39,12 +39,12 @@ impl Arguments {
         let system = super::system(&self.subject, catalogue)?;
         let mut json = json!({"system": system.name(), "objective": system.objective()});
         let (status, verdict, outline) = match system.form() {
-            Formation::Formed { organisation, is_best } => {
+            Formation::Formed { organisation, is_best, .. } => {
                 json["is_best"] = is_best.into();
                 let doubt = if is_best { "" } else { " The search budget ran out, so there may be a better organisation." };
                 ("formed", format!("can meet its goal, and has formed after {} s.{doubt}", short(organisation.ready)), Some(organisation))
             }
-            Formation::Impossible { lack, partial } => {
+            Formation::Impossible { lack, partial, .. } => {
                 json["lack"] = json!(lack);
                 ("impossible", format!("cannot meet its goal: {lack}.\nThis is as near as it comes."), Some(partial))
             }

@@ -36,7 +36,7 @@ impl Arguments {
             .map(|case| &case.fate)
         {
             None => return Ok(Answer::new(describe(&system, k, &found), json)),
-            Some(Fate::Defeated { lack }) => {
+            Some(Fate::Defeated { lack, .. }) => {
                 format!("{name} cannot meet its goal even with no loss: {lack}.\n")
             }
             Some(_) => format!(
@@ -101,7 +101,7 @@ fn survivals(system: &System, cases: &[Case]) -> Vec<[String; 4]> {
     let mut slowest = BTreeMap::new();
     for case in cases {
         let (level, seconds) = match &case.fate {
-            Fate::Repaired { level, seconds } => {
+            Fate::Repaired { level, seconds, .. } => {
                 (system.levels().position(|name| name == level), *seconds)
             }
             Fate::Absorbed => (None, 0.0),

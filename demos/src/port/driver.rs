@@ -79,7 +79,7 @@ impl Driver {
     fn launch(self, scheduler: &mut Scheduler<World>) -> Result {
         let bridge = Bridge::new(self.address, DRIVER)?;
         scheduler
-            .launch(DRIVER, if self.pace > 0.0 { bridge.paced(self.pace) } else { bridge })
+            .launch(DRIVER, if self.pace > 0.0 { bridge.pace(self.pace) } else { bridge })
             .map(drop)
     }
 }

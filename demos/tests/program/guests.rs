@@ -5,12 +5,12 @@ use rolecall::{
     AgentId,
     guest::Program,
     lab::{Run, Scenario},
-    live::{Change, Live, Newcomers},
+    live::{Change, Cohort, Live},
 };
 use serde_json::json;
 
 fn inject(live: &Live, program: Program, role: &str, count: usize) -> Vec<AgentId> {
-    live.change(Change::Inject(program, Some(Newcomers::new(role, count)))).unwrap().agents
+    live.change(Change::Inject(program, Some(Cohort::new(role, count)))).unwrap().agents
 }
 
 /// A type whose `step` has this body, on line 2.
@@ -129,7 +129,7 @@ fn guests_that_keep_one_instant_going_for_ever_are_removed() {
         inject(&live, Program::new("bad.luau", code), "market/client", 1);
         live.step(3).unwrap();
         let status = live.status().unwrap();
-        assert_eq!((status.error, status.removals, status.time), (None, 1, json!(3)), "{code}");
+        assert_eq!((status.error, status.removals, status.time.as_f64()), (None, 1, 3.0), "{code}");
     }
 }
 
@@ -155,7 +155,7 @@ fn a_swap_that_fails_in_any_part_leaves_the_old_code_and_states() {
         (new(once), None, "the migration failed"),
         (
             new("return { start = function() error('no') end }"),
-            Some(Newcomers::new("market/client", 1)),
+            Some(Cohort::new("market/client", 1)),
             "bad.luau:1: no",
         ),
     ] {

@@ -4,7 +4,7 @@ use rolecall::{
     Rng,
     guest::Program,
     lab::{Run, Scenario},
-    live::{Change, Live, Newcomers},
+    live::{Change, Cohort, Live},
     observe::Filter,
 };
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ pub fn start(scenario: Scenario) -> Live {
 }
 
 fn launch(name: &str, role: &str, count: usize) -> Change {
-    Change::Launch(name.into(), Newcomers::new(role, count))
+    Change::Launch(name.into(), Cohort::new(role, count))
 }
 
 #[test]
@@ -35,11 +35,11 @@ fn every_model_is_drawn_and_inspected_and_takes_a_guest_without_a_change_of_its_
         // Some boards are full.
         live.change(Change::Kill(figure.agent)).unwrap();
         let code = "return { step = function(self) self.turns = (self.turns or 0) + 1 end }";
-        let mut newcomers = Newcomers::new("visit/guest", 1);
+        let mut newcomers = Cohort::new("visit/guest", 1);
         newcomers.activator = Some("sequential".into());
         let guest =
             live.change(Change::Inject(Program::new("g.luau", code), Some(newcomers))).unwrap();
-        while live.status().unwrap().time.as_f64() < Some(guest.time.floor() + 2.0) {
+        while live.status().unwrap().time.as_f64() < guest.time.as_f64().floor() + 2.0 {
             live.step(1).unwrap();
         }
         assert_eq!(live.inspect(guest.agents[0]).unwrap().state, json!({"turns": 2}), "{model}");
@@ -80,11 +80,11 @@ fn the_log_of_any_interventions_is_enough_to_repeat_the_run() {
                 Program::open(["inject/hunter.luau", "inject/hunter.wasm"][rng.below(2)]).unwrap();
             let policy = ["shuffled", "buffered", "events", "poisson", "sequential"][rng.below(5)];
             let sheep = live.players("meadow/sheep", 5).unwrap();
-            let mut unfit = Newcomers::new("meadow/wolf", 2);
+            let mut unfit = Cohort::new("meadow/wolf", 2);
             unfit.state = json!({"energy": "none"});
             _ = live.change(match rng.below(7) {
                 0 => launch("sheep", "meadow/sheep", rng.below(9)),
-                1 => Change::Inject(hunter, Some(Newcomers::new("meadow/wolf", 2))),
+                1 => Change::Inject(hunter, Some(Cohort::new("meadow/wolf", 2))),
                 2 if !sheep.is_empty() => Change::Kill(sheep[0]),
                 3 => Change::Set("wolf_breed".into(), rng.unit().to_string()),
                 4 => Change::Activator(format!("meadow/wolf={policy}")),

@@ -203,7 +203,7 @@ impl Kernel {
     /// let kernel = Kernel::new();
     /// kernel.launch_async(DOUBLER, async |mut cx: AsyncContext<u32>| {
     ///     while let Some((number, envelope)) = cx.recv().await {
-    ///         cx.reply(&envelope, 2 * number).await?;
+    ///         cx.reply_to(&envelope, 2 * number).await?;
     ///     }
     ///     Ok(())
     /// }).await?;

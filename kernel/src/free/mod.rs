@@ -21,3 +21,4 @@ use runner::Runner;
 pub use speech::SendError;
 pub use supervisor::Restarts;
 pub(crate) use waiter::Waiters;
+pub use watch::RoleWatch;

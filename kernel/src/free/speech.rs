@@ -2,7 +2,8 @@
 
 use super::waiter::Waiter;
 use crate::{
-    AgentId, Answer, Answers, AskError, Envelope, Exit, Kernel, Role, Ticket, To, Undelivered,
+    AgentId, Answer, Answers, AskError, Envelope, Exit, Kernel, Recipient, Role, Ticket,
+    Undelivered,
     error::panicked,
     mail::{Inquiry, Item, Letter, MailKind, Office, Payload, Signal},
     organisation::Route,
@@ -109,7 +110,7 @@ impl Kernel {
     /// receiver's mailbox is full.
     pub async fn send<T: Send + 'static>(
         &self,
-        to: impl Into<To<T>>,
+        to: impl Recipient<T>,
         mail: T,
     ) -> Result<(), SendError<T>> {
         self.sending(self.origin(), to.into().target).push_one(Payload::new(mail)).await
@@ -133,7 +134,7 @@ impl Kernel {
     }
 
     /// Answers a message.
-    pub async fn reply<T: Send + 'static>(
+    pub async fn reply_to<T: Send + 'static>(
         &self,
         to: &Envelope,
         mail: T,
@@ -149,7 +150,7 @@ impl Kernel {
     /// that agent is itself waiting, however indirectly, for this one.
     pub async fn ask<R: Send + 'static, T: Send + 'static>(
         &self,
-        to: impl Into<To<T>>,
+        to: impl Recipient<T>,
         question: T,
         timeout: Duration,
     ) -> Result<R, AskError> {

@@ -6,9 +6,22 @@ use crate::{
     mail::{Item, Office, Signal},
     organisation::Change,
 };
-use futures::Stream;
 
-struct RoleWatch(Waiter, AnyRole);
+/// Tells who joins and leaves a role, until it is dropped. See [`Kernel::watch_role`].
+pub struct RoleWatch(Waiter, AnyRole);
+
+impl RoleWatch {
+    /// The next change. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> Notice {
+        loop {
+            if let Item::Signal(_, signal) = self.0.next().await
+                && let Signal::Notice(notice) = *signal
+            {
+                return notice;
+            }
+        }
+    }
+}
 
 impl Drop for RoleWatch {
     fn drop(&mut self) {
@@ -67,19 +80,11 @@ impl Kernel {
         }
     }
 
-    /// A stream of who joins and leaves a role from now on.
-    pub async fn watch_role<R: Into<AnyRole>>(
-        &self,
-        role: R,
-    ) -> impl Stream<Item = Notice> + Send + Unpin + use<R> {
+    /// Starts to watch who joins and leaves a role.
+    pub async fn watch_role(&self, role: impl Into<AnyRole>) -> RoleWatch {
         let watch = RoleWatch(Waiter::new(self), role.into());
         // A watch is never refused.
         _ = self.change(AgentId::HOST, &Change::Watch(watch.1, watch.0.ticket)).await;
-        Box::pin(futures::stream::unfold(watch, async |mut watch| match watch.0.next().await {
-            Item::Signal(_, ref signal) if let Signal::Notice(notice) = &**signal => {
-                Some((notice.clone(), watch))
-            }
-            _ => None,
-        }))
+        watch
     }
 }

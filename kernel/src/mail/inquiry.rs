@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 /// What came of [`Context::ask`](crate::Context::ask).
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer<R> {
     /// The ticket that `ask` returned.
@@ -17,7 +17,7 @@ pub struct Answer<R> {
 }
 
 /// What came of asking a whole role.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answers<R> {
     /// The ticket that `ask_all` returned.

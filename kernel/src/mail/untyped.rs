@@ -4,38 +4,64 @@ use super::{Letter, MailKind, Office, Payload, Signal};
 use crate::{AgentId, Answer, Answers, Exit, Kernel, Ticket, Undelivered};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::{Value, json};
-use std::{any::TypeId, sync::Arc};
+use std::{
+    any::TypeId,
+    fmt::{Debug, Display},
+    sync::Arc,
+};
 
 /// Mail as a JSON value. An agent that takes it can play any role, and gets the mail of every
 /// [registered](Kernel::register) type. Sent to another agent, it becomes the type that is wanted.
 #[derive(Clone, Debug, Default)]
 pub struct Data {
-    /// The message.
-    pub value: Value,
-    kind: Option<&'static str>,
-    written_at: Option<Arc<str>>,
+    /// The copies of a broadcast share it.
+    value: Arc<Value>,
+    type_name: Option<&'static str>,
+    written_at: Option<Arc<dyn Source>>,
     ticket: Option<Ticket>,
 }
+
+/// The code that wrote some [`Data`].
+pub trait Source: Debug + Display + Send + Sync {}
+
+impl<T: Debug + Display + Send + Sync> Source for T {}
 
 impl Data {
     /// A message.
     pub fn new(value: Value) -> Self {
-        Self { value, ..Self::default() }
+        Self { value: value.into(), type_name: None, written_at: None, ticket: None }
+    }
+
+    /// The message.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The message, to keep.
+    pub fn into_value(self) -> Value {
+        Arc::unwrap_or_clone(self.value)
     }
 
     /// Names the code that wrote it. If the receiver cannot read it, the sender fails with that name.
-    pub fn written_at(self, place: Arc<str>) -> Self {
-        Self { written_at: Some(place), ..self }
+    #[doc(hidden)]
+    pub fn written_at(self, place: impl Source + 'static) -> Self {
+        Self { written_at: Some(Arc::new(place)), ..self }
     }
 
     /// The name of the type that it was sent as, if it had one.
-    pub fn kind(&self) -> Option<&'static str> {
-        self.kind
+    pub fn type_name(&self) -> Option<&'static str> {
+        self.type_name
     }
 
     /// The question that it answers, if it was made from an [`Answer`] or from [`Answers`].
     pub fn ticket(&self) -> Option<Ticket> {
         self.ticket
+    }
+}
+
+impl From<Value> for Data {
+    fn from(value: Value) -> Self {
+        Self::new(value)
     }
 }
 
@@ -107,7 +133,7 @@ impl Letter {
         let data = kernel.to_data(self.payload.as_any());
         let (kind, value) =
             data.ok_or_else(|| Undelivered::NotData(self.payload.type_name().into()))?;
-        self.payload = Payload::new(Data { kind: Some(kind), ..Data::new(value) });
+        self.payload = Payload::new(Data { type_name: Some(kind), ..Data::new(value) });
         Ok(())
     }
 

@@ -20,6 +20,7 @@ type Gatekeeper = Arc<dyn Fn(&Candidate) -> bool + Send + Sync>;
 ///     .gatekeeper(|candidate| candidate.pass == Some("sworn in"));
 /// ```
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Rules {
     pub(super) bounds: Vec<(RoleId, usize, usize)>,
     pub(super) incompatible: Vec<(RoleId, RoleId)>,

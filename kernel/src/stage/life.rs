@@ -2,10 +2,11 @@
 
 use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage};
 use crate::{
-    Address, Agent, AgentId, Error, Event, Exit, LifeError, MAX_AGENTS, Newcomer, Result, Rng,
-    Roles, Topic, World,
+    Address, Agent, AgentId, Error, Event, Exit, LifeError, Newcomer, Result, Rng, Roles, Topic,
+    World,
     context::Occasion,
     error::shield,
+    id::MAX_AGENTS,
     mail::{MailKind, Office},
     organisation::{Casting, Change},
     outbox::Origin,

@@ -32,6 +32,7 @@ impl Finding {
     }
 
     /// The p-value as it is quoted, such as `= 0.031` or `< 0.001`.
+    #[doc(hidden)]
     pub fn p_text(&self) -> Option<String> {
         self.p.map(|p| if p < 0.001 { "< 0.001".into() } else { format!("= {p:.3}") })
     }
@@ -92,6 +93,7 @@ impl Comparison {
     }
 
     /// The findings of each metric, the baseline first.
+    #[doc(hidden)]
     pub fn by_metric(&self) -> impl Iterator<Item = &[Finding]> {
         self.findings.chunk_by(|a, b| a.metric == b.metric)
     }
@@ -133,6 +135,7 @@ impl Comparison {
     }
 
     /// How the numbers were arrived at, fit to quote.
+    #[doc(hidden)]
     pub fn method(&self) -> String {
         let tests = self.findings.iter().filter(|finding| finding.p.is_some()).count();
         format!(

@@ -10,7 +10,7 @@ use crate::{
 use anyhow::{Context, bail, ensure};
 use rolecall_hosts::Program;
 use rolecall_input::{Given, find, is_typo, unknown};
-use rolecall_kernel::{AgentId, Result, Role};
+use rolecall_kernel::{AgentId, Result, Role, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
@@ -24,9 +24,9 @@ const MAX_ROLE_NAME: usize = 200;
 #[non_exhaustive]
 pub enum Change {
     /// Launches agents of a type that the model declares, or that was injected.
-    Launch(String, Newcomers),
+    Launch(String, Cohort),
     /// Adds a type or swaps its code, and may launch some of it.
-    Inject(Program, Option<Newcomers>),
+    Inject(Program, Option<Cohort>),
     /// Kills an agent.
     Kill(AgentId),
     /// Gives a [live](crate::Plan::live) parameter a value.
@@ -45,7 +45,7 @@ pub enum Change {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Newcomers {
+pub struct Cohort {
     /// Their role, as `group/role`. Without one, it is that in which the model launches their type.
     pub role: Option<String>,
     /// How many.
@@ -56,13 +56,13 @@ pub struct Newcomers {
     pub activator: Option<String>,
 }
 
-impl Default for Newcomers {
+impl Default for Cohort {
     fn default() -> Self {
         Self { role: None, count: 1, state: Value::Null, activator: None }
     }
 }
 
-impl Newcomers {
+impl Cohort {
     /// Some agents in a role.
     pub fn new(role: &str, count: usize) -> Self {
         Self { role: Some(role.into()), count, ..Self::default() }
@@ -74,7 +74,8 @@ impl Newcomers {
 #[non_exhaustive]
 pub struct Changed {
     /// The time at which it took effect, after all that was due then.
-    pub time: f64,
+    #[serde(with = "crate::output::units")]
+    pub time: Time,
     /// The agents that it launched.
     pub agents: Vec<AgentId>,
     /// What the user should know.
@@ -86,7 +87,7 @@ impl Course {
     pub fn change(&mut self, change: &Change) -> Result<Changed> {
         let now = self.now();
         self.origin.get_or_insert_with(|| Recipe::of(&self.run));
-        let mut changed = Changed { time: now.as_f64(), ..Changed::default() };
+        let mut changed = Changed { time: now, ..Changed::default() };
         let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
         let mut entry = Intervention::new(now, change.clone());
         match &result {
@@ -103,16 +104,16 @@ impl Course {
 
     fn apply(&mut self, change: &Change, changed: &mut Changed) -> Result {
         match change {
-            Change::Launch(name, newcomers) => {
+            Change::Launch(name, cohort) => {
                 let (name, is_guest) = self.simulation.find_type(name)?;
-                let (role, timetable) = self.cast(&name, is_guest, newcomers, changed)?;
-                changed.agents = self.simulation.launch(&name, &role, newcomers)?;
+                let (role, timetable) = self.cast(&name, is_guest, cohort, changed)?;
+                changed.agents = self.simulation.launch(&name, &role, cohort)?;
                 self.reschedule(timetable)
             }
             Change::Inject(program, None) => self.simulation.inject(program, None).map(drop),
-            Change::Inject(program, Some(newcomers)) => {
-                let (role, timetable) = self.cast(program.name(), true, newcomers, changed)?;
-                changed.agents = self.simulation.inject(program, Some((&role, newcomers)))?;
+            Change::Inject(program, Some(cohort)) => {
+                let (role, timetable) = self.cast(program.name(), true, cohort, changed)?;
+                changed.agents = self.simulation.inject(program, Some((&role, cohort)))?;
                 self.reschedule(timetable)
             }
             Change::Kill(agent) => self.simulation.kill(*agent),
@@ -136,19 +137,19 @@ impl Course {
         &self,
         name: &str,
         is_guest: bool,
-        newcomers: &Newcomers,
+        cohort: &Cohort,
         changed: &mut Changed,
     ) -> Result<(String, Timetable)> {
-        Given::new("count", newcomers.count).number(0..=MAX_COUNT)?;
-        let role = newcomers.role.clone().or_else(|| self.simulation.usual_role(name));
+        Given::new("count", cohort.count).number(0..=MAX_COUNT)?;
+        let role = cohort.role.clone().or_else(|| self.simulation.usual_role(name));
         let role = role.with_context(|| format!("a `{name}` needs a role: --role GROUP/ROLE"))?;
         ensure!(role.len() <= MAX_ROLE_NAME, "a role's name has up to {MAX_ROLE_NAME} bytes");
         let mut roles = self.known_roles();
         let role = match find(&role, &roles) {
             Some(at) => roles[at].clone(),
-            None if newcomers.activator.is_some() || (is_guest && !is_typo(&role, &roles)) => {
+            None if cohort.activator.is_some() || (is_guest && !is_typo(&role, &roles)) => {
                 Role::<()>::unannounced(&role)?;
-                if newcomers.activator.is_none() {
+                if cohort.activator.is_none() {
                     changed.notes.push(format!(
                         "`{role}` is new, so its players only get mail until `ctl activator` gives it a policy"
                     ));
@@ -159,7 +160,7 @@ impl Course {
                 bail!("{} A new role needs --activator POLICY.", unknown("role", &role, &roles))
             }
         };
-        let timetable = match &newcomers.activator {
+        let timetable = match &cohort.activator {
             Some(policy) => {
                 self.edit(Given::new("", format!("{role}={policy}")), roles, changed)?
             }

@@ -54,13 +54,13 @@ impl Session {
 }
 
 /// Mail as it is handled. See [`Live::trace`]. The trace ends when this is dropped.
-pub struct Following {
+pub struct Trace {
     earlier: VecDeque<TraceLine>,
     tracer: Option<(Tracer, oneshot::Receiver<()>)>,
     reader: TraceReader,
 }
 
-impl Following {
+impl Trace {
     /// The next line, or `None` after the last of a run that has finished.
     pub async fn next(&mut self) -> Option<TraceLine> {
         if let Some(line) = self.earlier.pop_front() {
@@ -84,14 +84,14 @@ impl Following {
 
 impl Live {
     /// Follows the mail that passes a filter, after up to `earlier` lines of what is kept.
-    pub fn trace(&self, filter: Filter, earlier: usize) -> Result<Following> {
+    pub fn trace(&self, filter: Filter, earlier: usize) -> Result<Trace> {
         self.ask(move |session| {
             let earlier = session.archive().last(earlier, &filter, |_| true).into();
             let (tracer, reader) = block_on(Tracer::follow(&session.kernel, filter, BACKLOG))?;
             let (follower, finished) = oneshot::channel();
             session.post.followers.retain(|follower| !follower.is_closed());
             session.post.followers.extend((session.state() != State::Finished).then_some(follower));
-            Ok(Following { earlier, tracer: Some((tracer, finished)), reader })
+            Ok(Trace { earlier, tracer: Some((tracer, finished)), reader })
         })
     }
 

@@ -4,10 +4,7 @@
 //! for itself. Until then every viewer gets the one before, so viewers cannot slow a run by much.
 
 use super::{Live, refusal, series::Point, session::Session};
-use crate::{
-    Description,
-    output::{number, tidy},
-};
+use crate::{Description, output::tidy};
 use rolecall_hosts::Program;
 use rolecall_input::Given;
 use rolecall_kernel::{AgentId, Picture, Result, Tally, Time};
@@ -41,9 +38,11 @@ pub struct Standing {
     /// Whether it is going.
     pub state: State,
     /// Its clock.
-    pub time: Value,
+    #[serde(with = "crate::output::units")]
+    pub time: Time,
     /// Its end.
-    pub until: Value,
+    #[serde(with = "crate::output::units")]
+    pub until: Time,
     /// The most units of its time that pass in a second.
     pub pace: Option<f64>,
     /// Its fingerprint, unless it is running.
@@ -69,8 +68,11 @@ pub struct Standing {
     /// The latest hundred of those, each with its file and line.
     pub removed: Vec<String>,
     /// What a system of systems has told its modeller, with the times: the latest hundred.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub messages: Vec<(f64, String)>,
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        serialize_with = "crate::output::units::with_texts"
+    )]
+    pub messages: Vec<(Time, String)>,
 }
 
 /// One agent, as data.
@@ -165,8 +167,8 @@ impl Session {
             simulation.programs().into_iter().map(|(it, count)| (it.name().into(), count.into()));
         Standing {
             state: self.state(),
-            time: number(simulation.now().as_f64()),
-            until: number(run.until.as_f64()),
+            time: simulation.now(),
+            until: run.until,
             pace: self.pace.map(|(pace, ..)| pace),
             digest: None,
             error: self.error.clone(),
@@ -182,11 +184,7 @@ impl Session {
             mail: counts.mail,
             removals: counts.removals,
             removed: counts.removed.iter().map(ToString::to_string).collect(),
-            messages: simulation
-                .messages()
-                .into_iter()
-                .map(|(time, it)| (time.as_f64(), it))
-                .collect(),
+            messages: simulation.messages(),
         }
     }
 }
@@ -217,6 +215,7 @@ impl Live {
     }
 
     /// A recent picture.
+    #[doc(hidden)]
     pub fn frame(&self) -> Result<Arc<Frame>> {
         self.ask(|it| {
             it.sights.frame.get(it.freshness(), || it.course.simulation.frame().map(Arc::new))
@@ -224,6 +223,7 @@ impl Live {
     }
 
     /// The code of each injected type.
+    #[doc(hidden)]
     pub fn programs(&self) -> Result<Vec<Program>> {
         self.ask(|session| {
             Ok(session.course.simulation.programs().into_iter().map(|(it, _)| it).collect())
@@ -255,8 +255,7 @@ impl Live {
             });
             it.sights.glance = glance;
             let (state, pace) = (it.state(), it.pace.map(|(pace, ..)| pace));
-            let (time, until) =
-                (number(it.course.now().as_f64()), number(it.course.run.until.as_f64()));
+            let (time, until) = (it.course.now(), it.course.run.until);
             Ok((Standing { state, pace, time, until, ..standing? }, it.series.points.clone()))
         })
     }

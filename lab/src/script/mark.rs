@@ -36,7 +36,7 @@ impl Mark {
 
 impl From<Data> for Mark {
     fn from(data: Data) -> Self {
-        Self::of(&data.value)
+        Self::of(data.value())
     }
 }
 

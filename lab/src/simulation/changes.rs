@@ -1,7 +1,7 @@
 //! What a user can do to a run between two steps. Each is done whole, or not at all.
 
 use super::{Looks, Prepared, Running};
-use crate::{Newcomers, Plan, natives::Batch, system::OWN_TYPES, timetable::Timetable};
+use crate::{Cohort, Plan, natives::Batch, system::OWN_TYPES, timetable::Timetable};
 use anyhow::{Context, bail, ensure};
 use rolecall_hosts::{OpenWorld, Program};
 use rolecall_input::{Given, InputError};
@@ -23,11 +23,11 @@ pub(crate) trait Changes {
     fn find_type(&self, name: &str) -> Result<(String, bool), InputError>;
     /// The role in which the model launches a type.
     fn usual_role(&self, name: &str) -> Option<String>;
-    fn launch(&mut self, name: &str, role: &str, newcomers: &Newcomers) -> Result<Vec<AgentId>>;
+    fn launch(&mut self, name: &str, role: &str, cohort: &Cohort) -> Result<Vec<AgentId>>;
     fn inject(
         &mut self,
         program: &Program,
-        launch: Option<(&str, &Newcomers)>,
+        launch: Option<(&str, &Cohort)>,
     ) -> Result<Vec<AgentId>>;
     fn kill(&mut self, agent: AgentId) -> Result;
     /// Takes the plan of the same model, in which `param` has another value.
@@ -62,8 +62,8 @@ impl<W: OpenWorld> Changes for Running<W> {
         known.find(|(id, _)| *id == role).map(|(_, name)| name.clone())
     }
 
-    fn launch(&mut self, name: &str, role: &str, newcomers: &Newcomers) -> Result<Vec<AgentId>> {
-        let (Newcomers { count, state, .. }, kernel) = (newcomers, self.scheduler.kernel());
+    fn launch(&mut self, name: &str, role: &str, cohort: &Cohort) -> Result<Vec<AgentId>> {
+        let (Cohort { count, state, .. }, kernel) = (cohort, self.scheduler.kernel());
         let (typed, before) = (kernel.role::<Data>(role)?, *self.launched.get(name).unwrap_or(&0));
         let stream = self.stream.named(name).numbered(before as u64);
         let natives = Vec::from_iter(self.plan.natives.iter().filter(|it| it.name == name));
@@ -93,10 +93,10 @@ impl<W: OpenWorld> Changes for Running<W> {
     fn inject(
         &mut self,
         program: &Program,
-        launch: Option<(&str, &Newcomers)>,
+        launch: Option<(&str, &Cohort)>,
     ) -> Result<Vec<AgentId>> {
         self.guests.clone().inject_and(program, || match launch {
-            Some((role, newcomers)) => self.launch(program.name(), role, newcomers),
+            Some((role, cohort)) => self.launch(program.name(), role, cohort),
             None => Ok(Vec::new()),
         })
     }

@@ -102,6 +102,7 @@ impl System {
     }
 
     /// Makes a component of a running system fail until further notice, or else recover.
+    #[doc(hidden)]
     pub fn set_failed(scheduler: &mut Scheduler<World>, component: u32, is_failed: bool) -> Result {
         let count = Posting::all(&scheduler.view()).count();
         anyhow::ensure!(

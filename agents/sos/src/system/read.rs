@@ -52,8 +52,10 @@ pub(super) fn names<T>(items: &[T], name: impl Fn(&T) -> &str) -> Vec<&str> {
 
 impl System {
     /// The values of `objective`, the default first.
+    #[doc(hidden)]
     pub const OBJECTIVES: [&str; 3] = ["fewest", "cheapest", "most-spare"];
     /// The values of `repair`, the default last.
+    #[doc(hidden)]
     pub const REPAIRS: [&str; 3] = ["none", "local", "escalate"];
 
     /// Reads a system file.
@@ -73,16 +75,19 @@ impl System {
     }
 
     /// Its `objective`.
+    #[doc(hidden)]
     pub fn objective(&self) -> &'static str {
         Self::OBJECTIVES[self.0.objective as usize]
     }
 
     /// Its `repair`.
+    #[doc(hidden)]
     pub fn repair(&self) -> &'static str {
         Self::REPAIRS[self.0.reach as usize]
     }
 
     /// The same system with another `objective` and `repair`.
+    #[doc(hidden)]
     pub fn with(mut self, objective: &str, repair: &str) -> Result<Self> {
         let given = [Given::new("objective", objective), Given::new("repair", repair)];
         Arc::make_mut(&mut self.0).read_choices(Some(&given[0]), Some(&given[1]))?;

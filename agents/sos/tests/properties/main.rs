@@ -23,7 +23,7 @@ fn formation_succeeds_exactly_when_brute_force_does_and_costs_as_little() {
         let design = Design::random(&mut Rng::new(seed));
         let (file, parts) = (design.file(), design.parts());
         match (System::new(&file).unwrap().form(), brute::cheapest(&design, &parts)) {
-            (Formation::Formed { organisation, is_best }, Some(least)) => {
+            (Formation::Formed { organisation, is_best, .. }, Some(least)) => {
                 assert!(brute::is_met(&design, &organisation), "{seed}: {file}");
                 let used: BTreeSet<_> = organisation
                     .all()
@@ -41,7 +41,7 @@ fn formation_succeeds_exactly_when_brute_force_does_and_costs_as_little() {
                 );
                 formed += 1;
             }
-            (Formation::Impossible { lack, partial }, None) => {
+            (Formation::Impossible { lack, partial, .. }, None) => {
                 assert!(lack.has < lack.needs, "{seed}: {lack} in {file}");
                 assert!(
                     design.has_sequence() || !brute::is_met(&design, &partial),
