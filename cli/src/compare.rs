@@ -41,7 +41,7 @@ impl Arguments {
         let compare = nats.crew()?.into_iter().fold(compare, Compare::crew);
         let comparison = attend(|progress| compare.progress(progress).execute())?;
         let mut text = summary(&comparison);
-        if let Some(out) = &output.out {
+        if let Some(out) = output.out.filter(|_| !comparison.seeds.is_empty()) {
             text += &format!(
                 "Wrote the findings, the runs and a figure of each metric to {}\n",
                 out.display()

@@ -18,6 +18,7 @@ mod target;
 mod terminal;
 mod threshold;
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 use rolecall_input::{InputError, printable};
 use rolecall_lab::Catalogue;
@@ -83,14 +84,18 @@ impl Answer {
         Self { text, json, exit: Exit::Done }
     }
 
-    fn print(&self, is_json: bool) -> std::io::Result<()> {
+    /// False if the reader has gone, which is no fault.
+    fn print(&self, is_json: bool) -> anyhow::Result<bool> {
         let text = match is_json {
             // A command that streams has printed its lines already.
             true if self.json.is_null() => String::new(),
             true => format!("{}\n", self.json),
             false => self.text.lines().map(|line| printable(line) + "\n").collect(),
         };
-        std::io::stdout().write_all(text.as_bytes())
+        match std::io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+            written => written.map(|()| true).context("cannot write the output"),
+        }
     }
 }
 
@@ -99,6 +104,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     _ = tracing_subscriber::fmt()
         .with_writer(std::io::stderr.with_filter(|it| !it.target().starts_with("async_nats")))
+        .log_internal_errors(false)
         .without_time()
         .with_target(false)
         .try_init();
@@ -126,13 +132,9 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         };
         let error = format!("{error:#}");
         terminal::say("error", &error);
-        Answer { text: String::new(), json: json!({"status": "failed", "error": error}), exit }
+        let status = if let Exit::Interrupted = exit { "interrupted" } else { "failed" };
+        Answer { text: String::new(), json: json!({"status": status, "error": error}), exit }
     });
-    match answer.print(json) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            terminal::say("error", &format!("cannot write the output: {error}"));
-            ExitCode::from(Exit::Failed as u8)
-        }
-        _ => ExitCode::from(answer.exit as u8),
-    }
+    let printed = answer.print(json).inspect_err(|it| terminal::say("error", &format!("{it:#}")));
+    ExitCode::from(printed.map_or(Exit::Failed, |_| answer.exit) as u8)
 }

@@ -7,9 +7,9 @@ use crate::{
     terminal::{say, table},
 };
 use anyhow::Result;
-use rolecall_input::short;
+use rolecall_input::{InputError, short};
 use rolecall_lab::{Catalogue, Report, Run, Scenario, Status};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// How many of a system's latest messages the summary shows.
 const MESSAGES: usize = 15;
@@ -98,6 +98,12 @@ impl Resume {
 impl Replay {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
         let replay = rolecall_lab::Replay::open(catalogue, &self.folder)?;
+        let place = |folder: &Path| folder.canonicalize().ok();
+        let source =
+            place(&self.folder).map(|it| if it.is_file() { it.with_file_name("") } else { it });
+        if self.files.output.out.as_deref().and_then(place) == source {
+            anyhow::bail!(InputError::new("--out would overwrite the record that is replayed"));
+        }
         let report = Serving::default().carry_out(self.files.configure(replay.run())?, None)?;
         let (mut answer, matches) = (self.files.answer(&report), replay.matches(&report));
         (answer.json["recorded_digest"], answer.json["matches"]) =

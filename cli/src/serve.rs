@@ -36,8 +36,9 @@ impl Serving {
         if !self.paused && live.status()?.state == rolecall_lab::State::Paused {
             live.resume()?;
         }
-        console.serve(&live)?;
-        out.map(|folder| console.announce(folder)).transpose()?;
+        let served =
+            console.serve(&live).and_then(|()| out.map_or(Ok(()), |it| console.announce(it)));
+        served.inspect_err(|_| _ = live.stop())?;
         if !console.is_local() {
             say("warning", "other machines can reach this run, and its traffic is not encrypted");
         }

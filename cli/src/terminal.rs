@@ -3,10 +3,14 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use rolecall_input::printable;
 use rolecall_lab::Progress;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag::{register, register_conditional_shutdown},
+};
 use std::{
     io::Write,
     sync::{
-        LazyLock,
+        LazyLock, Once,
         mpsc::{self, RecvTimeoutError},
     },
     time::Duration,
@@ -37,15 +41,18 @@ pub fn interruption() -> Progress {
     PROGRESS.clone()
 }
 
-/// The first Ctrl-C interrupts it, and a second ends the process.
+/// The first Ctrl-C interrupts it, and a second ends the process. A hang-up is left to `nohup`.
 pub fn interruptible() -> Progress {
-    let (progress, signalled) = (interruption(), interruption());
-    // A program that has a handler of its own keeps it.
-    _ = ctrlc::set_handler(move || match signalled.is_interrupted() {
-        true => std::process::exit(crate::Exit::Interrupted as i32),
-        false => signalled.interrupt(),
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(|| {
+        for signal in [SIGINT, SIGTERM] {
+            let (flag, status) = (interruption().flag(), crate::Exit::Interrupted as i32);
+            register_conditional_shutdown(signal, status, flag.clone())
+                .and_then(|_| register(signal, flag))
+                .expect("these signals can be caught");
+        }
     });
-    progress
+    interruption()
 }
 
 /// Does long work that is [`interruptible`], with a bar if standard error is a terminal.

@@ -50,7 +50,10 @@ impl Gateway {
         let (client, own) = (server.connect().await?, server.subject(format!("node.{node}")));
         match client.request(own.clone(), Vec::new().into()).await.map_err(|error| error.kind()) {
             Err(RequestErrorKind::NoResponders) => {}
-            _ => bail!("another node of this deployment has the number {node}"),
+            Ok(_) => bail!("another node of this deployment has the number {node}"),
+            Err(error) => bail!(
+                "cannot tell whether the number {node} is free ({error}): something listens at {own}, or the account may not use _INBOX.>"
+            ),
         }
         let frames = futures::stream::select(
             client.subscribe(own).await?,

@@ -1,6 +1,6 @@
 //! The rounds of a run on several nodes, over NATS.
 //!
-//! No node can be more than a round ahead of another. So a node that waits sends its last two
+//! No node can be more than a round ahead of another. So a node that is asked sends its last two
 //! messages again, and nothing is lost as long as all come back within their silence.
 
 use crate::{
@@ -27,7 +27,8 @@ struct Head {
     node: usize,
     nodes: usize,
     life: u64,
-    /// The round, the number of this piece and that of all. A sign of life has none.
+    /// The round, the number of this piece and that of all. A sign of life has none, and
+    /// its body lists the nodes that are asked to send again.
     piece: Option<(u64, usize, usize)>,
 }
 
@@ -45,6 +46,7 @@ struct Rounds {
     own: Head,
     round: u64,
     sent: [Vec<Vec<u8>>; 2],
+    is_asked: bool,
     peers: Vec<Peer>,
     progress: Progress,
 }
@@ -76,6 +78,7 @@ pub fn lock_step(run: Run, server: &Server, node: u16, nodes: u16) -> Result<Run
         own,
         round: 0,
         sent: Default::default(),
+        is_asked: false,
         peers,
         progress: run.watcher().clone(),
     };
@@ -124,16 +127,21 @@ impl Rounds {
         self.sent = [std::mem::take(&mut self.sent[1]), frames.collect()];
         self.send(&self.sent[1]).await;
         let (began, mut pause) = (Instant::now(), BEAT);
-        let mut resend = began + pause;
+        let (mut ask, mut resent) = (began + pause, None);
         while self.awaited().next().is_some() {
             if let Ok(message) = timeout(BEAT, self.frames.next()).await {
                 self.hear(&message.context("the connection has closed")?.payload)?;
             }
-            if Instant::now() > resend {
-                self.check(began)?;
+            if self.is_asked && resent.is_none_or(|at: Instant| at.elapsed() > BEAT) {
                 self.send(self.sent.iter().flatten()).await;
+                (self.is_asked, resent) = (false, Some(Instant::now()));
+            }
+            if Instant::now() > ask {
+                self.check(began)?;
+                let awaited = self.awaited().flat_map(|(node, _)| (node as u16).to_le_bytes());
+                self.send([&frame::seal(&self.own, &Vec::from_iter(awaited))]).await;
                 pause = (2 * pause).min(5 * BEAT);
-                resend = Instant::now() + pause;
+                ask = Instant::now() + pause;
             }
         }
         let whole = |peer: &mut Peer| {
@@ -187,6 +195,8 @@ impl Rounds {
         let peer = peer
             .with_context(|| format!("node {node} was restarted, or two nodes have that number"))?;
         peer.heard = Some((life, Instant::now()));
+        let own = (self.own.node as u16).to_le_bytes();
+        self.is_asked |= piece.is_none() && body.as_chunks().0.contains(&own);
         if let Some((round, at, all)) =
             piece.filter(|it| (self.round..self.round + 2).contains(&it.0))
         {

@@ -1,7 +1,7 @@
 //! Where the server is, how to get in, and the subjects of one deployment on it.
 
 use anyhow::{Context, Result, anyhow};
-use async_nats::{Client, ConnectOptions, ServerAddr, connection::State};
+use async_nats::{Client, ConnectOptions, Event, ServerAddr, connection::State};
 use rolecall_input::InputError;
 use std::{env::var_os, fmt, time::Duration};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -13,8 +13,8 @@ const OVERHEAD: usize = 1024;
 /// A NATS server, and one deployment on it. It is shown without its credentials.
 ///
 /// Those are a user and password or a token in the URL, or else in the variables that NATS's own tools
-/// read: `NATS_USER`, `NATS_PASSWORD`, `NATS_TOKEN` and `NATS_CREDS`. A `tls://` URL demands TLS, with
-/// the files `NATS_CA`, `NATS_CERT` and `NATS_KEY` if they are set.
+/// read: `NATS_USER`, `NATS_PASSWORD`, `NATS_TOKEN` and `NATS_CREDS`. A `tls://` URL demands TLS, and
+/// so does setting the files `NATS_CA`, or `NATS_CERT` and `NATS_KEY`.
 #[derive(Clone)]
 pub struct Server {
     address: ServerAddr,
@@ -97,8 +97,13 @@ impl Server {
         let text = |name| std::env::var(name).ok();
         let delay =
             |tries: usize| Duration::from_millis(100 * tries.saturating_sub(1).min(5) as u64);
-        let mut options =
-            ConnectOptions::new().name("rolecall").no_echo().reconnect_delay_callback(delay);
+        let warn = |event| async move {
+            if let Event::ServerError(_) | Event::SlowConsumer(_) = event {
+                tracing::warn!("NATS: {event}");
+            }
+        };
+        let mut options = ConnectOptions::new().name("rolecall").no_echo();
+        options = options.reconnect_delay_callback(delay).event_callback(warn);
         let user = text("NATS_USER").map(|user| (user, text("NATS_PASSWORD")));
         options =
             match self.secret.clone().or(user).or(text("NATS_TOKEN").map(|token| (token, None))) {
@@ -152,6 +157,8 @@ impl Background {
         Ok(Self(Some(
             Builder::new_multi_thread()
                 .worker_threads(1)
+                // A worker has up to 1,024 runs at a time.
+                .max_blocking_threads(2048)
                 .thread_stack_size(8 << 20)
                 .enable_all()
                 .build()?,

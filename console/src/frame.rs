@@ -1,6 +1,6 @@
 //! A run's picture, made small for the page. However large the world, a frame stays under a few MB.
 
-use crate::routes::{Answer, Problem, answer, blocking};
+use crate::reply::{Answer, Problem, answer, blocking};
 use axum::{
     extract::{Query, State},
     http::{StatusCode, header::CONTENT_TYPE},

@@ -1,6 +1,6 @@
 //! What every request must pass, whatever its route.
 
-use crate::routes::Problem;
+use crate::reply::Problem;
 use axum::{
     body::{Body, to_bytes},
     extract::{Request, State},

@@ -6,6 +6,7 @@
 mod frame;
 mod guard;
 mod mail;
+mod reply;
 mod routes;
 
 use anyhow::{Context, Result};
@@ -24,7 +25,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 /// The version of `live.json`.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 /// How long open requests get to finish when the server closes.
 const GRACE: Duration = Duration::from_secs(2);
 

@@ -1,6 +1,6 @@
 //! The routes that show mail.
 
-use crate::routes::{Answer, Problem, answer, blocking};
+use crate::reply::{Answer, Problem, answer, blocking};
 use axum::{
     body::Body,
     extract::{Query, State},

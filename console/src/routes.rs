@@ -4,16 +4,16 @@ use crate::{
     frame::{self, Gallery},
     guard::{self, Guard},
     mail,
+    reply::{Answer, answer, blocking},
 };
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, Query, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::header::CONTENT_TYPE,
     middleware,
-    response::{IntoResponse, Redirect, Response},
+    response::Redirect,
     routing::{get, post},
 };
-use rolecall_input::InputError;
 use rolecall_kernel::AgentId;
 use rolecall_lab::{Change, Live};
 use serde::Deserialize;
@@ -38,37 +38,6 @@ const ASSETS: [(&str, &str); 10] = assets![
 ];
 /// The most players of a role that are listed.
 const MAX_PLAYERS: usize = 1000;
-
-pub struct Problem(pub StatusCode, pub String);
-
-impl From<anyhow::Error> for Problem {
-    fn from(error: anyhow::Error) -> Self {
-        let status =
-            if error.is::<InputError>() { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
-        Self(status, format!("{error:#}"))
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.0, Json(json!({"error": self.1}))).into_response()
-    }
-}
-
-/// Waits for the run on a thread where that holds up no other request.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> Result<T, Problem> {
-    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)??)
-}
-
-pub type Answer = Result<Json<Value>, Problem>;
-
-pub async fn answer<T: serde::Serialize>(
-    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> Answer {
-    blocking(|| Ok(Json(serde_json::to_value(work()?)?))).await
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]

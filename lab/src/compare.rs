@@ -120,7 +120,8 @@ impl Compare {
                      use a longer --every, or fewer seeds"
                 )));
             }
-            output::reserve(&files::paths(folder, first), self.force)?;
+            let paths = [files::figures(folder, first), output::result_paths(folder)].concat();
+            output::reserve(&paths, self.force)?;
         }
         let (policies, extras) =
             (self.runs.len(), Extras { series: self.out.is_some(), agents: false });
@@ -151,7 +152,7 @@ impl Compare {
         let trials: Vec<Vec<&Outcome>> = (0..policies).map(of_policy).collect();
         let seeds = whole.iter().map(|trials| seed(trials[0].run)).collect();
         let comparison = Comparison::new(&self.runs, &trials, seeds, whole.len() < self.seeds);
-        if let Some(folder) = &self.out {
+        if let Some(folder) = self.out.as_ref().filter(|_| !whole.is_empty()) {
             files::write(folder, self, &trials, &comparison)?;
         }
         Ok(comparison)

@@ -104,11 +104,8 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 /// its figures into `figures/` there. Returns the files, the page first.
 pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let folder = folder.as_ref();
-    // With --force, one kind of result may have been written over another.
-    let written = KINDS
-        .iter()
-        .filter_map(|it| Some((folder.join(it.0).metadata().ok()?.modified().ok(), it)));
-    let Some((_, (file, format, kind, describe))) = written.max_by_key(|it| it.0) else {
+    let Some((file, format, kind, describe)) = KINDS.iter().find(|it| folder.join(it.0).exists())
+    else {
         let names = KINDS.map(|it| it.0).join(", ");
         anyhow::bail!(InputError::new(format!(
             "{} holds no result: none of {names} is there",

@@ -7,25 +7,31 @@ use std::sync::{
 
 /// Shows how far a run or a comparison has come, and can end it early. Clones share their state.
 #[derive(Clone, Debug, Default)]
-pub struct Progress(Arc<(AtomicU64, AtomicBool)>);
+pub struct Progress(Arc<AtomicU64>, Arc<AtomicBool>);
 
 impl Progress {
     /// The share that is done, from 0 to 1.
     pub fn share(&self) -> f64 {
-        f64::from_bits(self.0.0.load(Relaxed))
+        f64::from_bits(self.0.load(Relaxed))
     }
 
     /// Ends the work after the present instant. What was recorded is kept.
     pub fn interrupt(&self) {
-        self.0.1.store(true, Relaxed);
+        self.1.store(true, Relaxed);
     }
 
     /// Whether it was interrupted.
     pub fn is_interrupted(&self) -> bool {
-        self.0.1.load(Relaxed)
+        self.1.load(Relaxed)
+    }
+
+    /// What a signal handler sets to interrupt it.
+    #[doc(hidden)]
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        self.1.clone()
     }
 
     pub(crate) fn set_share(&self, share: f64) {
-        self.0.0.store(share.to_bits(), Relaxed);
+        self.0.store(share.to_bits(), Relaxed);
     }
 }

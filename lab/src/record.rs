@@ -3,7 +3,7 @@
 use crate::{
     Report, Run,
     course::{Course, Intervention},
-    output::{self, AGENT_COLUMNS, Table, number_cell, table_paths},
+    output::{self, AGENT_COLUMNS, Table, number_cell},
     recipe::Recipe,
 };
 use anyhow::Context;
@@ -11,21 +11,14 @@ use futures::executor::block_on;
 use rolecall_kernel::{Kernel, Result, Time};
 use rolecall_observers::{Filter, Tracer};
 use serde_json::json;
-use std::{
-    fs::File,
-    io::Write,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{fs::File, io::Write, path::PathBuf};
 
 /// The version of `run.json`, and of each line of `interventions.jsonl`.
 pub(crate) const FORMAT: u32 = 1;
-const FLUSH_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Record {
     summary: Option<PathBuf>,
     table: Option<Table>,
-    flushed: Instant,
     /// Made at the first intervention.
     log: Option<(PathBuf, Option<File>)>,
     logged: usize,
@@ -38,8 +31,7 @@ impl Record {
         let mut paths = Vec::from_iter([&run.trace, &run.save].into_iter().flatten().cloned());
         if let Some(folder) = &run.out {
             run.check_samples()?;
-            paths.extend(["run.json", "interventions.jsonl"].map(|name| folder.join(name)));
-            paths.extend(table_paths(folder, &["metrics", "agents"]));
+            paths.extend(output::result_paths(folder));
         }
         Ok(output::reserve(&paths, run.force)?)
     }
@@ -47,22 +39,17 @@ impl Record {
     pub fn open(run: &Run, kernel: &Kernel) -> Result<Self> {
         let [summary, series, log] = ["run.json", "metrics.csv", "interventions.jsonl"]
             .map(|name| run.out.as_ref().map(|folder| folder.join(name)));
-        // An earlier record must not stand beside the new series, if this run never gets to its own.
-        let tables = run.out.iter().flat_map(|folder| table_paths(folder, &["metrics", "agents"]));
-        let stale = tables
-            .filter(|it| Some(it) != series.as_ref())
-            .chain(summary.clone())
-            .chain(log.clone());
-        stale.for_each(|path| _ = std::fs::remove_file(path));
-        let columns = || std::iter::once("time").chain(run.metric_names());
-        let table = series.map(|path| Table::create(&path, columns())).transpose()?;
         let trace = |path: PathBuf| {
             let tracer = block_on(Tracer::write(kernel, Filter::all(), output::create(&path)?));
             tracer.map(|tracer| (path, tracer))
         };
         let tracer = run.trace.clone().map(trace).transpose()?;
-        let (log, flushed) = (log.map(|path| (path, None)), Instant::now());
-        Ok(Self { summary, table, flushed, log, logged: 0, tracer })
+        // An earlier record must not stand beside the new series, if this run never gets to its own.
+        output::remove(run.out.iter().flat_map(|folder| output::result_paths(folder)))?;
+        let columns = || std::iter::once("time").chain(run.metric_names());
+        let table = series.map(|path| Table::create(&path, columns())).transpose()?;
+        let log = log.map(|path| (path, None));
+        Ok(Self { summary, table, log, logged: 0, tracer })
     }
 
     pub fn takes_samples(&self) -> bool {
@@ -71,14 +58,10 @@ impl Record {
 
     pub fn sample(&mut self, time: Time, values: &[Option<f64>]) -> Result {
         let Some(table) = &mut self.table else { return Ok(()) };
-        table.row(
-            std::iter::once(time.to_string()).chain(values.iter().copied().map(number_cell)),
-        )?;
-        if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
+        table.row(std::iter::once(time.to_string()).chain(values.iter().copied().map(number_cell)))
     }
 
     pub fn flush(&mut self) -> Result {
-        self.flushed = Instant::now();
         self.table.iter_mut().try_for_each(Table::flush)
     }
 
@@ -103,14 +86,14 @@ impl Record {
         let Some((path, table)) = self.summary.as_ref().zip(self.table.as_mut()) else {
             return Ok(());
         };
-        table.flush()?;
+        let flushed = table.flush();
         let mut record = json!({"format": FORMAT});
         output::add_fields(&mut record, report.to_json());
         (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
         course.map_or_else(|| Recipe::of(run), Course::origin).add_to(&mut record);
         record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
         record["interventions"] = json!(history);
-        output::write_json(path, &record)?;
+        flushed.and(output::write_json(path, &record))?;
         table.finish(&record)?;
         if let Some(course) = course.filter(|_| run.wants_agents) {
             let mut table = Table::create(&path.with_file_name("agents.csv"), AGENT_COLUMNS)?;

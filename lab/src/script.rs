@@ -72,9 +72,7 @@ fn launch(
 ) -> crate::plan::Launch<Habitat> {
     let (name, state) = (name.to_string(), state.clone());
     Box::new(move |scheduler: &mut Scheduler<Habitat>, guests: &Guests<Habitat>, rng: &mut Rng| {
-        scheduler
-            .launch_all(role, (0..count).map(|_| guests.agent(&name, state.clone())), rng)
-            .map(drop)
+        scheduler.launch_all(role, guests.agents(&name, &state, count)?, rng).map(drop)
     })
 }
 

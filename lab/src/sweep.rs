@@ -9,7 +9,6 @@ use crate::{
     Catalogue, Crew, Outcome, Progress, Scenario, Task,
     crew::{Extras, Threads},
     design::Design,
-    output::plain,
     recipe::Recipe,
 };
 use journal::Journal;
@@ -181,18 +180,4 @@ fn write_in_order(
             None => return Ok(()),
         }
     }
-}
-
-/// How two records differ, if they are of different experiments.
-fn contrast(old: &Value, new: &Value) -> Option<String> {
-    let keys = new.as_object()?.keys().filter(|key| !["command", "run"].contains(&key.as_str()));
-    let keys =
-        Vec::from_iter(keys.filter(|key| old[key] != new[key]).map(|key| format!("`{key}`")));
-    (!keys.is_empty()).then(|| {
-        format!(
-            "it differs in {}, and was made by: {:.500}",
-            keys.join(", "),
-            plain(&old["command"])
-        )
-    })
 }

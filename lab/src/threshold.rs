@@ -199,7 +199,8 @@ impl<'a> Threshold<'a> {
     /// Runs it, and blocks until it ends.
     pub fn execute(&self) -> Result<Found> {
         let (design, path) = (&self.design, self.out.as_ref().map(|it| it.join("threshold.json")));
-        output::reserve(path.as_slice(), self.force)?;
+        let results = self.out.as_deref().map(output::result_paths).unwrap_or_default();
+        output::reserve(&results, self.force)?;
         let mut tried = BTreeMap::<usize, Attempt>::new();
         let setting = |rank: usize| if self.is_largest { design.settings - 1 - rank } else { rank };
         let mut first = |passes: &dyn Fn(&Attempt) -> bool| -> Result<Option<Value>> {
@@ -237,6 +238,7 @@ impl<'a> Threshold<'a> {
             recipe.params.remove(&found.key);
             recipe.add_to(&mut record);
             output::write_json(&path, &record)?;
+            output::remove(results.into_iter().filter(|other| *other != path))?;
         }
         Ok(found)
     }

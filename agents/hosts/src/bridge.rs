@@ -60,8 +60,8 @@ pub struct Bridge<W: OpenWorld = ()> {
     pace: Option<(f64, Instant, Time)>,
     /// Events with their times. The first has the number `counts.answered`.
     waiting: VecDeque<(Time, Vec<u8>)>,
-    /// When the first of them was first sent, and last.
-    sent: Option<[Instant; 2]>,
+    /// When the first of them was last sent, and how often before. A pause of the run adds just one.
+    sent: Option<(Instant, u32)>,
     counts: Datagrams,
     /// `None` before it starts, and once the process is lost.
     guests: Option<Guests<W>>,
@@ -121,9 +121,9 @@ impl<W: OpenWorld> Bridge<W> {
         let mut buffer = [0; 1 << 16];
         while let Some((_, datagram)) = self.waiting.front() {
             let now = Instant::now();
-            if self.sent.is_none_or(|[_, last]| now - last >= RESEND) {
+            if self.sent.is_none_or(|(last, _)| now - last >= RESEND) {
                 self.counts.lost += u64::from(self.sent.is_some());
-                self.sent = Some([self.sent.map_or(now, |[first, _]| first), now]);
+                self.sent = Some((now, self.sent.map_or(0, |(_, tries)| tries + 1)));
                 // A datagram that cannot be sent is one that is lost.
                 _ = self.socket.send(datagram);
             }
@@ -137,7 +137,7 @@ impl<W: OpenWorld> Bridge<W> {
                 }
                 _ => {}
             }
-            if self.sent.is_some_and(|[first, _]| first.elapsed() > self.patience) {
+            if self.sent.is_some_and(|(_, tries)| RESEND * tries > self.patience) {
                 return self.give_up(cx);
             } else if wait.is_zero() {
                 break;
@@ -211,6 +211,10 @@ impl<W: OpenWorld> Agent<W> for Bridge<W> {
     fn step(&mut self, cx: &mut Context<Data, W>) -> Result {
         if let Some((pace, began, from)) = self.pace {
             let due = began + Duration::from_secs_f64((cx.now() - from).as_f64() / pace);
+            // A run that was paused does not rush to catch up.
+            if due.elapsed() > Duration::from_secs(1) {
+                self.pace = Some((pace, Instant::now(), cx.now()));
+            }
             self.exchange(Some(due), cx)?;
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
         }

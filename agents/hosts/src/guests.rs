@@ -3,6 +3,7 @@
 use crate::{
     Guest, OpenWorld, Program,
     engine::{Engine, Handler, Nobody},
+    postage::{Postage, weight},
 };
 use anyhow::{Context as _, anyhow, bail, ensure};
 use parking_lot::{Mutex, RwLock};
@@ -16,6 +17,7 @@ use std::sync::{
 
 const MAX_TYPES: usize = 1000;
 const MAX_POPULATION: usize = 2_000_000;
+const MAX_COHORT_BYTES: usize = 2 << 30;
 
 /// Launches an agent of a Rust type for a guest: into a role, and with a state.
 pub type Spawn<W> = Arc<dyn Fn(&mut Context<Data, W>, &str, &Value) -> Result + Send + Sync>;
@@ -70,11 +72,11 @@ struct Types<W: OpenWorld> {
 }
 
 /// The guest types of a world. Clones share them.
-pub struct Guests<W: OpenWorld = ()>(Arc<RwLock<Types<W>>>);
+pub struct Guests<W: OpenWorld = ()>(Arc<RwLock<Types<W>>>, pub(crate) Postage);
 
 impl<W: OpenWorld> Clone for Guests<W> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self(self.0.clone(), self.1.clone())
     }
 }
 
@@ -85,7 +87,7 @@ impl<W: OpenWorld> Guests<W> {
         let register = |name| kernel.register::<Guest<W>>(name);
         register("guest").or_else(|_| register(std::any::type_name::<Guest<W>>()))?;
         let types = Types { kinds: Vec::new(), natives: Vec::new(), params: json!({}) };
-        Ok(Self(Arc::new(RwLock::new(types))))
+        Ok(Self(Arc::new(RwLock::new(types)), Postage::default()))
     }
 
     /// Adds a type, or swaps its code. Its agents keep their state, roles and mail, and each state
@@ -148,6 +150,22 @@ impl<W: OpenWorld> Guests<W> {
             bail!("the limit of {MAX_POPULATION} agents of the type `{name}` is reached");
         }
         Ok(Guest::new(self.clone(), kind, state))
+    }
+
+    /// New agents with one state, unless they would take too much memory.
+    #[doc(hidden)]
+    pub fn agents(
+        &self,
+        name: &str,
+        state: &Value,
+        count: usize,
+    ) -> Result<impl Iterator<Item = Result<Guest<W>>>> {
+        ensure!(
+            weight(state).saturating_mul(count) <= MAX_COHORT_BYTES,
+            "{count} agents with that state take more than the limit of {} GiB of memory",
+            MAX_COHORT_BYTES >> 30
+        );
+        Ok((0..count).map(move |_| self.agent(name, state.clone())))
     }
 
     /// Each type's program, and its number of agents.

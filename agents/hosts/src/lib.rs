@@ -25,6 +25,7 @@ mod guest;
 mod guests;
 #[cfg(feature = "luau")]
 mod luau;
+mod postage;
 mod program;
 mod verbs;
 #[cfg(feature = "wasm")]

@@ -8,7 +8,7 @@ use crate::{
     engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb},
 };
 use anyhow::{Context, Result, anyhow, bail};
-use boundary::{Spent, WORK};
+use boundary::{PATIENCE, Spent, WORK};
 use mlua::{Function, Lua, LuaOptions, MultiValue, StdLib, Table, chunk::ChunkMode};
 use serde_json::Value;
 use std::sync::Arc;
@@ -17,6 +17,10 @@ use values::{Reader, to_lua};
 /// What all agents of a type may hold together, and what each adds to that.
 const MEMORY: usize = 256 << 20;
 const MEMORY_PER_AGENT: usize = 4 << 10;
+/// Luau counts garbage as memory, and collects none at its limit. So the limit has this much slack,
+/// which one call cannot use up, and there is a look at the garbage after each so many bytes.
+const SLACK: usize = 128 << 20;
+const SWEEP_AFTER: usize = 16 << 20;
 /// After allocating this much, an agent has its state measured.
 const AUDIT_AFTER: usize = 4 << 20;
 
@@ -31,6 +35,8 @@ pub(crate) struct Luau {
     context: Table,
     /// By seat, the bytes allocated since the last audit.
     debts: Vec<usize>,
+    /// The bytes allocated since the last look at the garbage.
+    unswept: usize,
 }
 
 /// The function behind a verb. As a method it skips its first argument, which is the context.
@@ -84,7 +90,7 @@ fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
     let prelude = lua.load(include_str!("luau/prelude.luau")).set_name("=prelude");
     let bind = prelude.call((charge, random?, log?, mlua::Value::NULL))?;
     lua.sandbox(true)?;
-    lua.set_memory_limit(MEMORY)?;
+    lua.set_memory_limit(MEMORY + SLACK)?;
     boundary::install_meter(&lua)?;
     Ok((lua, bind))
 }
@@ -108,6 +114,7 @@ impl Luau {
             states,
             context,
             debts: Vec::new(),
+            unswept: 0,
         };
 
         let chunk = it.lua.load(source).set_name(format!("={}", it.file)).set_mode(ChunkMode::Text);
@@ -168,7 +175,10 @@ impl Luau {
             .and_then(|it| it.split_once(": "))
             .map_or(cause, |it| it.1);
         match spent {
-            Spent { is_exhausted: true, bytes } if bytes > MAX_STATE => {
+            Spent { is_overdue: true, .. } => {
+                anyhow!("{place}: it takes more than the limit of {PATIENCE:?} in one call")
+            }
+            Spent { is_exhausted: true, bytes, .. } if bytes > MAX_STATE => {
                 anyhow!(
                     "{place}: it takes more than the limit of {} MB of memory in one call",
                     WORK * 16 / 1_000_000
@@ -181,6 +191,10 @@ impl Luau {
             }
             _ => anyhow!("{place}: {cause:.500}"),
         }
+    }
+
+    fn memory(&self) -> usize {
+        MEMORY + MEMORY_PER_AGENT * self.debts.len()
     }
 
     fn read(&self, seat: usize, mut reader: Reader, place: &str) -> Result<Value> {
@@ -223,6 +237,11 @@ impl Engine for Luau {
                 self.lua.gc_collect()?;
             }
         }
+        self.unswept += if result.is_ok() { spent.bytes } else { SWEEP_AFTER / 16 };
+        if self.unswept > SWEEP_AFTER {
+            self.unswept = 0;
+            (self.lua.used_memory() > self.memory()).then(|| self.lua.gc_collect()).transpose()?;
+        }
         result
     }
 
@@ -238,7 +257,7 @@ impl Engine for Luau {
     fn put(&mut self, seat: usize, state: &Value) -> Result<()> {
         if seat >= self.debts.len() {
             self.debts.resize(seat + 256, 0);
-            self.lua.set_memory_limit(MEMORY + MEMORY_PER_AGENT * self.debts.len())?;
+            self.lua.set_memory_limit(self.memory() + SLACK)?;
         }
         self.debts[seat] = 0;
         let put = to_lua(&self.lua, state).and_then(|state| self.states.raw_set(seat + 1, state));

@@ -107,7 +107,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
     #[inline]
     fn carry_out(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
         let [first, second, third] = [0, 1, 2].map(|at| arguments.get(at).unwrap_or(&Value::Null));
-        let mail = |value: &Value| Data::new(value.clone()).written_at(place());
+        let mail = |value: &Value| self.guests.1.mail(value, place(), verb == Verb::After);
         match verb {
             Verb::Id => return Ok(json!(self.cx.id())),
             Verb::Parent => return Ok(json!(self.cx.parent())),
@@ -131,18 +131,18 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             }
             Verb::Influence => self.influence(first)?,
             Verb::Move | Verb::Show => self.influence(&json!({verb.word(): first}))?,
-            Verb::Send => self.cx.send(self.receiver(first)?, mail(second)),
-            Verb::Broadcast => self.cx.broadcast(self.role(first)?, mail(second)),
-            Verb::Reply => self.cx.reply(mail(first)),
+            Verb::Send => self.cx.send(self.receiver(first)?, mail(second)?),
+            Verb::Broadcast => self.cx.broadcast(self.role(first)?, mail(second)?),
+            Verb::Reply => self.cx.reply(mail(first)?),
             Verb::Ask => {
                 let (to, timeout) = (self.receiver(first)?, delay(third)?);
-                return Ok(ticket_text(self.cx.ask::<Data, _>(to, mail(second), timeout)));
+                return Ok(ticket_text(self.cx.ask::<Data, _>(to, mail(second)?, timeout)));
             }
             Verb::AskAll => {
                 let (role, timeout) = (self.role(first)?, delay(third)?);
-                return Ok(ticket_text(self.cx.ask_all::<Data, _>(role, mail(second), timeout)));
+                return Ok(ticket_text(self.cx.ask_all::<Data, _>(role, mail(second)?, timeout)));
             }
-            Verb::After => return Ok(ticket_text(self.cx.after(delay(first)?, mail(second)))),
+            Verb::After => return Ok(ticket_text(self.cx.after(delay(first)?, mail(second)?))),
             Verb::Cancel => {
                 let serial = read::<&str>(first, "a ticket")?.parse::<u64>().ok();
                 self.cx

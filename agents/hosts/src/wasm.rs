@@ -22,6 +22,9 @@ const BOUNDARY: &str = "rolecall_1";
 const FUEL: u64 = 100_000_000;
 const VERB_FUEL: u64 = 2000;
 const MEMORY: usize = 128 << 20;
+/// What the states of all agents of a type may take together, and what each adds to that.
+const STATES: usize = 256 << 20;
+const STATES_PER_AGENT: usize = 4 << 10;
 
 /// Suspends a guest that calls a verb, with where its request is.
 #[derive(Debug)]
@@ -112,7 +115,28 @@ pub(crate) struct Wasm {
     module: Module,
     instance: Option<Instance>,
     params: Value,
-    states: Vec<String>,
+    states: States,
+}
+
+/// Each agent's state as JSON, by its seat.
+#[derive(Default)]
+struct States {
+    texts: Vec<String>,
+    bytes: usize,
+}
+
+impl States {
+    fn set(&mut self, seat: usize, text: String) -> Result<()> {
+        self.texts.resize(self.texts.len().max(seat + 1), String::new());
+        let bytes = self.bytes - self.texts[seat].len() + text.len();
+        ensure!(
+            bytes <= STATES + STATES_PER_AGENT * self.texts.len(),
+            "the states of its type take more than the limit of {} MiB of memory",
+            STATES >> 20
+        );
+        (self.bytes, self.texts[seat]) = (bytes, text);
+        Ok(())
+    }
 }
 
 impl Wasm {
@@ -140,7 +164,7 @@ impl Wasm {
             );
         }
         let instance = Some(Instance::new(&module).with_context(|| file.clone())?);
-        Ok(Self { file, module, instance, params: Value::Null, states: Vec::new() })
+        Ok(Self { file, module, instance, params: Value::Null, states: States::default() })
     }
 }
 
@@ -157,7 +181,7 @@ impl Engine for Wasm {
         host: &mut dyn Host,
     ) -> Result<()> {
         let mut instance = self.instance.take().map_or_else(|| Instance::new(&self.module), Ok)?;
-        let input = format!("[{},{},{with}]", json!(handler.word()), self.states[seat]);
+        let input = format!("[{},{},{with}]", json!(handler.word()), self.states.texts[seat]);
         // The guest says where it is with each request. Between two, that is all that is known.
         let (mut place, mut is_there) = (String::new(), false);
         let ran = instance.run(input.into_bytes(), |request| {
@@ -174,7 +198,7 @@ impl Engine for Wasm {
                 ("fail", _) => bail!("{:.500}", first.as_str().unwrap_or_default()),
                 ("params", _) => self.params.clone(),
                 ("keep", _) => {
-                    self.states[seat] = first.to_string();
+                    self.states.set(seat, first.to_string())?;
                     Value::Null
                 }
                 (_, None) => bail!(unknown("verb", &word, Verb::WORDS)),
@@ -202,16 +226,14 @@ impl Engine for Wasm {
     }
 
     fn put(&mut self, seat: usize, state: &Value) -> Result<()> {
-        self.states.resize(self.states.len().max(seat + 1), String::new());
-        self.states[seat] = state.to_string();
-        Ok(())
+        self.states.set(seat, state.to_string())
     }
 
     fn clear(&mut self, seat: usize) {
-        self.states[seat] = String::new();
+        _ = self.states.set(seat, String::new());
     }
 
     fn state(&self, seat: usize) -> Result<Value> {
-        Ok(self.states[seat].parse()?)
+        Ok(self.states.texts[seat].parse()?)
     }
 }

@@ -19,6 +19,9 @@ use std::{
 };
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
+/// The version of a trace's lines.
+const FORMAT: u32 = 1;
+
 #[derive(Clone, Debug)]
 enum Test {
     /// With the first roles that were found to be of other groups, which saves looking them up.
@@ -114,6 +117,7 @@ fn is_in_group(kernel: &Kernel, role: RoleId, prefix: &str, others: &[OnceLock<R
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TraceLine {
+    format: u32,
     /// The message.
     pub id: MailId,
     /// When it was handled or found undeliverable, by the receiver's clock.
@@ -156,6 +160,7 @@ impl TraceLine {
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
         let (kind, body) = kernel.to_data(content).unzip();
         Some(Self {
+            format: FORMAT,
             id: envelope.id,
             time: time.as_f64(),
             from: envelope.from,

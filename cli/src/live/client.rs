@@ -1,7 +1,7 @@
 //! Requests to a served run.
 
 use anyhow::{Result, anyhow};
-use rolecall_input::{InputError, read_text};
+use rolecall_input::InputError;
 use serde_json::Value;
 use std::{io::Read, path::Path, time::Duration};
 use ureq::{Agent, Body, http::Response};
@@ -27,10 +27,9 @@ impl Address {
                 let note = if path.is_file() { path.into() } else { path.join("live.json") };
                 let no_run =
                     |why| InputError::new(format!("no run is served from {}: {why}", self.to));
-                let text = read_text(&note)
+                let record = rolecall_lab::read_record(&note, rolecall_console::FORMAT)
                     .map_err(|error| no_run(format!("{error}; name one with --to")))?;
-                let url =
-                    text.parse::<Value>().ok().and_then(|it| it["url"].as_str().map(String::from));
+                let url = record["url"].as_str().map(String::from);
                 url.ok_or_else(|| no_run(format!("{} has no `url`", note.display())))?
             }
         };

@@ -59,7 +59,7 @@ impl Arguments {
             if let Ok(program) = self.read() {
                 if program == seen && sent.replace(program.clone()).as_ref() != Some(&program) {
                     match inject(program.clone()) {
-                        Ok(answer) => answer.print(is_json)?,
+                        Ok(answer) => _ = answer.print(is_json)?,
                         Err(error) if error.is::<InputError>() => say("error", &error.to_string()),
                         Err(error) => return Err(error),
                     }

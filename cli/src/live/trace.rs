@@ -128,7 +128,7 @@ impl Arguments {
             } else {
                 describe(&serde_json::from_value(line.clone())?)
             };
-            if Answer::new(text, line).print(is_json).is_err() {
+            if !Answer::new(text, line).print(is_json)? {
                 break;
             }
         }

@@ -3,7 +3,7 @@
 use super::{Compare, Comparison};
 use crate::{
     Estimate, Outcome, Run,
-    output::{Table, number_cell, table_paths, text_cell, write_json, write_whole},
+    output::{Table, number_cell, remove, result_paths, text_cell, write_json, write_whole},
     plot::{Chart, Curve, file_names},
     recipe::Recipe,
 };
@@ -14,13 +14,9 @@ use std::path::{Path, PathBuf};
 /// The version of `compare.json`.
 pub(crate) const FORMAT: u32 = 1;
 
-/// A figure for each metric, and then the record and the tables.
-pub(super) fn paths(folder: &Path, run: &Run) -> Vec<PathBuf> {
-    let names = file_names(run.metric_names()).into_iter().chain(["compare.json".into()]);
-    names
-        .map(|name| folder.join(name))
-        .chain(table_paths(folder, &["runs", "trajectories"]))
-        .collect()
+/// One for each metric.
+pub(super) fn figures(folder: &Path, run: &Run) -> Vec<PathBuf> {
+    file_names(run.metric_names()).into_iter().map(|name| folder.join(name)).collect()
 }
 
 pub(crate) fn figure(unit: &str, metric: &str, curves: Vec<Curve>) -> Chart {
@@ -39,6 +35,7 @@ pub(super) fn write(
     record["runs"] =
         runs.iter().map(|(name, run)| (name.clone(), json!(Recipe::of(run)))).collect();
 
+    remove(result_paths(folder))?;
     let columns = ["policy", "seed", "digest"].into_iter().chain(first.metric_names());
     let mut table = Table::create(&folder.join("runs.csv"), columns)?;
     for (policy, trials) in policies() {
@@ -53,7 +50,7 @@ pub(super) fn write(
 
     let columns = ["metric", "policy", "time", "n", "mean", "low", "high"];
     let mut table = Table::create(&folder.join("trajectories.csv"), columns)?;
-    for (number, (metric, path)) in first.metric_names().zip(paths(folder, first)).enumerate() {
+    for (number, (metric, path)) in first.metric_names().zip(figures(folder, first)).enumerate() {
         let mut curves = Vec::new();
         for (name, trials) in policies() {
             let mut points = Vec::new();

@@ -115,8 +115,9 @@ impl Session {
         }
         let is_over = self.error.is_some() || self.course.now() >= self.course.run.until;
         if is_over && !std::mem::replace(&mut self.is_finished, true) {
-            let unwritten = self.summarise().err().map(|error| format!("{error:#}"));
-            self.error = self.error.take().or(unwritten);
+            if let Err(error) = self.summarise() {
+                tracing::warn!("{error:#}; it is tried again when the run is stopped");
+            }
             self.post.end_traces();
         }
     }

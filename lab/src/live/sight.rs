@@ -4,10 +4,10 @@
 //! for itself. Until then every viewer gets the one before, so viewers cannot slow a run by much.
 
 use super::{Live, refusal, series::Point, session::Session};
-use crate::{Description, output::tidy};
+use crate::{Description, Frame, Inspection, output::tidy};
 use rolecall_hosts::Program;
 use rolecall_input::Given;
-use rolecall_kernel::{AgentId, Picture, Result, Tally, Time};
+use rolecall_kernel::{AgentId, Result, Tally, Time};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::{
@@ -73,39 +73,6 @@ pub struct Standing {
         serialize_with = "crate::output::units::with_texts"
     )]
     pub messages: Vec<(Time, String)>,
-}
-
-/// One agent, as data.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Inspection {
-    /// Who it is.
-    pub id: AgentId,
-    /// The name of its type.
-    #[serde(rename = "type")]
-    pub type_name: String,
-    /// Its roles.
-    pub roles: Vec<String>,
-    /// What the world answers to its query `position`, or null.
-    pub position: Value,
-    /// What the world answers to its query `mark`, or null.
-    pub mark: Value,
-    /// Its state, or null if its type is not registered.
-    pub state: Value,
-}
-
-/// A picture of a run.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Frame {
-    /// When it was taken.
-    pub time: Time,
-    /// What the world shows.
-    pub picture: Picture,
-    /// For each figure, where the name of its type is in `type_names`.
-    pub types: Vec<u16>,
-    /// The names of the figures' types.
-    pub type_names: Vec<String>,
 }
 
 /// A look, with the revision that it shows and the moment at which the run has earned another.

@@ -13,6 +13,7 @@ use serde_json::Value;
 use std::{ops::RangeInclusive, path::Path};
 
 const MAX_ENTRIES: usize = 1000;
+const MAX_FIELD_VALUES: f64 = 2e8;
 const MAX_COUNT: usize = 2_000_000;
 const AGENT_KEYS: [&str; 4] = ["script", "role", "count", "state"];
 const FOLDS: [&str; 5] = ["count", "mean", "sum", "min", "max"];
@@ -273,6 +274,16 @@ impl Script {
         let shape = self.world.as_ref().map_or(Ok(Shape::None), |world| values.shape(world))?;
         if let (Shape::None, Some((name, _))) = (shape, self.fields.first()) {
             return Err(name.error("a field needs a [world]"));
+        }
+        let cells = match shape {
+            Shape::Grid { lattice, .. } => lattice.size() as f64,
+            Shape::Continuous { extent, .. } => extent.ceil().element_product(),
+            Shape::None => 0.0,
+        };
+        if let Some((name, _)) = self.fields.get((MAX_FIELD_VALUES / cells) as usize) {
+            return Err(name.error(format!(
+                "the fields have more than the limit of {MAX_FIELD_VALUES} values"
+            )));
         }
         let fields = self
             .fields

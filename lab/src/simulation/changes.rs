@@ -81,7 +81,7 @@ impl<W: OpenWorld> Changes for Running<W> {
                         state[key] = value.clone();
                     }
                 }
-                let guests = (0..*count).map(|_| self.guests.agent(name, state.clone()));
+                let guests = self.guests.agents(name, &state, *count)?;
                 self.scheduler.launch_all(typed, guests, &stream)
             }
         };

@@ -1,15 +1,47 @@
 //! What a viewer can see of a run. None of it changes the run.
 
 use super::Running;
-use crate::{Frame, Inspection};
 use rolecall_hosts::{Guest, OpenWorld, Program};
-use rolecall_kernel::{AgentId, Look, Picture, Result, Rng, Role, shield};
+use rolecall_kernel::{AgentId, Look, Picture, Result, Rng, Role, Time, shield};
 use rolecall_scheduler::View;
 use serde_json::Value;
 
 /// The most roles, and players of each, that are drawn where there is no space.
 const MAX_BANDS: usize = 16;
 const MAX_IN_BAND: usize = 3000;
+
+/// One agent, as data.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Who it is.
+    pub id: AgentId,
+    /// The name of its type.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// Its roles.
+    pub roles: Vec<String>,
+    /// What the world answers to its query `position`, or null.
+    pub position: Value,
+    /// What the world answers to its query `mark`, or null.
+    pub mark: Value,
+    /// Its state, or null if its type is not registered.
+    pub state: Value,
+}
+
+/// A picture of a run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Frame {
+    /// When it was taken.
+    pub time: Time,
+    /// What the world shows.
+    pub picture: Picture,
+    /// For each figure, where the name of its type is in `type_names`.
+    pub types: Vec<u16>,
+    /// The names of the figures' types.
+    pub type_names: Vec<String>,
+}
 
 pub(crate) trait Looks {
     /// The roles that the model declares, and all others that have players, with their counts.

@@ -2,16 +2,15 @@
 //!
 //! A line is whole or it does not count, so a kill at any moment costs only the runs under way.
 
-use super::contrast;
 use crate::{
     Outcome,
-    output::{self, cannot_write, read_record, table_paths},
+    output::{self, cannot_write, plain, read_record},
 };
 use anyhow::{Context, Result, bail};
 use rolecall_input::InputError;
 use serde_json::Value;
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     io::{BufRead, BufReader, Seek, SeekFrom, Write},
     num::NonZeroU64,
     path::{Path, PathBuf},
@@ -33,11 +32,11 @@ pub(super) struct Journal {
 impl Journal {
     pub fn open(folder: &Path, record: &Value, runs: usize, force: bool) -> Result<Self> {
         let (summary, path) = (folder.join("sweep.json"), folder.join("journal.jsonl"));
-        let tables = table_paths(folder, &["runs", "series", "agents"]);
-        let others = ["run.json", "compare.json", "threshold.json"].map(|name| folder.join(name));
-        let others = [&others[..], &table_paths(folder, &["metrics", "trajectories"])].concat();
-        let results = [&tables[..], &others].concat();
-        output::reserve(&results, force || summary.exists())?;
+        let results = output::result_paths(folder);
+        // A kill can leave an empty journal alone.
+        let is_own = |it: &&PathBuf| **it == path && it.metadata().is_ok_and(|it| it.len() == 0);
+        let earlier = Vec::from_iter(results.iter().filter(|it| !is_own(it)).cloned());
+        output::reserve(&earlier, force || (summary.exists() && path.exists()))?;
         let refuse = |why: String| InputError::new(format!("{} {why}", folder.display()));
         let file = File::options().append(true).create(true).open(&path);
         let file = file.map_err(|error| refuse(format!("cannot be written to: {error}")))?;
@@ -66,7 +65,7 @@ impl Journal {
             _ => {}
         }
         // In this order, no kill leaves the new record with old outcomes.
-        results.iter().for_each(|path| _ = fs::remove_file(path));
+        output::remove(results.into_iter().filter(|path| *path != it.path))?;
         (it.length, it.places) = Default::default();
         it.file
             .set_len(0)
@@ -82,7 +81,12 @@ impl Journal {
             let outcome = serde_json::from_slice::<Outcome>(&line).ok();
             let outcome =
                 outcome.filter(|it| it.run < runs && it.error.is_some() != it.digest.is_some());
-            outcome.into_iter().for_each(|outcome| self.note(outcome.run));
+            match outcome {
+                Some(outcome) => self.note(outcome.run),
+                None => {
+                    tracing::warn!("{} has a damaged line, which is skipped", self.path.display())
+                }
+            }
             self.length += line.len() as u64;
             line.clear();
         }
@@ -125,4 +129,18 @@ impl Journal {
     pub fn sync(&self) -> Result<()> {
         self.file.sync_all().with_context(|| cannot_write(&self.path))
     }
+}
+
+/// How two records differ, if they are of different experiments.
+fn contrast(old: &Value, new: &Value) -> Option<String> {
+    let keys = new.as_object()?.keys().filter(|key| !["command", "run"].contains(&key.as_str()));
+    let keys =
+        Vec::from_iter(keys.filter(|key| old[key] != new[key]).map(|key| format!("`{key}`")));
+    (!keys.is_empty()).then(|| {
+        format!(
+            "it differs in {}, and was made by: {:.500}",
+            keys.join(", "),
+            plain(&old["command"])
+        )
+    })
 }

@@ -9,19 +9,13 @@ use crate::{
 };
 use anyhow::Result;
 use serde_json::Value;
-use std::{
-    path::Path,
-    time::{Duration, Instant},
-};
-
-const FLUSH_EVERY: Duration = Duration::from_millis(200);
+use std::path::Path;
 
 pub(super) struct Tables<'a> {
     design: &'a Design<'a>,
     runs: Table,
     series: Option<Table>,
     agents: Option<Table>,
-    flushed: Instant,
     pub swept: Swept,
 }
 
@@ -63,7 +57,6 @@ impl<'a> Tables<'a> {
                 .agents
                 .then(|| table("agents.csv", [&AGENT_COLUMNS, &[]], &[]))
                 .transpose()?,
-            flushed: Instant::now(),
             swept: Swept { model: design.first.model.name.clone(), ..Swept::default() },
         })
     }
@@ -103,11 +96,10 @@ impl<'a> Tables<'a> {
             self.swept.failed += 1;
             self.swept.first_failure.get_or_insert((*run, error));
         }
-        if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.flushed = Instant::now();
         self.all().try_for_each(Table::flush)
     }
 

@@ -9,6 +9,7 @@ use crate::{
 use rolecall_input::{Given, InputError, Node, Result};
 use serde_json::Value;
 
+const MAX_STEPS: u32 = 1_000_000;
 const MAX_NESTING: usize = 8;
 
 /// Puts what `change` makes of each line in its place. A nest that is left empty goes too.
@@ -151,8 +152,10 @@ impl Editor<'_> {
                 return Err(node.at.error(format!("schedules nest at most {MAX_NESTING} deep")));
             }
             "inner" => {
-                let steps = fields.need("steps")?.value()?.number(1..=1_000_000)?;
-                Line::new(Work::Nest(steps, self.read_all(node.list(), depth + 1)?))
+                let inner = self.read_all(node.list(), depth + 1)?;
+                let steps =
+                    fields.need("steps")?.value()?.number(1..=MAX_STEPS / steps_of(&inner))?;
+                Line::new(Work::Nest(steps, inner))
             }
             _ if depth > 0 => return Err(node.at.error("a rule cannot be nested")),
             _ => {
@@ -218,4 +221,13 @@ impl Editor<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// The most innermost steps that one step of these lines takes.
+fn steps_of(lines: &[Line]) -> u32 {
+    let steps = |line: &Line| match &line.work {
+        Work::Nest(steps, inner) => steps * steps_of(inner),
+        _ => 1,
+    };
+    lines.iter().map(steps).max().unwrap_or(1)
 }

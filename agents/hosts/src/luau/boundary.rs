@@ -10,12 +10,19 @@ use std::{
     cell::Cell,
     ffi::{c_int, c_void},
     ptr::NonNull,
+    time::{Duration, Instant},
 };
 
 /// The steps of one call. A loop's round, a function call and 16 new bytes each take one.
 pub(super) const WORK: usize = 5_000_000;
+/// A step can be long, as in comparing two huge strings. So the wall clock is the last resort, which
+/// is read after each so many interrupts.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+const LOOK_EVERY: u32 = 128;
 
 thread_local! {
+    static INTERRUPTS: Cell<u32> = const { Cell::new(0) };
+    static BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static BYTES: Cell<usize> = const { Cell::new(0) };
     /// Points at a `&mut dyn Host` while `run` is on the stack, and no verb is using it.
@@ -26,6 +33,7 @@ thread_local! {
 pub(super) struct Spent {
     pub bytes: usize,
     pub is_exhausted: bool,
+    pub is_overdue: bool,
 }
 
 /// False if the call has done all the work that it may.
@@ -35,9 +43,30 @@ pub(super) fn charge(steps: usize) -> bool {
     STEPS.get().saturating_add(BYTES.get() / 16) <= WORK
 }
 
+/// Spends all the work of a call that has taken too long.
+#[cold]
+fn look_at_the_clock() {
+    if INTERRUPTS.get() == LOOK_EVERY {
+        BEGAN.set(Some(Instant::now()));
+    } else if is_overdue() {
+        STEPS.set(usize::MAX);
+    }
+}
+
+fn is_overdue() -> bool {
+    INTERRUPTS.get() > LOOK_EVERY && BEGAN.get().is_some_and(|began| began.elapsed() > PATIENCE)
+}
+
 /// Once the work is spent this fails every time, so `pcall` cannot get past it.
 unsafe extern "C-unwind" fn interrupt(state: *mut ffi::lua_State, collector: c_int) {
-    if collector < 0 && !charge(1) {
+    if collector >= 0 {
+        return;
+    }
+    INTERRUPTS.set(INTERRUPTS.get().wrapping_add(1));
+    if INTERRUPTS.get().is_multiple_of(LOOK_EVERY) {
+        look_at_the_clock();
+    }
+    if !charge(1) {
         // SAFETY: Luau allows an error at any interrupt but the collector's, and the jump that it
         // makes passes no value of ours that needs dropping.
         unsafe {
@@ -87,7 +116,9 @@ pub(super) fn run<T>(mut host: &mut dyn Host, code: impl FnOnce() -> T) -> (T, S
     let _restore = Restore(HOST.replace(Some(NonNull::from(&mut host).cast())));
     STEPS.set(0);
     BYTES.set(0);
-    (code(), Spent { bytes: BYTES.get(), is_exhausted: !charge(0) })
+    INTERRUPTS.set(0);
+    let (result, is_exhausted) = (code(), !charge(0));
+    (result, Spent { bytes: BYTES.get(), is_exhausted, is_overdue: is_exhausted && is_overdue() })
 }
 
 #[inline]

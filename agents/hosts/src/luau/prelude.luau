@@ -40,7 +40,7 @@ for _, name in { "find", "clear", "maxn", "concat", "foreach", "foreachi" } do
   meter(table, name)
 end
 for _, name in { "find", "match", "gmatch", "gsub", "split" } do
-  meter(string, name)
+  meter(string, name, function(text, sought) return size(text) * math.max(size(sought) / 64, 1) end)
 end
 meter(utf8, "len")
 meter(utf8, "offset")

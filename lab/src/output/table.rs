@@ -1,0 +1,113 @@
+//! Tables as CSV, with their Parquet twins.
+
+use super::{cannot_write, create, number, plain};
+use crate::simulation::Inspection;
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+/// How long a row may wait in memory while more come.
+const FLUSH_EVERY: Duration = Duration::from_millis(500);
+
+/// The files of the tables with these stems: CSV, and Parquet if the program has that feature.
+pub(crate) fn table_paths(folder: &Path, stems: &[&str]) -> Vec<PathBuf> {
+    let kinds = &["csv", "parquet"][..if cfg!(feature = "parquet") { 2 } else { 1 }];
+    let files = stems.iter().flat_map(|stem| kinds.iter().map(move |it| format!("{stem}.{it}")));
+    files.map(|name| folder.join(name)).collect()
+}
+
+/// A CSV file.
+pub(crate) struct Table {
+    path: PathBuf,
+    writer: csv::Writer<File>,
+    flushed: Instant,
+}
+
+impl Table {
+    pub fn create<'a>(path: &Path, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let writer = csv::Writer::from_writer(create(path)?);
+        let mut table = Self { path: path.into(), writer, flushed: Instant::now() };
+        table.row(columns.into_iter().map(text_cell))?;
+        Ok(table)
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) -> Result<()> {
+        self.writer.write_record(cells).with_context(|| cannot_write(&self.path))?;
+        if self.flushed.elapsed() > FLUSH_EVERY { self.flush() } else { Ok(()) }
+    }
+
+    /// A row of [`AGENT_COLUMNS`] for each value of each agent, after the cells of `lead`.
+    pub fn agents(&mut self, lead: &[String], agents: &[Inspection]) -> Result<()> {
+        for Inspection { id, type_name, roles, position, mark, state } in agents {
+            let who = [id.to_string(), text_cell(type_name), text_cell(&roles.join("+"))];
+            let mut leaves = Vec::new();
+            for (name, value) in [("position", position), ("mark", mark), ("state", state)] {
+                gather(name.into(), value, &mut leaves);
+            }
+            for (field, value) in leaves {
+                let number = value.as_bool().map_or(value.clone(), |it| u8::from(it).into());
+                let cells = match value {
+                    Value::String(text) => [String::new(), text_cell(text)],
+                    // A reader would round it, or take the whole column for text.
+                    _ if let Some(large) = value.as_u64().filter(|it| it >> 53 > 0) => {
+                        [String::new(), format!("{large:#x}")]
+                    }
+                    _ => [cell(&number), String::new()],
+                };
+                self.row([lead, &who, &[field], &cells].concat())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flushed = Instant::now();
+        self.writer.flush().with_context(|| cannot_write(&self.path))
+    }
+
+    /// Flushes it, and writes its Parquet twin, whose metadata holds `record`.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub fn finish(&mut self, record: &Value) -> Result<()> {
+        self.flush()?;
+        #[cfg(feature = "parquet")]
+        super::fill_whole(&self.path.with_extension("parquet"), |to| {
+            super::parquet::convert(&self.path, to, record)
+        })?;
+        Ok(())
+    }
+}
+
+/// Text that a spreadsheet would take for a formula gets an apostrophe before it.
+pub(crate) fn text_cell(text: &str) -> String {
+    let is_formula =
+        text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
+pub(crate) fn number_cell(value: Option<f64>) -> String {
+    value.map_or(String::new(), |value| number(value).to_string())
+}
+
+pub(crate) fn cell(value: &Value) -> String {
+    value.as_str().map_or_else(|| plain(value), text_cell)
+}
+
+pub(crate) const AGENT_COLUMNS: [&str; 6] = ["agent", "type", "role", "field", "value", "text"];
+
+/// Lists the single values within one, each with its path, such as `state.route[2]`.
+fn gather<'a>(path: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => {
+            items.iter().zip(0..).for_each(|(it, at)| gather(format!("{path}[{at}]"), it, leaves))
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, it)| gather(format!("{path}.{key}"), it, leaves))
+        }
+        _ => leaves.push((path, value)),
+    }
+}
