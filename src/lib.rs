@@ -182,4 +182,6 @@ pub mod error {
 #[doc = include_str!("../docs/schedules.md")]
 #[doc = include_str!("../docs/live.md")]
 #[doc = include_str!("../docs/experiments.md")]
+#[doc = include_str!("../docs/services.md")]
+#[cfg_attr(feature = "cluster", doc = include_str!("../docs/cluster.md"))]
 struct Manual;

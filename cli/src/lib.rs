@@ -19,7 +19,8 @@ mod terminal;
 mod threshold;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use rolecall_input::{InputError, printable};
 use rolecall_lab::Catalogue;
 use serde_json::{Value, json};
@@ -59,6 +60,15 @@ enum Command {
     Sos(sos::Command),
     Worker(nats::Worker),
     New(new::Arguments),
+    Examples(new::Examples),
+    /// Print a script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  rolecall completions bash > ~/.local/share/bash-completion/completions/rolecall"
+    )]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
     #[cfg(feature = "console")]
     #[command(flatten)]
     Live(live::Command),
@@ -99,6 +109,14 @@ impl Answer {
     }
 }
 
+fn completions(shell: Shell) -> anyhow::Result<Answer> {
+    let (program, mut script) = (std::env::current_exe()?, Vec::new());
+    let name = program.file_stem().unwrap_or_default().to_string_lossy();
+    clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+    let script = String::from_utf8(script)?.replace('\t', "    ");
+    Ok(Answer::new(script.clone(), json!({"script": script})))
+}
+
 /// The whole command line, for the models of a catalogue.
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
@@ -121,6 +139,8 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Sos(command) => command.answer(&catalogue),
         Command::Worker(arguments) => arguments.answer(&catalogue),
         Command::New(arguments) => arguments.answer(),
+        Command::Examples(arguments) => arguments.answer(&catalogue),
+        Command::Completions { shell } => completions(shell),
         #[cfg(feature = "console")]
         Command::Live(command) => command.answer(json),
     };

@@ -36,6 +36,7 @@ pub enum Command {
         to: Address,
     },
     /// Remove an agent from a served run
+    #[command(after_help = "Example:\n  rolecall kill 42 --to live")]
     Kill {
         /// The agent
         id: u64,
@@ -43,6 +44,7 @@ pub enum Command {
         to: Address,
     },
     /// Show an agent of a served run, or list the players of a role
+    #[command(after_help = "Example:\n  rolecall inspect meadow/wolf --to live")]
     Inspect {
         /// The agent, or the role
         #[arg(value_name = "ID|GROUP/ROLE")]

@@ -1,11 +1,14 @@
-//! `rolecall new`
+//! `rolecall new` and `examples`, which write files to start from
 
-use crate::Answer;
-use anyhow::Result;
+use crate::{Answer, terminal::table};
+use anyhow::{Result, bail, ensure};
 use rolecall_input::InputError;
-use rolecall_lab::write_new;
+use rolecall_lab::{Catalogue, write_new};
 use serde_json::json;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 /// Write a small working model to start from
 #[derive(clap::Args)]
@@ -47,17 +50,41 @@ impl Arguments {
                 "cargo run --release -- run epidemic --serve --paused",
             ),
         };
-        let files = files.map(|(name, text)| (self.folder.join(name), text));
-        if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
-            return Err(InputError::new(format!(
-                "{} exists already; choose another folder",
-                path.display()
-            ))
-            .into());
-        }
-        files.iter().try_for_each(|(path, text)| write_new(path, text, false))?;
-        let names = files.map(|(path, _)| path.display().to_string());
+        let names = write(&self.folder, &files.map(|(name, text)| (name, text.as_bytes())))?;
         let text = format!("Wrote {}\nIn that folder, try: {next}\n", names.join(", "));
         Ok(Answer::new(text, json!({"files": names})))
     }
+}
+
+/// Write the bundled scenarios, systems and guests into a folder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rolecall examples demos")]
+pub struct Examples {
+    /// The folder to write them into
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Examples {
+    pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
+        ensure!(!catalogue.examples().is_empty(), InputError::new("this program has no examples"));
+        let names = write(&self.folder, catalogue.examples())?;
+        let text = format!("Wrote\n{}", table(names.iter().map(|name| [name.clone()])));
+        Ok(Answer::new(text, json!({"files": names})))
+    }
+}
+
+/// Writes the files that a folder lacks, unless it has another in the place of one.
+fn write(folder: &Path, files: &[(&str, &[u8])]) -> Result<Vec<String>> {
+    let files = Vec::from_iter(files.iter().map(|(name, content)| (folder.join(name), *content)));
+    let (there, lacking): (Vec<_>, Vec<_>) = files.iter().partition(|(path, _)| path.exists());
+    let differs =
+        |(path, content): &&&(PathBuf, &[u8])| !fs::read(path).is_ok_and(|it| it == *content);
+    if let Some((path, _)) =
+        there.iter().find(differs).or(there.first().filter(|_| lacking.is_empty()))
+    {
+        bail!(InputError::new(format!("{} exists already; choose another folder", path.display())));
+    }
+    lacking.iter().try_for_each(|(path, content)| write_new(path, content, false))?;
+    Ok(files.iter().map(|(path, _)| path.display().to_string()).collect())
 }

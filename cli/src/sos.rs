@@ -12,6 +12,7 @@ use rolecall_sos::System;
 
 /// Examine a system of systems
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  rolecall sos check port")]
 pub enum Command {
     Check(check::Arguments),
     Resilience(resilience::Arguments),

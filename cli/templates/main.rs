@@ -71,7 +71,9 @@ impl Model for Epidemic {
             contagion,
         });
         plan.schedule(Activator::new(PERSON, Policy::shuffled()));
-        plan.live("contagion", move |run| run.change_agents(|it: &mut Person| it.contagion = contagion));
+        plan.live("contagion", move |run| {
+            run.change_agents(|it: &mut Person| it.contagion = contagion)
+        });
         plan.until(25);
         let cases = |town: &Town| town.all().filter(|it| *it.mark != Health::Well).count() as f64;
         plan.metric("cases", "People who have been ill", Probe::world(cases));

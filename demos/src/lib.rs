@@ -17,9 +17,37 @@ use rolecall::lab::Catalogue;
 /// The most agents of one kind that a bundled model starts with.
 const MOST: usize = 20_000_000;
 
-/// The bundled models.
+macro_rules! examples {
+    ($($path:literal,)*) => { Catalogue::new()$(.example($path, include_bytes!(concat!("../", $path))))* };
+}
+
+/// The bundled models and examples.
 pub fn catalogue() -> Catalogue {
-    Catalogue::new()
+    let examples = examples![
+        "bridge/driver.py",
+        "inject/hunter.luau",
+        "inject/hunter.wasm",
+        "inject/vickrey.luau",
+        "scenarios/flocking.toml",
+        "scenarios/fused.toml",
+        "scenarios/nested.toml",
+        "scenarios/patterns/diehard.rle",
+        "scenarios/patterns/r-pentomino.rle",
+        "scenarios/port-day.toml",
+        "scenarios/port-starter.toml",
+        "scenarios/port-story.toml",
+        "scenarios/r-pentomino.toml",
+        "scenarios/schelling.toml",
+        "scenarios/scripted/forager.luau",
+        "scenarios/scripted/sugar.toml",
+        "scenarios/ships.csv",
+        "scenarios/three-policies.toml",
+        "scenarios/wolf-sheep.toml",
+        "systems/drone-search.toml",
+        "systems/microgrid.toml",
+        "systems/port-fleet.toml",
+    ];
+    examples
         .model::<schelling::Schelling>()
         .model::<wolf_sheep::WolfSheep>()
         .model::<flocking::Flocking>()

@@ -20,6 +20,7 @@ struct Listing {
 #[must_use]
 pub struct Catalogue {
     models: Vec<Listing>,
+    examples: Vec<(&'static str, &'static [u8])>,
     pub(crate) policies: Policies,
 }
 
@@ -32,7 +33,7 @@ impl Default for Catalogue {
 impl Catalogue {
     /// No models, and the built-in policies.
     pub fn new() -> Self {
-        Self { models: Vec::new(), policies: Policies(Policy::built_in()) }
+        Self { models: Vec::new(), examples: Vec::new(), policies: Policies(Policy::built_in()) }
     }
 
     /// Adds a model, in the place of any of that name.
@@ -48,6 +49,18 @@ impl Catalogue {
         self.policies.0.retain(|other| other.name() != policy.name());
         self.policies.0.push(policy);
         self
+    }
+
+    /// Adds a file that the command `examples` writes out, at this path within the user's folder.
+    pub fn example(mut self, path: &'static str, content: &'static [u8]) -> Self {
+        self.examples.push((path, content));
+        self
+    }
+
+    /// Each example's path and content.
+    #[doc(hidden)]
+    pub fn examples(&self) -> &[(&'static str, &'static [u8])] {
+        &self.examples
     }
 
     /// Each model's name, and what it is about.

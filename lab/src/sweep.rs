@@ -105,7 +105,7 @@ impl<'a> Sweep<'a> {
         self.design.first.notes()
     }
 
-    /// `sweep.json`. All but `command` and `run` makes it the experiment that it is.
+    /// `sweep.json`. All but `command`, `run` and `version` makes it the experiment that it is.
     fn record(&self) -> Value {
         let Design { scenario, axes, samples, seeds, first, metrics, .. } = &self.design;
         let (Extras { series, agents }, folder) = (self.extras, self.folder.to_string_lossy());

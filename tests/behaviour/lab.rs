@@ -138,7 +138,7 @@ fn a_failed_run_keeps_its_rows_and_users_text_stays_text() {
     let compare =
         Compare::new(&catalogue(), &Scenario::new("parade"), &["sequential", "first-only"], 5)
             .unwrap();
-    let comparison = compare.out(out.path()).execute().unwrap();
+    let comparison = compare.out(out.path()).force().execute().unwrap();
     assert_eq!(
         comparison.findings.iter().map(|it| it.differs()).collect::<Vec<_>>(),
         [false, true, false, false]

@@ -211,3 +211,30 @@ async fn agents_aggregate_into_a_higher_level_and_split_again() {
     assert_eq!(turns(&scheduler, other), [0.0, 8.0, 10.0]);
     assert_eq!((turns(&scheduler, second).len(), scheduler.view().count(B)), (6, 0));
 }
+
+/// Its environment emits one more than it has, and it adds up what it is given.
+struct Spring(u32);
+
+impl LevelState for Spring {
+    type Influence = u32;
+    type Mail = ();
+    const ENVIRONMENT: Option<fn(&Self, &mut Surroundings<Self>) -> Result> =
+        Some(|spring, around| Ok(around.emit(around.level(), spring.0 + 1)?));
+
+    fn react(&mut self, flows: Vec<Emitted<u32>>, _: &mut Surroundings<Self>) -> Result {
+        self.0 += flows.iter().map(|it| it.influence).sum::<u32>();
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn an_environment_decides_once_in_each_period_on_the_latest_state() -> Result {
+    let mut levels = Levels::new();
+    levels.add("A", A, 2, Spring(0))?;
+    let (entries, mut run) =
+        (levels.entries(Policy::buffered()), Scheduler::new(&Kernel::new(), levels, 0)?);
+    entries.into_iter().try_for_each(|entry| run.add(entry).map(drop))?;
+    run.run_until(7)?;
+    assert_eq!(Levels::state(&run.view(), A)?.0, 7);
+    Ok(())
+}

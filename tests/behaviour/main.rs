@@ -15,6 +15,8 @@ mod networks;
 mod nodes;
 mod observing;
 mod organisation;
+mod plain_kernel;
+#[path = "../support/random.rs"]
 mod random;
 mod saving;
 mod scheduler;
@@ -24,7 +26,4 @@ mod time;
 mod toy;
 mod turtles;
 
-/// How many seeds a random test tries: `quick`, times the variable `ROLECALL_THOROUGH` if that is set.
-fn rounds(quick: u64) -> u64 {
-    quick * std::env::var("ROLECALL_THOROUGH").map_or(1, |times| times.parse().unwrap())
-}
+use rolecall::Rng;

@@ -19,29 +19,37 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Order {
     /// Show its state, time, digest, metrics and roles
+    #[command(after_help = "Example:\n  rolecall ctl status --to live")]
     Status,
     /// Halt it after the present step
+    #[command(after_help = "Example:\n  rolecall ctl pause --to live")]
     Pause,
     /// Let it run
+    #[command(after_help = "Example:\n  rolecall ctl resume --to live")]
     Resume,
     /// Run the next N instants at which anything is due, and pause
+    #[command(after_help = "Example:\n  rolecall ctl step 10 --to live")]
     Step {
         #[arg(value_name = "N", default_value_t = 1)]
         instants: u64,
     },
     /// Let at most T of the model's time pass in a second, or lift the limit with `max`
+    #[command(after_help = "Example:\n  rolecall ctl pace 20 --to live")]
     Pace {
         #[arg(value_name = "T")]
         time: String,
     },
     /// Move its end, also after it has finished
+    #[command(after_help = "Example:\n  rolecall ctl until 500 --to live")]
     Until {
         #[arg(value_name = "T")]
         time: String,
     },
     /// End it, and write its results
+    #[command(after_help = "Example:\n  rolecall ctl stop --to live")]
     Stop,
     /// Write a checkpoint of it as it stands
+    #[command(after_help = "Example:\n  rolecall ctl save halfway --to live")]
     Save {
         file: std::path::PathBuf,
         /// Overwrite the file
@@ -49,21 +57,25 @@ enum Order {
         force: bool,
     },
     /// Change a live parameter
+    #[command(after_help = "Example:\n  rolecall ctl set regrow=5 --to live")]
     Set {
         #[arg(value_name = "KEY=VALUE")]
         setting: String,
     },
     /// Change the policy of a role, or else of all
+    #[command(after_help = "Example:\n  rolecall ctl activator meadow/wolf=buffered --to live")]
     Activator {
         #[arg(value_name = "[GROUP/ROLE=]POLICY")]
         setting: String,
     },
     /// Make a component of a system of systems fail. They count from 0
+    #[command(after_help = "Example:\n  rolecall ctl fail 3 --to live")]
     Fail {
         /// Its number
         component: u32,
     },
     /// Make a component recover
+    #[command(after_help = "Example:\n  rolecall ctl recover 3 --to live")]
     Recover {
         /// Its number
         component: u32,

@@ -10,9 +10,7 @@ use std::collections::BTreeMap;
 
 /// Find the losses that defeat a system's goal. Exits with 1 if it cannot be met even without any
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  rolecall sos resilience demos/scenarios/port-starter.toml --k 5"
-)]
+#[command(after_help = "Example:\n  rolecall sos resilience port --k 5")]
 pub struct Arguments {
     #[command(flatten)]
     subject: Subject,

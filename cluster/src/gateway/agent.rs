@@ -1,5 +1,8 @@
 //! The gateway's agent. It relays the kernel's departures, and keeps other nodes' players seated.
 
+#[cfg(test)]
+mod tests;
+
 use super::{
     Traffic,
     peer::{Entry, Head, Peer},

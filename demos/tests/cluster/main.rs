@@ -1,6 +1,8 @@
 //! The `rolecall` program and the market's nodes as real processes, on a real server.
 
 mod lock_step;
+#[path = "../support/manual.rs"]
+mod manual;
 mod market;
 #[path = "../../../tests/support/nats.rs"]
 mod nats;
@@ -31,4 +33,11 @@ fn publish(nats: &Nats, subject: &str, bytes: &[u8]) -> TcpStream {
     );
     stream.write_all(&[head.as_bytes(), bytes, b"\r\n"].concat()).unwrap();
     stream
+}
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn the_manuals_commands_work() {
+    let nats = Nats::start(&[]);
+    manual::follow(&read("../docs", "cluster.md").replace("nats://127.0.0.1:4222", &nats.url()));
 }

@@ -18,11 +18,11 @@ fn with_driver(flags: &str, answer: fn(u64, u32) -> Vec<String>) -> Value {
         let (mut buffer, mut tries) = ([0; 2000], std::collections::HashMap::new());
         loop {
             let (length, bridge) = socket.recv_from(&mut buffer).unwrap();
-            let Some(number) =
-                serde_json::from_slice::<Value>(&buffer[..length]).unwrap()["number"].as_u64()
-            else {
-                return;
-            };
+            let event: Value = serde_json::from_slice(&buffer[..length]).unwrap();
+            let Some(number) = event["number"].as_u64() else { return };
+            if number == 0 {
+                assert_eq!(event, sample(0).parse::<Value>().unwrap());
+            }
             let tries = *tries.entry(number).and_modify(|it| *it += 1).or_insert(1);
             answer(number, tries).iter().for_each(|it| _ = socket.send_to(it.as_bytes(), bridge));
         }
@@ -30,6 +30,28 @@ fn with_driver(flags: &str, answer: fn(u64, u32) -> Vec<String>) -> Value {
     let report = json(&words);
     driver.join().unwrap();
     report
+}
+
+fn sample(line: usize) -> String {
+    read("tests/samples/1", "datagrams.jsonl").lines().nth(line).unwrap().into()
+}
+
+#[test]
+fn the_stored_answer_is_obeyed_and_garbled_ones_do_no_harm() {
+    let stored = with_driver("--until 9", |number, _| {
+        vec![if number == 0 { sample(1) } else { reply(number) }]
+    });
+    assert_eq!(stored["metrics"]["datagrams_malformed"], 0);
+    let rough = with_driver(&format!("--until {}", random::rounds(300)), |number, _| {
+        let orders = r#"[["after",5,{"ring":true}],["wake_in",2],["query","around",[1,2]],["ask","a/b",1,2]]"#;
+        let answer = format!(r#"{{"version":1,"number":{number},"do":{orders}}}"#);
+        let answer = random::garble(&answer, &mut Rng::new(number));
+        // A timer or a question brings another event, so only some may have them.
+        let is_calm = number % 4 > 0;
+        let calm = || answer.replace("after", "now").replace("ask", "now");
+        vec![if is_calm { calm() } else { answer.clone() }, reply(number)]
+    });
+    assert!(rough["metrics"]["datagrams_malformed"].as_u64() > Some(100), "{rough}");
 }
 
 fn reply(number: u64) -> String {

@@ -68,6 +68,7 @@ fn a_guest_that_loops_is_removed() {
         "string.rep('a', 4000):find(string.rep('a*', 40) .. 'b')",
         "table.sort(table.create(1000, 1), function() while true do end end)",
         "while true do cx:influence(none) end",
+        "string.rep('a', 2e6):find(string.rep('a', 1e6) .. 'b', 1, true)",
     ] {
         assert_removed(luau(body), "limit");
     }
@@ -83,6 +84,34 @@ fn a_guest_that_hogs_memory_is_removed() {
     assert_removed(luau("local text = 'a' while true do text ..= text end"), "memory");
     assert_removed(luau("self[#self + 1] = string.rep('a', 3e7)"), "memory");
     assert_removed(wasm("now", "", "(loop (drop (memory.grow (i32.const 500))) (br 0))"), "memory");
+}
+
+#[test]
+#[ignore = "it waits for the wall clock, and fills a gigabyte"]
+fn a_guest_whose_steps_are_long_or_whose_timers_are_large_is_removed() {
+    assert_removed(
+        luau("local a = string.rep('a', 2e7) local b = a .. 'b' while a < b do end"),
+        "10s",
+    );
+    let live = start(Scenario::new("market"));
+    inject(
+        &live,
+        luau("local a = string.rep('a', 1e6) for _ = 1, 15 do cx:after(1e6, a) end"),
+        "market/client",
+        1,
+    );
+    live.step(99).unwrap();
+    assert!(live.status().unwrap().removed[0].contains("1 GiB"));
+}
+
+#[test]
+fn garbage_does_not_count_against_guests_that_hold_most_of_their_memory() {
+    let live = start(Scenario::new("market").set("clients", 1));
+    let body =
+        "self.held = self.held or string.rep('a', 2e6) .. cx:id() local _ = self.held .. cx:now()";
+    inject(&live, luau(body), "market/client", 115);
+    live.step(6).unwrap();
+    assert_eq!(live.status().unwrap().removed, [""; 0]);
 }
 
 #[test]

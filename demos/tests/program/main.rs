@@ -4,12 +4,21 @@ mod bad_input;
 mod bridge;
 mod checkpoints;
 mod compare;
+mod endings;
 mod guests;
+mod limits;
+mod listing;
 mod live;
+#[path = "../support/manual.rs"]
+mod manual;
 mod models;
+mod pages;
 mod port;
+#[path = "../../../tests/support/random.rs"]
+mod random;
 mod reports;
 mod running;
+mod samples;
 mod scripts;
 mod served;
 #[path = "../support/mod.rs"]
@@ -17,4 +26,5 @@ mod support;
 mod sweeps;
 mod systems;
 
+use rolecall::Rng;
 use support::*;

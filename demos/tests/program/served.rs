@@ -11,14 +11,14 @@ use std::{
 use tempfile::TempDir;
 
 /// It has its own folder as `--out`, so commands in that folder need no `--to`.
-struct Served {
+pub struct Served {
     folder: TempDir,
     process: Child,
-    url: String,
+    pub url: String,
 }
 
 impl Served {
-    fn start(words: &str) -> Self {
+    pub fn start(words: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for file in ["hunter.luau", "hunter.wasm", "vickrey.luau"] {
             fs::copy(format!("inject/{file}"), folder.path().join(file)).unwrap();
@@ -58,7 +58,7 @@ impl Served {
     }
 
     /// The status of the answer to a request that is written by hand.
-    fn status(&self, method: &str, path: &str, headers: &str) -> u16 {
+    pub fn status(&self, method: &str, path: &str, headers: &str) -> u16 {
         let host = self.url.split('/').nth(2).unwrap();
         let own_host =
             if headers.contains("Host:") { String::new() } else { format!("Host: {host}\r\n") };

@@ -59,3 +59,12 @@ pub fn assert_refused(folder: impl AsRef<Path>, words: &str, cause: &str) {
     let error = text(&output.stderr);
     assert!(output.status.code() == Some(2) && error.contains(cause), "{words}: {error}");
 }
+
+/// Runs a script, in which `rolecall` is the program.
+pub fn shell(folder: impl AsRef<Path>, script: &str) -> Command {
+    let programs = Path::new(env!("CARGO_BIN_EXE_rolecall")).parent().unwrap().display();
+    let path = format!("{programs}:{programs}/examples:{}", std::env::var("PATH").unwrap());
+    let mut command = Command::new("sh");
+    command.current_dir(folder).env("PATH", path).args(["-c", script]);
+    command
+}

@@ -4,18 +4,24 @@
 //! and redirect the senders in one step. One lock covers all of that. Where two are held, the
 //! agent's is taken before the stage's.
 
+#[cfg(test)]
+mod interleavings;
+
 use super::{Item, Signal};
 use crate::{AgentId, Exit, Undelivered};
-use parking_lot::Mutex;
+#[cfg(test)]
+use interleavings::{AtomicBool, AtomicUsize, Mutex};
 use std::{
     any::Any,
     collections::VecDeque,
     mem::{swap, take},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     task::{Poll, Waker},
+};
+#[cfg(not(test))]
+use {
+    parking_lot::Mutex,
+    std::sync::atomic::{AtomicBool, AtomicUsize},
 };
 
 pub(crate) struct Mailbox {

@@ -133,7 +133,10 @@ impl Journal {
 
 /// How two records differ, if they are of different experiments.
 fn contrast(old: &Value, new: &Value) -> Option<String> {
-    let keys = new.as_object()?.keys().filter(|key| !["command", "run"].contains(&key.as_str()));
+    let keys = new
+        .as_object()?
+        .keys()
+        .filter(|key| !["command", "run", "version"].contains(&key.as_str()));
     let keys =
         Vec::from_iter(keys.filter(|key| old[key] != new[key]).map(|key| format!("`{key}`")));
     (!keys.is_empty()).then(|| {

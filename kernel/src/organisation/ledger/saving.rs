@@ -49,13 +49,33 @@ impl Ledger {
             );
             roster.mail = mail.iter().find(|it| Some(it.0) == name.as_deref()).map(|it| it.1);
             let group = ledger.groups.get_mut(roster.group).context("a role has no group")?;
-            group.seats += roster.count;
+            group.seats += roster.players().count();
             let name = RoleName { path: roster.path.clone(), group: group.id };
             let number = ledger.open_roster(roster.role, &name);
             ledger.rosters[number] = roster;
         }
         let (first, more): (_, Vec<(AgentId, Vec<Seat>)>) = from.get()?;
         (ledger.first_seats, ledger.more_seats) = (first, more.into_iter().collect());
+        ensure!(ledger.is_sound(), "its roles and their players do not agree");
         Ok(ledger)
+    }
+
+    fn is_sound(&self) -> bool {
+        let is_true = |agent, seat: Seat| {
+            let roster = self.rosters.get(seat.roster as usize);
+            agent != AgentId::NOBODY
+                && roster.and_then(|it| it.seats.get(seat.number as usize)) == Some(&agent)
+        };
+        let is_whole = |(number, it): (usize, &Roster)| {
+            (it.players().count(), it.seats.len()) == (it.count, it.since.len())
+                && it.cursor <= it.seats.len()
+                && self.groups[it.group].rosters.contains(&number)
+                && it.players().all(|agent| self.seat(agent, number).is_some())
+        };
+        let agents = self.first_seats.iter().map(|(agent, _)| agent);
+        agents
+            .chain(self.more_seats.keys().copied())
+            .all(|agent| self.seats(agent).all(|seat| is_true(agent, seat)))
+            && self.rosters.iter().enumerate().all(is_whole)
     }
 }

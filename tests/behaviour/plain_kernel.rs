@@ -141,7 +141,7 @@ impl Trial {
 }
 
 async fn try_seeds() {
-    for seed in 0..crate::rounds(12) {
+    for seed in 0..crate::random::rounds(12) {
         let (rig, rng) = (Rig::new(false).await, &mut Rng::new(seed));
         let scheduler = Scheduler::new(&rig.kernel, (), seed).unwrap().start().await.unwrap();
         let (entries, actors, plain) = Default::default();
