@@ -9,6 +9,9 @@ from bs4 import BeautifulSoup, Tag
 
 CRATES = ["rolecall", "rolecall_guest"]
 LISTING = Path(__file__).parent.parent / "api" / "rust.txt"
+# Other crates define these, so only their names are listed.
+FOREIGN = {"Error", "Map", "Result", "Value", "anyhow", "bail", "ensure", "json"}
+OPEN = ("pub trait", "macro_rules")
 AUTO_TRAITS = re.compile(r"\b(Send|Sync) for ")
 
 
@@ -24,8 +27,8 @@ def signatures(page: BeautifulSoup) -> Iterator[str]:
         noise.decompose()
     for declaration in page.select("pre.item-decl"):
         text = words(declaration)
-        head = text.split(" {")[0]
-        is_open = "non_exhaustive" in head or "private fields" in text or "pub trait" in head
+        head = text.split("{")[0].strip()
+        is_open = "non_exhaustive" in head or "private fields" in text or head.startswith(OPEN)
         yield head if is_open else text
     for section in page.select("section.tymethod, section.method, section.associatedconstant"):
         if "trait-impl" not in section["class"]:
@@ -36,7 +39,7 @@ def signatures(page: BeautifulSoup) -> Iterator[str]:
     for header in page.select("section.impl .code-header"):
         is_automatic = header.find_parent(id="synthetic-implementations-list")
         text = words(header)
-        if " for " in text and "impl !" not in text and "> !" not in text:
+        if " for " in text and not re.search(r"[l>] !|StructuralPartialEq", text):
             yield from [text] * bool(not is_automatic or AUTO_TRAITS.search(text))
     yield from map(words, page.select("dl.reexports code"))
 
@@ -45,8 +48,11 @@ def api(folder: Path) -> set[str]:
     """A line for each name."""
     lines: set[str] = set()
     for path in (path for crate in CRATES for path in (folder / crate).rglob("*.html")):
-        if "rand_core" not in path.parts and path.name != "all.html":
-            name = "::".join([*path.relative_to(folder).parent.parts, *path.stem.split(".")[1:]])
+        parts = [*path.relative_to(folder).parent.parts, *path.stem.split(".")[1:]]
+        name = "::".join(parts)
+        if "prelude" in parts or parts[-1] in FOREIGN:
+            lines.add(name)
+        elif "rand_core" not in parts and path.name != "all.html":
             page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
             lines.update(f"{name}: {it}" for it in signatures(page))
     return lines

@@ -71,7 +71,7 @@ pub mod prelude {
         lab::{Catalogue, Model, Params, Plan},
         observe::Probe,
         schedule::{Activator, Entry, Policy, Scheduler},
-        space::{Act, Cell, Grid, Lattice, Space},
+        space::{Act, Cell, Continuous, Grid, Lattice, Network, Space, Topology},
         world::{Claims, Newcomer, Reaction, World},
     };
 }

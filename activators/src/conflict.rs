@@ -32,6 +32,7 @@ struct Bid {
 
 impl Conflict {
     /// Every rule.
+    #[doc(hidden)]
     pub const ALL: &[Self] =
         &[Self::First, Self::Random, Self::Priority, Self::Nobody, Self::Combine];
 

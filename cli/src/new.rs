@@ -51,7 +51,9 @@ impl Arguments {
             ),
         };
         let names = write(&self.folder, &files.map(|(name, text)| (name, text.as_bytes())))?;
-        let text = format!("Wrote {}\nIn that folder, try: {next}\n", names.join(", "));
+        let mut text = format!("Wrote {}\n", names.join(", "));
+        text.extend((!self.script).then(|| format!("It takes rolecall from {}\n", dependency())));
+        text += &format!("In that folder, try: {next}\n");
         Ok(Answer::new(text, json!({"files": names})))
     }
 }

@@ -6,14 +6,14 @@ import { showCharts } from "./charts.js";
 import { setUpForms, showForms } from "./forms.js";
 import { refreshMail } from "./mail.js";
 import { refreshInspector, setUpParams, showPanels } from "./panels.js";
-import { refreshSystem } from "./system.js";
+import { refreshSystem, stepToChange } from "./system.js";
 import { refreshWorld } from "./world.js";
 
 const PACES = [0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 10000, 100000, null];
 
 /** @type {{model: Model, policies: string[], is_system: boolean}} */
 const { model, policies, is_system: isSystem } = await request("page/model");
-const [run, step, pace, until] = ["run", "step", "pace", "until"].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
+const [run, step, next, pace, until] = ["run", "step", "next", "pace", "until"].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
 /** @type {Standing | undefined} */
 let standing;
 
@@ -45,7 +45,7 @@ async function refreshStanding() {
   standing = glance.standing;
   showPanels(standing, policies);
   showForms(standing, model);
-  showCharts(standing, glance.series, model);
+  showCharts(standing, glance.series, model, isSystem);
 }
 
 async function refreshTab() {
@@ -77,6 +77,12 @@ run.onclick = async () => {
   return send("control", "resume");
 };
 step.onclick = () => send("control", { step: 1 });
+next.hidden = !isSystem;
+next.onclick = async () => {
+  next.disabled = true;
+  await stepToChange().catch((error) => notify(reason(error)));
+  next.disabled = false;
+};
 pace.oninput = showPace;
 pace.onchange = () => send("control", { pace: PACES[pace.valueAsNumber] }).then(() => pace.blur());
 until.onchange = () => send("control", { until: until.value }).then(() => until.blur());

@@ -40,11 +40,12 @@ function gauge({ name, unit, has, needs }) {
   return make("div", { className: "capacity" }, name, needs ? meter : make("span", {}), amount);
 }
 
-/** @param {Composite} it @param {Component[]} components @param {TraceLine[]} fresh @param {number} time @returns {Node} */
-function composite(it, components, fresh, time) {
-  const verdict = it.is_met ? "met" : it.ready > time ? "forming" : "not met";
+/** @param {Composite} it @param {Component[]} components @param {TraceLine[]} fresh @param {number} time @param {Model} model @returns {Node} */
+function composite(it, components, fresh, time, model) {
+  const verdict = it.is_met ? "met" : it.ready > time ? `forming until ${clock(it.ready, model)}` : "not met";
   const news = fresh.findLast((line) => receiver(line) === it.name);
   const failed = components.flatMap(({ health, home }, number) => (health === 0 && home === it.name ? [number] : []));
+  const joining = components.flatMap(({ health, joins }, number) => (health > 0 && joins.includes(it.name) ? [number] : []));
   // Those in trouble come first, in case there is no room for all.
   const children = it.children.length > MAX_CHILDREN ? it.children.toSorted((a, b) => Number(a.is_met) - Number(b.is_met)) : it.children;
   return make(
@@ -54,9 +55,10 @@ function composite(it, components, fresh, time) {
     news ? make("div", { className: "news" }, `▲ ${tell(news)}`) : "",
     ...it.capacities.map(gauge),
     ...it.members.map((some) => members(some.roles.join(" + ") || "held", some.components, "", components)),
+    members("joining", joining, "joining", components),
     ...it.spares.map((some) => members(`spare ${some.kind}`, some.components, "spare", components)),
     members("failed", failed, "", components),
-    ...children.slice(0, MAX_CHILDREN).map((child) => composite(child, components, fresh, time)),
+    ...children.slice(0, MAX_CHILDREN).map((child) => composite(child, components, fresh, time, model)),
     children.length > MAX_CHILDREN ? `and ${children.length - MAX_CHILDREN} more` : "",
   );
 }
@@ -67,11 +69,21 @@ export async function refreshSystem({ messages = [], time }, model) {
   const { news, system: { top, components } } = await request("page/system");
   noticed = new Map(news.map(({ id }) => [id, noticed.get(id) ?? Date.now()]));
   const fresh = news.filter((line) => line.time === time || Date.now() - (noticed.get(line.id) ?? 0) < GLOW);
-  fill(byId("hierarchy"), [top, components, fresh], () => (top ? [composite(top, components, fresh, time)] : []));
+  fill(byId("hierarchy"), [top, components, fresh], () => (top ? [composite(top, components, fresh, time, model)] : []));
 
   const heard = news.map((line) => /** @type {[number, string]} */ ([line.time, tell(line)]));
   const events = [...heard, ...messages].sort((a, b) => a[0] - b[0]).reverse();
   fill(byId("journal"), events, () =>
     events.length ? events.map(([at, text]) => make("li", {}, make("time", {}, clock(at, model)), text)) : [make("li", { className: "hint" }, "Nothing yet")],
   );
+}
+
+/** Steps until the hierarchy or the log has changed, for at most an hour of a level of one second. */
+export async function stepToChange() {
+  const look = async () => JSON.stringify(await request("page/system"));
+  const before = await look();
+  for (let steps = 0; steps < 3600; steps++) {
+    const { state } = await request("control", { step: 1 });
+    if (state !== "paused" || (await look()) !== before) return;
+  }
 }

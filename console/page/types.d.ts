@@ -78,4 +78,4 @@ interface Composite {
   children: Composite[];
 }
 
-interface Component { kind: string; health: number; home: string }
+interface Component { kind: string; health: number; home: string; joins: string[] }

@@ -108,6 +108,21 @@ test("a vehicle of the port fails, and the loss climbs to the top", async (t) =>
 });
 
 const targets = rolecall("models").models.map(({ name }) => name);
+test("a loss is followed from change to change", async (t) => {
+  const { page, shows } = await open(t, "port --set vehicles_per_quay=8");
+  const next = async (selector, hasText) => {
+    for (let presses = 0; !(await page.locator(selector, { hasText }).count()); presses++) {
+      assert.ok(presses < 8, `no ${hasText}`);
+      await page.getByRole("button", { name: "Next change" }).click();
+      await page.waitForResponse((response) => response.url().endsWith("page/glance"));
+      await page.locator("#next:enabled").waitFor();
+    }
+  };
+  await page.locator(".component", { hasText: /^0$/ }).click();
+  await shows(".component.failed", "0");
+  await next("#journal li", "top hears of a capacity loss");
+});
+
 for (const target of [...targets, "demos/scenarios/scripted/sugar.toml", "demos/systems/microgrid.toml", "schelling --set side=1000 --set agents=700000"]) {
   test(`${target} is drawn`, async (t) => {
     const { page, shows, ctl } = await open(t, target);

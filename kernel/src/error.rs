@@ -109,7 +109,8 @@ pub enum Undelivered {
     /// The receiver no longer plays the role in its address.
     #[error("the receiver has left the role")]
     RoleLeft,
-    /// The receiver ended before it could handle the message.
+    /// The receiver ended before it could handle the message, or before it answered a question. That may
+    /// have had effects.
     #[error("the receiver has ended")]
     Ended,
     /// The receiver's mailbox is full, and the sender cannot wait.
@@ -118,8 +119,8 @@ pub enum Undelivered {
     /// The group is guarded, and the sender is no member.
     #[error("only members may write to this role of a guarded group")]
     AccessDenied,
-    /// The receiver takes the first type, and got the second.
-    #[error("the receiver takes `{0}`, not `{1}`")]
+    /// The receiver, or the asker of a reply, wants the first type and got the second.
+    #[error("the mail is a `{1}`, where a `{0}` is wanted")]
     WrongType(Box<str>, Box<str>),
     /// One side has only [`Data`](crate::Data), and this type of the other is not registered.
     #[error("the type `{0}` is not registered, so it cannot be read or written as data")]

@@ -1,8 +1,8 @@
 //! The handle on a kernel, and what it can tell.
 
 use crate::{
-    AgentId, AnyRole, DeadLetter, IntoTime, RoleError, Rules, Tally, Time, core::Core, free::Voice,
-    id::Issuer, organisation::Ledger, role::GroupId, stage::Order,
+    AgentId, AnyRole, DeadLetter, IntoTime, MailId, RoleError, Rules, Tally, Time, core::Core,
+    free::Voice, id::Issuer, mail::Office, organisation::Ledger, role::GroupId, stage::Order,
 };
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -17,6 +17,7 @@ use std::{
 pub struct Kernel {
     pub(crate) core: Arc<Core>,
     pub(crate) voice: Option<Arc<Voice>>,
+    pub(crate) conversation: Option<MailId>,
     pub(crate) mailbox: usize,
     pub(crate) grace: Duration,
     pub(crate) service: bool,
@@ -25,7 +26,7 @@ pub struct Kernel {
 /// A clone acts for the host, whoever the original acts for.
 impl Clone for Kernel {
     fn clone(&self) -> Self {
-        Self { core: self.core.clone(), voice: None, ..*self }
+        Self { core: self.core.clone(), voice: None, conversation: None, ..*self }
     }
 }
 
@@ -56,7 +57,14 @@ impl Kernel {
 
     pub(crate) fn of(core: Core) -> Self {
         let (core, grace) = (Arc::new(core), Duration::from_secs(5));
-        Self { core, voice: None, mailbox: Self::MAILBOX, grace, service: false }
+        Self {
+            core,
+            voice: None,
+            conversation: None,
+            mailbox: Self::MAILBOX,
+            grace,
+            service: false,
+        }
     }
 
     /// A handle that launches agents with room for this many messages, instead of 65,536.
@@ -75,6 +83,14 @@ impl Kernel {
     #[must_use]
     pub fn services(&self) -> Self {
         Self { service: true, ..self.clone() }
+    }
+
+    /// A handle for the host whose mail begins one new conversation, and the identity of that, by which
+    /// a trace can pick it out. The handle's clones are plain ones.
+    pub fn new_conversation(&self) -> (Self, MailId) {
+        let conversation = self.desk(|desk| desk.stamp());
+        self.core.counters.returned.fetch_add(1, Relaxed);
+        (Self { conversation: Some(conversation), ..self.clone() }, conversation)
     }
 
     /// The seconds since the kernel began, which is the clock of free agents.
@@ -166,9 +182,29 @@ impl Kernel {
         self.core.dead_letters.lock().iter().cloned().collect()
     }
 
+    /// Waits until no mail is under way, and no agent is at work on any. False if the time ran out.
+    ///
+    /// An async agent is at work from one `recv` to its next. Timers and spawned futures are not awaited.
+    pub async fn drain(&self, timeout: Duration) -> bool {
+        let is_quiet = || {
+            let before = self.tally();
+            before.sent == before.handled + before.dead + before.waiting
+                && self.core.mailboxes.iter().all(|it| it.key().is_service() || it.is_quiet())
+                && self.core.inboxes.read().iter().all(|(_, inbox)| inbox.is_quiet())
+                && self.tally() == before
+        };
+        let wait = async {
+            while !is_quiet() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(timeout, wait).await.is_ok()
+    }
+
     /// Ends every agent, and returns when no task is left.
     ///
-    /// Each agent first handles the mail that it has. Later mail becomes dead letters.
+    /// Each agent first handles the mail that it has. No later mail is delivered, between agents
+    /// either, so [`drain`](Self::drain) first if work passes from one to another.
     pub async fn shutdown(&self) {
         self.core.closing.cancel();
         self.core.mailboxes.iter().for_each(|mailbox| mailbox.drain());

@@ -23,7 +23,11 @@ pub(crate) struct Handles<W: rolecall_kernel::World> {
 }
 
 fn describe(system: &System, view: &View<World>) -> Value {
-    let component = |it: &Posting| json!({"kind": it.kind, "agent": it.agent(), "health": it.health, "home": it.home, "duties": it.duties.len()});
+    let component = |it: &Posting| {
+        let awaited = it.duties.iter().filter(|duty| duty.from > view.now());
+        let joins = Value::from_iter(awaited.map(|duty| &*duty.composite));
+        json!({"kind": it.kind, "agent": it.agent(), "health": it.health, "home": it.home, "joins": joins})
+    };
     json!({"top": system.outline(view), "components": Value::from_iter(Posting::all(view).map(component))})
 }
 
@@ -62,7 +66,7 @@ impl Plan<World> {
         );
         for (name, unit) in system.needs() {
             let (help, capacity) =
-                (format!("How much {name} is lacking, in {unit}"), name.to_string());
+                (format!("The shortfall of {name}, in {unit}"), name.to_string());
             self.metric(
                 &format!("shortfall_{name}"),
                 &help,

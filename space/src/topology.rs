@@ -139,7 +139,7 @@ impl Topology {
     }
 
     /// A [`ring`](Self::ring) in which each edge gets a random far end with a probability
-    /// (Watts–Strogatz).
+    /// (Watts–Strogatz). The mean degree is twice `reach`.
     pub fn small_world(
         nodes: usize,
         reach: usize,

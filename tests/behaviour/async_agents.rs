@@ -174,3 +174,40 @@ async fn a_supervisor_knows_how_an_agent_ended_that_never_waited() {
         assert_eq!(runs.try_iter().count(), expected);
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 3)]
+async fn a_drain_waits_for_work_that_passes_from_agent_to_agent() {
+    for held in [false, true] {
+        let rig = Rig::new(held).await;
+        let intake = async |mut cx: AsyncContext<u32>| {
+            while let Some((order, _)) = cx.recv().await {
+                tokio::time::sleep(Duration::from_millis(8)).await;
+                cx.send(Y, order).await?;
+            }
+            Ok(())
+        };
+        let mut ledger = rig.actor(Y).await;
+        rig.kernel.launch_async(X, intake).await.unwrap();
+        rig.kernel.launch_async(Z, |_: AsyncContext<u32>| std::future::pending()).await.unwrap();
+        for order in 1..=5 {
+            rig.kernel.send(X, order).await.unwrap();
+        }
+        assert!(rig.kernel.drain(PATIENCE).await);
+        assert_eq!(ledger.numbers().await, [1, 2, 3, 4, 5]);
+        rig.kernel.send(Z, 1).await.unwrap();
+        assert!(!rig.kernel.drain(Duration::from_millis(20)).await);
+        rig.kernel.kill(rig.kernel.players(Z).unwrap()[0]).await.unwrap();
+        rig.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn the_host_names_a_conversation_before_it_begins() {
+    let rig = Rig::new(false).await;
+    let (mut actor, (request, conversation)) = (rig.actor(X).await, rig.kernel.new_conversation());
+    rig.kernel.send(X, 1).await.unwrap();
+    request.send(X, 2).await.unwrap();
+    assert_ne!(actor.number().await.1.conversation, conversation);
+    assert_eq!(actor.number().await.1.conversation, conversation);
+    rig.finish().await;
+}

@@ -96,7 +96,7 @@ impl<'a> Auditor<'a> {
             units.iter().flat_map(|unit| unit.jobs.iter().map(move |job| (unit, &job.composite)));
         let operational = match jobs.find(|(_, other)| !is_within(other, &composite.path)) {
             Some((unit, other)) => {
-                Err(format!("it shares a {} with {other}", self.spec.kinds[unit.kind].name))
+                Err(format!("it shares one {} with {other}", self.spec.kinds[unit.kind].name))
             }
             None => Ok("none of its components works outside it".into()),
         };
@@ -169,7 +169,7 @@ impl<'a> Auditor<'a> {
             _ if composite.has_later_steps(spec) => Ok("its members change with each step".into()),
             _ if spec.reach == crate::system::Reach::None => Err("nothing is ever repaired".into()),
             Some(kind) => {
-                Ok(format!("a {} from outside it could take a role", spec.kinds[kind].name))
+                Ok(format!("any {} from outside it could take a role", spec.kinds[kind].name))
             }
             None if spec.goals[composite.goal].plans.len() > 1 => Ok("it has another plan".into()),
             None if members(roles).any(is_loose) => {

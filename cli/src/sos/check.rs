@@ -46,7 +46,9 @@ impl Arguments {
             }
             Formation::Impossible { lack, partial, .. } => {
                 json["lack"] = json!(lack);
-                ("impossible", format!("cannot meet its goal: {lack}.\nThis is as near as it comes."), Some(partial))
+                let is_shown = partial.all().iter().any(|it| it.lacks.contains(&lack));
+                let when = if is_shown { "" } else { " That is after the others were served." };
+                ("impossible", format!("cannot meet its goal: {lack}.{when}\nThis is as near as it comes."), Some(partial))
             }
             _ => ("undecided", "is undecided: the search ran out before it found an organisation or ruled all out. Raise `budget`.".into(), None),
         };

@@ -87,7 +87,7 @@ fn describe(system: &System, k: usize, found: &Resilience) -> String {
             ]
         };
         text += &format!(
-            "\nOf one kind alone, it can lose\n{}",
+            "\nOf one kind alone, and at any k, it can lose\n{}",
             table(found.tolerances.iter().map(row))
         );
     }

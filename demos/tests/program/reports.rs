@@ -89,3 +89,20 @@ fn pandas_reads_the_same_tables_from_csv_and_from_parquet() {
     let read = Command::new(python).current_dir(folder).args(["-c", READ_BOTH]).output().unwrap();
     assert!(read.status.success(), "{}", text(&read.stderr));
 }
+
+#[test]
+fn values_that_span_decades_stand_evenly_spaced() {
+    let folder = tempfile::tempdir().unwrap();
+    json_in(
+        &folder,
+        "sweep queue --until 9 --vary service_rate=1,0.001,0.1,0.01 --seeds 2 --out .",
+    );
+    json_in(&folder, "report .");
+    let figure = read(&folder, "figures/served-by-service_rate.svg");
+    let x = |label: &str| {
+        let (before, _) = figure.rsplit_once(&format!(">\n{label}\n<")).unwrap();
+        before.rsplit_once(" x=\"").unwrap().1.split('"').next().unwrap().parse::<i32>().unwrap()
+    };
+    let gaps = [x("0.01") - x("0.001"), x("0.1") - x("0.01")];
+    assert!(gaps[0] > 50 && gaps[0].abs_diff(gaps[1]) < 3, "{gaps:?}");
+}

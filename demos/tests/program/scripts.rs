@@ -89,3 +89,12 @@ fn a_mistake_in_a_scripted_model_is_named_with_its_line() {
     );
     assert_eq!(rolecall(&folder, "run m.toml --strict").status.code(), Some(1));
 }
+
+#[test]
+fn print_shows_a_table_and_its_line() {
+    let script =
+        "return { start = function(self)\nself.me = self print(1, { 2, { x = 3 } }, self) end }";
+    let output = rolecall(model("[agents.a]\nrole = 'g/a'", script), "run m.toml");
+    let logged = text(&output.stderr);
+    assert!(logged.contains("a.luau:2: 1 {2, {x = 3}} {me = {me = {me = table}}}"), "{logged}");
+}

@@ -173,7 +173,9 @@ impl Kernel {
     }
 
     pub(super) fn origin(&self) -> Origin {
-        self.voice.as_ref().map_or(Origin::new(AgentId::HOST, None), |voice| *voice.origin.lock())
+        let cause = self.conversation.map(|it| (it, it));
+        let host = Origin { cause, ..Origin::new(AgentId::HOST, None) };
+        self.voice.as_ref().map_or(host, |voice| *voice.origin.lock())
     }
 
     /// Changes the organisation, through the governing stage if there is one.

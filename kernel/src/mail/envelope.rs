@@ -70,7 +70,7 @@ impl Envelope {
 }
 
 /// A message that was sent and never handled.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DeadLetter {
     /// Its envelope.

@@ -89,6 +89,8 @@ struct State {
     parked: Option<Box<dyn Parked>>,
     /// Whether a task is on its way to the parked agent.
     is_called: bool,
+    /// Whether an async owner has taken an item, and not yet found the queue empty again.
+    is_reading: bool,
     /// The task that aborts an async agent.
     minder: Option<Waker>,
     writers: Vec<Waker>,
@@ -284,6 +286,7 @@ impl Mailbox {
     /// An async owner's next item, or `None` if it should stop. It makes room with `make_room`.
     pub fn poll_item(&self, reader: &Waker) -> Poll<Option<Item>> {
         let mut state = self.state.lock();
+        state.is_reading = !state.queue.is_empty();
         if state.exit.is_some() {
             return Poll::Ready(None);
         } else if !state.queue.is_empty() || state.draining {
@@ -402,6 +405,18 @@ impl Mailbox {
             (state.closed, state.held, state.claim) = (true, false, None);
             state.take_all()
         })
+    }
+
+    /// Whether nothing is queued, and the owner is not at work on anything that was.
+    pub fn is_quiet(&self) -> bool {
+        let state = self.state.lock();
+        state.queue.is_empty()
+            && match self.owner {
+                Owner::Steppable(_) => {
+                    state.held || state.parked.is_some() || state.reader.is_some()
+                }
+                _ => !state.is_reading,
+            }
     }
 
     pub fn waiting(&self) -> usize {

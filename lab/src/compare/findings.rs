@@ -124,10 +124,19 @@ impl Comparison {
             )
         } else if tested.is_empty() {
             format!("In {model}, {metric} could not be compared: too few seeds gave it a value.")
+        } else if findings
+            .iter()
+            .all(|it| (it.value.mean, it.value.sd) == (base.value.mean, Some(0.0)))
+        {
+            format!(
+                "In {model}, no difference in {metric} was found: it is {} in every run at time {time}. \
+                 Only that time is compared, so try an earlier --until.",
+                mean(base)
+            )
         } else {
             format!(
                 "In {model}, no difference in {metric} was found at {seeds} seeds between {} and {}, at time {time}. \
-                 A small one may need more seeds to show.",
+                 A small one may need more seeds to show, and the runs may differ at other times.",
                 base.policy,
                 tested.join(" or ")
             )

@@ -12,10 +12,26 @@ function tostring(value)
   return if type(value) == "string" then text else (text:gsub("^(%a+): 0x%x+$", "%1"))
 end
 
+local function show(value, depth)
+  if type(value) ~= "table" or getmetatable(value) or depth == 0 then
+    return tostring(value)
+  end
+  local parts = {}
+  for key, item in value do
+    local name = if key == #parts + 1 then "" else `{tostring(key)} = `
+    table.insert(parts, name .. show(item, depth - 1))
+    if #parts == 20 then
+      table.insert(parts, "…")
+      break
+    end
+  end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
 function print(...)
   local words = table.pack(...)
   for at = 1, words.n do
-    words[at] = tostring(words[at])
+    words[at] = show(words[at], 3)
   end
   log(table.concat(words, " "))
 end

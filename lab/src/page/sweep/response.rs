@@ -14,10 +14,25 @@ use std::collections::{BTreeMap, HashMap};
 
 /// The most cells of a heat map, and dots of a hypercube.
 const MAX_MARKS: usize = 5000;
+const MAX_RANKED: usize = 16;
 
 impl Axis {
     fn is_numeric(&self) -> bool {
         self.values.iter().all(Value::is_number)
+    }
+
+    /// Whether its values stand evenly spaced: words, and numbers that a linear axis would crush together.
+    fn is_ranked(&self) -> bool {
+        if self.values.len() > MAX_RANKED {
+            return !self.values[0].is_number();
+        }
+        match Vec::from_iter(self.sorted().into_iter().filter_map(Value::as_f64))[..] {
+            _ if !self.is_numeric() => true,
+            ref all @ [least, _, .., most] => {
+                all[(all.len() - 1) / 2] - least < (most - least) / 10.0
+            }
+            _ => false,
+        }
     }
 
     fn label(&self) -> String {
@@ -36,7 +51,8 @@ impl Axis {
     }
 
     fn chart(&self, metric: &str, curves: Vec<Curve>, style: Style) -> Chart {
-        let categories = self.values.iter().filter(|_| !self.is_numeric()).map(plain).collect();
+        let categories =
+            self.sorted().into_iter().filter(|_| self.is_ranked()).map(plain).collect();
         let style = if self.is_numeric() { style } else { Style::Points };
         Chart {
             labels: [self.label(), metric.into()],
@@ -49,8 +65,8 @@ impl Axis {
 
     /// Where a cell of its column lies along x.
     fn x(&self, text: &str) -> Option<f64> {
-        let rank = || self.values.iter().position(|it| cell(it) == text).map(|at| at as f64);
-        if self.values[0].is_number() { sheet::number(text) } else { rank() }
+        let rank = || self.sorted().iter().position(|it| cell(it) == text).map(|at| at as f64);
+        if self.is_ranked() { rank() } else { sheet::number(text) }
     }
 }
 
