@@ -4,11 +4,9 @@
 //! swept when most of it is stale, so cancelled events do not pile up.
 
 use crate::calendar::{Calendar, Event};
-use rolecall_kernel::{AgentId, AgentMap, Cue, Rng, RoleId, Time, Wake};
-use serde::{Deserialize, Serialize};
+use rolecall_kernel::{AgentId, AgentMap, Cue, Loader, Result, Rng, RoleId, Saver, Time, Wake};
 use std::cmp::Reverse;
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Agenda {
     queue: Calendar,
     /// How many of its events were replaced or cancelled.
@@ -17,7 +15,6 @@ pub(crate) struct Agenda {
     current: Vec<(RoleId, AgentMap<u64>)>,
     scheduled: u64,
     /// Whose turn is under way, until it has a new wake-up or sleeps.
-    #[serde(skip)]
     undecided: Option<(AgentId, usize)>,
     period: Time,
     /// For `poisson`, which ignores wishes: the rate and the stream.
@@ -139,11 +136,38 @@ impl Agenda {
         self.set(agent, role, None, now);
     }
 
-    /// The live events, in the order in which they will fire.
-    pub fn events(&self) -> Vec<(Time, i32, AgentId, RoleId)> {
+    fn live(&self) -> Vec<Event> {
         let mut live = Vec::from_iter(self.queue.iter().filter(|it| is_live(&self.current, it)));
         live.sort_unstable();
-        live.into_iter()
+        live
+    }
+
+    /// Writes the events alone, so that the queue's layout is no part of a checkpoint.
+    pub fn save(&self, to: &mut Saver) -> Result {
+        to.put(&(self.scheduled, &self.random, self.live()))
+    }
+
+    /// Takes the events of an agenda with the same roles.
+    pub fn restore(&mut self, from: &mut Loader) -> Result {
+        let (scheduled, random, events): (_, _, Vec<Event>) = from.get()?;
+        *self = Self {
+            scheduled,
+            ..Self::new(self.current.iter().map(|it| it.0), self.period, random)
+        };
+        for event in events {
+            let numbers = self.current.get_mut(event.role as usize).map(|it| &mut it.1);
+            let is_sound = event.number <= scheduled
+                && numbers.is_some_and(|it| it.insert(event.agent, event.number).is_none());
+            anyhow::ensure!(is_sound, "an event does not fit its activator");
+            self.queue.push(event);
+        }
+        Ok(())
+    }
+
+    /// The live events, in the order in which they will fire.
+    pub fn events(&self) -> Vec<(Time, i32, AgentId, RoleId)> {
+        self.live()
+            .into_iter()
             .map(|event| {
                 (event.at, event.priority.0, event.agent, self.current[event.role as usize].0)
             })

@@ -21,8 +21,7 @@ pub(crate) struct Event {
 }
 
 /// While it has any event, the first is in `today` or `added`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<Event>", into = "Vec<Event>")]
+#[derive(Clone, Default)]
 pub(crate) struct Calendar {
     /// Sorted, the first last.
     today: Vec<Event>,
@@ -141,22 +140,6 @@ impl Calendar {
     }
 }
 
-impl From<Vec<Event>> for Calendar {
-    fn from(all: Vec<Event>) -> Self {
-        let mut calendar = Self::default();
-        calendar.draw(all);
-        calendar
-    }
-}
-
-impl From<Calendar> for Vec<Event> {
-    fn from(calendar: Calendar) -> Self {
-        let mut all = Vec::from_iter(calendar.iter());
-        all.sort_unstable();
-        all
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -190,7 +173,7 @@ mod tests {
                 if number % 2500 == 2000 {
                     calendar.retain(|event| event.number % 7 > 0);
                     plain.retain(|event| event.number % 7 > 0);
-                    calendar = Vec::from(calendar).into();
+                    assert!(plain.iter().eq(&BTreeSet::from_iter(calendar.iter())));
                 }
                 assert_eq!((calendar.first(), calendar.len()), (plain.first(), plain.len()));
             }

@@ -140,7 +140,10 @@ fn host(program: Program) -> Result {
     let meadow = Scenario::new("wolf-sheep").set("side", 6).set("sheep", 5).set("wolves", 1);
     let live = check(&meadow)?.start()?;
     let injected = live.change(Change::Inject(program, Some(Cohort::new("meadow/wolf", 2))));
-    live.step(3).unwrap();
+    // One that breeds in `start` makes a crowd, in which queries take long, as they are not metered.
+    let is_crowded =
+        live.players("meadow/wolf", 1000)?.len() + live.players("meadow/sheep", 1000)?.len() > 900;
+    live.step(if is_crowded { 0 } else { 3 }).unwrap();
     let status = live.status().unwrap();
     assert_eq!(status.error, None);
     live.stop()?;

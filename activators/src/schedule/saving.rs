@@ -27,7 +27,7 @@ impl<W: World> Schedule<W> {
             to.put(&(&line.name, line.beat, &line.rng))?;
             match &line.state {
                 State::Periodic => Ok(()),
-                State::Events(agenda) => to.put(agenda),
+                State::Events(agenda) => agenda.save(to),
                 State::Nested(inner, clock) => to.put(clock).and_then(|()| inner.save(to)),
                 State::Rule(held, due) => to.put(&(held, due)),
             }
@@ -43,7 +43,7 @@ impl<W: World> Schedule<W> {
             (line.name, line.beat, line.rng) = from.get()?;
             match &mut line.state {
                 State::Periodic => {}
-                State::Events(agenda) => *agenda = from.get()?,
+                State::Events(agenda) => agenda.restore(from)?,
                 State::Nested(inner, clock) => {
                     *clock = from.get()?;
                     inner.restore(from)?;
