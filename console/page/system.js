@@ -78,11 +78,11 @@ export async function refreshSystem({ messages = [], time }, model) {
   );
 }
 
-/** Steps until the hierarchy or the log has changed, for at most an hour of a level of one second. */
+/** Steps until the hierarchy or the log has changed, or gives up after five seconds. */
 export async function stepToChange() {
   const look = async () => JSON.stringify(await request("page/system"));
   const before = await look();
-  for (let steps = 0; steps < 3600; steps++) {
+  for (const began = Date.now(); Date.now() - began < 5000; ) {
     const { state } = await request("control", { step: 1 });
     if (state !== "paused" || (await look()) !== before) return;
   }

@@ -109,18 +109,16 @@ test("a vehicle of the port fails, and the loss climbs to the top", async (t) =>
 
 const targets = rolecall("models").models.map(({ name }) => name);
 test("a loss is followed from change to change", async (t) => {
-  const { page, shows } = await open(t, "port --set vehicles_per_quay=8");
-  const next = async (selector, hasText) => {
-    for (let presses = 0; !(await page.locator(selector, { hasText }).count()); presses++) {
-      assert.ok(presses < 8, `no ${hasText}`);
-      await page.getByRole("button", { name: "Next change" }).click();
-      await page.waitForResponse((response) => response.url().endsWith("page/glance"));
-      await page.locator("#next:enabled").waitFor();
-    }
-  };
-  await page.locator(".component", { hasText: /^0$/ }).click();
-  await shows(".component.failed", "0");
-  await next("#journal li", "top hears of a capacity loss");
+  const { page, shows, ctl } = await open(t, "port --set vehicles_per_quay=8");
+  await page.getByTitle("Make vehicle 2 fail").first().click();
+  await shows(".component.failed", "2");
+  for (let presses = 0; ctl("status").metrics.escalations === 0; presses++) {
+    assert.ok(presses < 8);
+    await page.getByRole("button", { name: "Next change" }).click();
+    await page.locator("#next:enabled").waitFor();
+  }
+  assert.equal(ctl("status").time, 60);
+  await shows("#journal", "top hears of a capacity loss in quay#1");
 });
 
 for (const target of [...targets, "demos/scenarios/scripted/sugar.toml", "demos/systems/microgrid.toml", "schelling --set side=1000 --set agents=700000"]) {

@@ -45,7 +45,7 @@ fn run(folder: &Path, line: &str, shown: &[&str], background: &mut Background) {
     }
 }
 
-/// Saves each block that names a `file=`, runs each command, and looks for the output that is shown.
+/// Saves each block that names a `file:`, runs each command, and looks for the output that is shown.
 pub fn follow(page: &str) {
     let (folder, mut background) = (tempfile::tempdir().unwrap(), Background(Vec::new()));
     if !page.contains("\nrolecall examples demos") {
@@ -53,7 +53,7 @@ pub fn follow(page: &str) {
     }
     for block in page.replace("\\\n", "").split("\n```").skip(1).step_by(2) {
         let (kind, body) = block.split_once('\n').unwrap();
-        match kind.split_once(" file=") {
+        match kind.split_once(" file:") {
             Some((_, name)) => {
                 let file = File::options().create(true).append(true).open(folder.path().join(name));
                 writeln!(file.unwrap(), "{body}").unwrap();
