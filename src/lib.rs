@@ -58,6 +58,7 @@
 //! whole pass. Under every policy but `free`, one seed gives one result.
 
 pub use anyhow::{anyhow, bail, ensure};
+#[cfg(feature = "lab")]
 pub use rolecall_cli::main;
 pub use rolecall_kernel::{
     Address, Agent, AgentId, AgentMap, AnyRole, AsyncContext, Context, Error, Exit, IntoTime,
@@ -66,9 +67,10 @@ pub use rolecall_kernel::{
 
 /// What most programs need.
 pub mod prelude {
+    #[cfg(feature = "lab")]
+    pub use crate::lab::{Catalogue, Model, Params, Plan};
     pub use crate::{
         Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Result, Rng, Role, Time,
-        lab::{Catalogue, Model, Params, Plan},
         observe::Probe,
         schedule::{Activator, Entry, Policy, Scheduler},
         space::{Act, Cell, Continuous, Grid, Lattice, Network, Space, Topology},
@@ -139,6 +141,7 @@ pub mod observe {
 }
 
 /// Models, and all that the command line does with them.
+#[cfg(feature = "lab")]
 pub mod lab {
     pub use rolecall_input::Number;
     pub use rolecall_lab::{
@@ -149,13 +152,15 @@ pub mod lab {
 }
 
 /// Runs that are watched and changed as they go. See [`Run::start`](lab::Run::start).
+#[cfg(feature = "lab")]
 pub mod live {
     #[cfg(feature = "console")]
     pub use rolecall_console::Console;
-    pub use rolecall_lab::{Change, Changed, Cohort, Inspection, Live, Standing, State, Trace};
+    pub use rolecall_lab::{Change, Changed, Cohort, Inspection, Live, LiveStatus, State, Trace};
 }
 
 /// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`, and outside processes.
+#[cfg(feature = "lab")]
 pub mod guest {
     pub use rolecall_hosts::{Bridge, Datagrams, Guest, Guests, OpenWorld, Program};
 }

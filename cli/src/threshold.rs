@@ -73,7 +73,11 @@ impl Arguments {
         Ok(Answer {
             text,
             json: json!(found),
-            exit: if found.threshold.is_some() { Exit::Done } else { Exit::Failed },
+            exit: match found.threshold {
+                Some(_) => Exit::Done,
+                None if found.interrupted => Exit::Interrupted,
+                None => Exit::Failed,
+            },
         })
     }
 }

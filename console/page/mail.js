@@ -47,7 +47,7 @@ function graph(traffic) {
 function message({ id, time, from, from_role, to, to_role, conversation, cause, reason, type, body }, model) {
   /** @param {number} agent @param {string | null} role */
   const party = (agent, role) => link(`${role ?? "agent"} ${agent}`, () => inspect(agent), "Inspect it");
-  const head = [make("time", {}, clock(time, model)), party(from, from_role), " → ", party(to, to_role)];
+  const head = [make("time", {}, clock(time, model)), party(from, from_role), " → ", to === null ? (to_role ?? "") : party(to, to_role)];
   const ways = [link("conversation", () => filterBy({ conversation })), " ", cause === null ? "" : link("causes", () => filterBy({ causes: id }))];
   const content = `${type ?? "mail"} ${JSON.stringify(body ?? undefined)?.slice(0, 200) ?? ""}`;
   return make(

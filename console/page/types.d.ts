@@ -54,7 +54,7 @@ interface TraceLine {
   time: number;
   from: number;
   from_role: string | null;
-  to: number;
+  to: number | null;
   to_role: string | null;
   conversation: number;
   cause: number | null;

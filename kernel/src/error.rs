@@ -109,8 +109,7 @@ pub enum Undelivered {
     /// The receiver no longer plays the role in its address.
     #[error("the receiver has left the role")]
     RoleLeft,
-    /// The receiver ended before it could handle the message, or before it answered a question. That may
-    /// have had effects.
+    /// The receiver ended before it could handle the message.
     #[error("the receiver has ended")]
     Ended,
     /// The receiver's mailbox is full, and the sender cannot wait.
@@ -143,7 +142,7 @@ pub enum Undelivered {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum AskError {
-    /// The question or its answer did not arrive, or the asked agent ended.
+    /// The question or its answer did not arrive.
     #[error(transparent)]
     Undelivered(#[from] Undelivered),
     /// The time ran out.
@@ -152,6 +151,9 @@ pub enum AskError {
     /// Each of these agents would wait for the next, and the last is the first again.
     #[error("agents would wait for each other: {}", list(.0, " asks "))]
     Cycle(Vec<AgentId>),
+    /// The asked agent took the question, and ended before it answered. It may have acted on it.
+    #[error("the asked agent ended before it answered")]
+    Abandoned,
 }
 
 pub(crate) fn list<T: ToString>(items: &[T], separator: &str) -> String {

@@ -244,7 +244,7 @@ impl Border {
         let Waits { answers, ends } = self.waits.remove(&node).unwrap_or_default();
         let answers = answers
             .into_iter()
-            .map(|(by, it)| Signal::Unanswered(it, Undelivered::NodeLost(node)).to(by));
+            .map(|(by, it)| Signal::Unanswered(it, Undelivered::NodeLost(node).into()).to(by));
         let ends =
             ends.into_iter().map(|(by, it)| Signal::Notice(Notice::Ended(it, Exit::Lost)).to(by));
         self.kernel.desk(|desk| answers.chain(ends).for_each(|item| desk.post(item)));

@@ -189,6 +189,7 @@ pub struct WithPass<M>(Role<M>, String);
 pub struct Address<M = ()> {
     agent: AgentId,
     role: Option<RoleId>,
+    #[serde(skip)]
     mail: PhantomData<fn(M)>,
 }
 

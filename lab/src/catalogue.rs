@@ -1,7 +1,7 @@
 //! The models and policies that a program knows by name.
 
 use crate::{
-    Description, Model, Run, Scenario,
+    Model, Scenario,
     policies::Policies,
     scenario::Source,
     simulation::{Prepare, prepare},
@@ -71,11 +71,6 @@ impl Catalogue {
     /// The policies.
     pub fn policies(&self) -> &[Policy] {
         &self.policies.0
-    }
-
-    /// What a model, or the model of a scenario file, declares.
-    pub fn describe(&self, target: impl AsRef<Path>) -> Result<Description> {
-        Ok(Run::new(self, &self.scenario(target)?)?.description())
     }
 
     /// The scenario that a user means by a model's name or a file's path.

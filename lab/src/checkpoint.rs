@@ -1,11 +1,9 @@
-//! The checkpoint file, and the run that goes on from one.
+//! The checkpoint file.
 //!
 //! The file is [`MAGIC`]; the format, the two lengths and the checksum, as little-endian numbers of
 //! 4, 8, 8 and 16 bytes; a header in JSON; and the state.
 
-use crate::{
-    Catalogue, Change, Params, Run, Scenario, course::Intervention, output::newer, recipe::Recipe,
-};
+use crate::{change::Intervention, output::newer, recipe::Recipe};
 use rolecall_input::InputError;
 use rolecall_kernel::{Result, Time};
 use serde::{Deserialize, Serialize};
@@ -14,7 +12,6 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -105,41 +102,5 @@ impl Checkpoint {
         InputError::new(format!(
             "{path} no longer fits the model `{model}` of this program: {cause:#}"
         ))
-    }
-
-    /// The run that goes on from it. What `scenario` changes becomes interventions at its time.
-    pub fn resume(
-        self: &Arc<Self>,
-        catalogue: &Catalogue,
-        scenario: &Scenario,
-    ) -> Result<Run, InputError> {
-        let mut run = self.header.present.run(catalogue).map_err(|error| self.misfit(error))?;
-        let (now, seconds) = (self.header.ticks, run.model.outline.seconds);
-        run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;
-        if let Some(until) = &scenario.until {
-            run.until = Some(until.time(seconds)?)
-                .filter(|until| *until >= now)
-                .ok_or_else(|| until.must_be(format!("the checkpoint's time, {now}, or later")))?;
-        } else if run.until == now {
-            run.notes.push(format!(
-                "the run was saved at its end, at time {now}; --until T takes it further"
-            ));
-        }
-        let seed = scenario.seed.as_ref().map(|seed| seed.number(0..=u64::MAX)).transpose()?;
-        let mut changes = Vec::from_iter(seed.filter(|seed| *seed != run.seed).map(Change::Reseed));
-        for (key, value) in &scenario.params {
-            let setting = &run.model.setting;
-            let given = [&run.given[..], &[(key.clone(), value.clone())]].concat();
-            let is_same = (run.maker)(Params::new(&given, setting.files.clone()))
-                .is_ok_and(|model| model.setting.values() == setting.values());
-            changes.extend((!is_same).then(|| Change::Set(key.text.clone(), value.text.clone())));
-        }
-        for (roles, policy) in &scenario.activators {
-            let roles = roles.iter().map(|roles| format!("{}=", roles.text));
-            changes.push(Change::Activator(roles.collect::<String>() + &policy.text));
-        }
-        run.script = changes.into_iter().map(|change| Intervention::new(now, change)).collect();
-        (run.past, run.command) = (Some(self.clone()), scenario.command("resume", &[]));
-        Ok(run)
     }
 }

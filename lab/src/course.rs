@@ -2,12 +2,11 @@
 
 mod change;
 
-pub use change::{Change, Changed, Cohort};
-
 use crate::{
     Report, Run,
+    change::Intervention,
     checkpoint::{self, Header},
-    output::{number, write_whole},
+    output::write_whole,
     recipe::Recipe,
     simulation::Simulation,
 };
@@ -15,33 +14,12 @@ use anyhow::{Context, ensure};
 use futures::executor::block_on;
 use rolecall_input::InputError;
 use rolecall_kernel::{Kernel, Result, Time, shield};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
 };
 use tokio::runtime::Handle;
 use tracing::subscriber::{NoSubscriber, with_default};
-
-/// A change, with the time at which it was made, after all that was due then.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Intervention {
-    format: u32,
-    time: Value,
-    pub ticks: Time,
-    pub change: Change,
-    /// Why it was undone. It has used up identities, so a replay must try it too.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refused: Option<String>,
-}
-
-impl Intervention {
-    pub fn new(ticks: Time, change: Change) -> Self {
-        let (format, time) = (crate::record::FORMAT, number(ticks.as_f64()));
-        Self { format, time, ticks, change, refused: None }
-    }
-}
 
 pub(crate) struct Course {
     /// With the seed, the parameters and the schedule as they now are.
@@ -149,7 +127,7 @@ impl Course {
 
     /// The run as it began, with its present end.
     pub fn origin(&self) -> Recipe {
-        let present = Recipe::of(&self.run);
+        let present = self.run.recipe();
         let Some(origin) = self.origin.clone() else { return present };
         Recipe { until: present.until, every: present.every, strict: present.strict, ..origin }
     }
@@ -164,7 +142,7 @@ impl Course {
         self.aside += began.elapsed();
         trial?;
         let (origin, present, interventions) =
-            (self.origin(), Recipe::of(&self.run), self.history.clone());
+            (self.origin(), self.run.recipe(), self.history.clone());
         let (ticks, repeatable) = (self.now(), self.is_repeatable);
         checkpoint::encode(
             &Header { ticks, digest, repeatable, origin, interventions, present },

@@ -62,7 +62,7 @@ impl Task {
     /// Its setting with all files, which [`unpack`](Self::unpack) reads on any machine.
     pub fn pack(&self) -> Result<Vec<u8>> {
         let run = (*self.run).as_ref().map_err(Clone::clone)?;
-        Ok(serde_json::to_vec(&(Recipe::of(run), self.extras))?)
+        Ok(serde_json::to_vec(&(run.recipe(), self.extras))?)
     }
 
     /// Why its setting cannot run, if so.
@@ -78,7 +78,7 @@ impl Task {
     /// The task with a packed setting, for seed 0. It fails if this program cannot do it.
     pub fn unpack(catalogue: &Catalogue, setting: &[u8]) -> Result<Self> {
         let (recipe, extras): (Recipe, _) = serde_json::from_slice(setting)?;
-        Ok(Self { number: 0, seed: 0, run: Arc::new(Ok(recipe.run(catalogue)?)), extras })
+        Ok(Self { number: 0, seed: 0, run: Arc::new(Ok(Run::of(&recipe, catalogue)?)), extras })
     }
 
     /// Another run of the same setting.

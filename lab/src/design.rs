@@ -4,8 +4,9 @@ use crate::{
     Catalogue, Run, Scenario,
     output::{number, plain},
     params::Kind,
+    scenario::Wishes,
 };
-use rolecall_input::{Given, InputError, Node, Result, find, read_text, unknown};
+use rolecall_input::{Given, InputError, Result, find, read_text, unknown};
 use rolecall_kernel::Rng;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -15,32 +16,6 @@ use std::collections::HashSet;
 pub(crate) const MAX_RUNS: usize = 100_000_000;
 const MAX_VALUES: usize = 1_000_000;
 const ALL_ROLES: &str = "activator";
-
-/// What a user has asked of a sweep, unchecked.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Wishes {
-    pub axes: Vec<(Given, Vec<Given>)>,
-    pub seeds: Option<Given>,
-    pub samples: Option<Given>,
-    pub series: bool,
-    pub agents: bool,
-}
-
-impl Wishes {
-    /// Reads a scenario's `[sweep]`.
-    pub fn read(table: &Node) -> Result<Self> {
-        let table = table.fields(&["vary", "seeds", "lhs", "series", "agents"])?;
-        let axes = table.entries("vary")?.iter().map(|(key, it)| Ok((key.clone(), it.values()?)));
-        let flag = |key| table.value(key)?.map_or(Ok(false), Given::flag);
-        Ok(Self {
-            axes: axes.collect::<Result<_>>()?,
-            seeds: table.value("seeds")?.cloned(),
-            samples: table.value("lhs")?.cloned(),
-            series: flag("series")?,
-            agents: flag("agents")?,
-        })
-    }
-}
 
 #[derive(Serialize)]
 pub(crate) struct Axis {

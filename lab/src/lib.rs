@@ -3,13 +3,16 @@
 //! Users depend on the `rolecall` crate, which re-exports what they need.
 
 mod catalogue;
+mod change;
 mod checkpoint;
 mod compare;
 mod course;
 mod crew;
+mod description;
 mod design;
 mod diff;
 mod execution;
+mod inspection;
 mod live;
 mod model;
 mod natives;
@@ -35,12 +38,14 @@ mod threshold;
 mod timetable;
 
 pub use catalogue::Catalogue;
+pub use change::{Change, Changed, Cohort};
 pub use compare::{Compare, Comparison, Finding};
-pub use course::{Change, Changed, Cohort};
 pub use crew::{Crew, Outcome, Task};
+pub use description::{Description, Metric};
 pub use diff::{Difference, Parting, diff};
-pub use live::{Live, Standing, State, Trace};
-pub use model::{Description, Metric, Model};
+pub use inspection::Inspection;
+pub use live::{Live, LiveStatus, State, Trace};
+pub use model::Model;
 pub use output::{read_record, write_new};
 pub use page::write_report;
 pub use params::{Param, Params, TextFile};
@@ -50,7 +55,7 @@ pub use replay::Replay;
 pub use report::{Report, Status};
 pub use run::Run;
 pub use scenario::Scenario;
-pub use simulation::{Frame, Inspection, Link};
+pub use simulation::{Frame, Link};
 pub use statistics::Estimate;
 pub use sweep::{Sweep, Swept};
 pub use threshold::{Attempt, Found, Threshold};

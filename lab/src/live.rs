@@ -9,7 +9,7 @@ mod session;
 mod sight;
 
 pub use mail::Trace;
-pub use sight::{Standing, State};
+pub use sight::{LiveStatus, State};
 
 use crate::{Change, Changed, Report, Run, course::refusal};
 use anyhow::{Context, anyhow};

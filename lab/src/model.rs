@@ -1,10 +1,9 @@
 //! The trait that makes agents and a world into something that can be run by name.
 
-use crate::{Param, Params, Plan};
+use crate::{Params, Plan};
 use rolecall_hosts::OpenWorld;
 use rolecall_kernel::{Result, Rng};
 use rolecall_scheduler::Scheduler;
-use serde::Serialize;
 
 /// A world, its agents and their schedule, with parameters and metrics.
 ///
@@ -31,39 +30,4 @@ pub trait Model: Sized + Send + Sync + 'static {
     fn populate(&self, scheduler: &mut Scheduler<Self::World>, rng: &mut Rng) -> Result {
         Ok(())
     }
-}
-
-/// A number that a model reports.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Metric {
-    /// Its name in the output.
-    pub name: String,
-    /// What it measures.
-    pub help: String,
-}
-
-/// What a model declares.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Description {
-    /// The model's name.
-    pub name: String,
-    /// What it is about.
-    pub about: String,
-    /// The unit of time: `step` or `second`.
-    pub unit: &'static str,
-    /// How long it runs by default.
-    #[serde(with = "crate::output::units")]
-    pub until: rolecall_kernel::Time,
-    /// Its parameters.
-    pub params: Vec<Param>,
-    /// Its roles, as `group/role`.
-    pub roles: Vec<String>,
-    /// The names of its agent types.
-    pub agent_types: Vec<String>,
-    /// Its metrics.
-    pub metrics: Vec<Metric>,
-    /// Its schedule, an entry to a line.
-    pub schedule: Vec<String>,
 }

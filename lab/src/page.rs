@@ -25,7 +25,7 @@ const KINDS: [(&str, u32, &str, Describe); 4] = [
     ("sweep.json", crate::sweep::FORMAT, "Sweep", sweep::describe),
     ("compare.json", crate::compare::FORMAT, "Comparison of schedules", comparison::describe),
     ("threshold.json", crate::threshold::FORMAT, "Threshold search", threshold::describe),
-    ("run.json", crate::record::FORMAT, "Run", run::describe),
+    ("run.json", crate::change::FORMAT, "Run", run::describe),
 ];
 
 enum Part {

@@ -1,6 +1,6 @@
 //! What a model declares beside its parameters.
 
-use crate::{Metric, natives::Native, system::Handles};
+use crate::{Metric, natives::Native};
 use rolecall_activators::Entry;
 use rolecall_hosts::{Guests, OpenWorld, Program};
 use rolecall_kernel::{
@@ -19,6 +19,16 @@ type Adjust<W> = Box<dyn Fn(&mut Scheduler<W>) + Send + Sync>;
 type Draw<W> = Box<dyn Fn(&View<W>, &mut Picture) + Send + Sync>;
 type Place<W> = Box<dyn Fn(&View<W>, AgentId) -> usize + Send + Sync>;
 type Register = fn(&Kernel, &'static str) -> Result;
+
+/// The types of a system's own agents.
+pub(crate) const SYSTEM_TYPES: [&str; 3] = ["component", "head", "modeller"];
+
+/// What a run does with its system, where the world's type is not known.
+pub(crate) struct Handles<W: rolecall_kernel::World> {
+    pub messages: fn(&View<W>) -> Vec<(Time, String)>,
+    pub describe: fn(&System, &View<W>) -> serde_json::Value,
+    pub set_failed: fn(&mut Scheduler<W>, u32, bool) -> Result,
+}
 
 /// The part of a plan that does not depend on the world's type.
 #[derive(Clone)]

@@ -2,9 +2,9 @@
 
 use crate::{
     Report, Run,
-    course::{Course, Intervention},
+    change::{FORMAT, Intervention},
+    course::Course,
     output::{self, AGENT_COLUMNS, Table, number_cell},
-    recipe::Recipe,
 };
 use anyhow::Context;
 use futures::executor::block_on;
@@ -12,9 +12,6 @@ use rolecall_kernel::{Kernel, Result, Time};
 use rolecall_observers::{Filter, Tracer};
 use serde_json::json;
 use std::{fs::File, io::Write, path::PathBuf};
-
-/// The version of `run.json`, and of each line of `interventions.jsonl`.
-pub(crate) const FORMAT: u32 = 1;
 
 pub(crate) struct Record {
     summary: Option<PathBuf>,
@@ -90,7 +87,7 @@ impl Record {
         let mut record = json!({"format": FORMAT});
         output::add_fields(&mut record, report.to_json());
         (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
-        course.map_or_else(|| Recipe::of(run), Course::origin).add_to(&mut record);
+        course.map_or_else(|| run.recipe(), Course::origin).add_to(&mut record);
         record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
         record["interventions"] = json!(history);
         flushed.and(output::write_json(path, &record))?;

@@ -2,10 +2,10 @@
 
 use crate::{
     Catalogue, Report, Run,
-    course::Intervention,
+    change::FORMAT,
+    change::Intervention,
     output::{read_record, shell},
     recipe::Recipe,
-    record::FORMAT,
 };
 use rolecall_input::InputError;
 use rolecall_kernel::Time;
@@ -43,7 +43,7 @@ impl Replay {
                 "is of a run on {nodes} nodes; repeat its `command` on as many"
             )));
         }
-        let run = recorded.recipe.run(catalogue);
+        let run = Run::of(&recorded.recipe, catalogue);
         let mut run = run.map_err(|error| refuse(format!("does not fit this program: {error}")))?;
         (run.until, run.script) = (recorded.ticks, recorded.interventions.clone());
         run.command = shell(["rolecall", "replay", &folder.to_string_lossy()]);

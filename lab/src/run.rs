@@ -1,10 +1,13 @@
 //! One run of a model, from its checked settings to its files.
 
+mod again;
+
 use crate::{
     Catalogue, Description, Params, Progress, Report, Scenario, Status,
+    change::Intervention,
     checkpoint::Checkpoint,
-    course::Intervention,
     policies::Policies,
+    recipe::Recipe,
     scenario::Source,
     simulation::{Counts, Link, Membership, Prepare, Prepared, Simulation, Terms},
     timetable::{Editor, Timetable},
@@ -12,7 +15,11 @@ use crate::{
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Kernel, OnFailure, Result, Time};
 use rolecall_sos::System;
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 use tokio::runtime::{Builder, Handle};
 
 const MAX_SAMPLES: f64 = 1e8;
@@ -51,7 +58,7 @@ impl Run {
     /// Checks a scenario. This is quick, and allocates nothing large.
     pub fn new(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
         if let Source::Checkpoint(checkpoint) = &scenario.source {
-            return checkpoint.resume(catalogue, scenario);
+            return Self::resume(checkpoint, catalogue, scenario);
         }
         Self::fresh(catalogue, scenario)
     }
@@ -149,8 +156,7 @@ impl Run {
                 "`{name}` does not say how its agents are placed on nodes"
             )));
         }
-        let recipe =
-            crate::recipe::Recipe { every: Default::default(), ..crate::recipe::Recipe::of(&self) };
+        let recipe = Recipe { every: Default::default(), ..self.recipe() };
         let settings =
             xxhash_rust::xxh3::xxh3_128(serde_json::json!(recipe).to_string().as_bytes());
         let link = Arc::new(parking_lot::Mutex::new(link));
@@ -279,6 +285,13 @@ impl Run {
             removed,
             messages: state.map(|it| it.messages()).unwrap_or_default(),
         }
+    }
+}
+
+impl Catalogue {
+    /// What a model, or the model of a scenario file, declares.
+    pub fn describe(&self, target: impl AsRef<Path>) -> Result<Description, InputError> {
+        Ok(Run::new(self, &self.scenario(target)?)?.description())
     }
 }
 

@@ -1,6 +1,6 @@
 //! A model's name with a user's settings, from a file, from flags or from a program.
 
-use crate::{checkpoint::Checkpoint, design::Wishes, recipe::SourceFile, script::Script};
+use crate::{checkpoint::Checkpoint, recipe::SourceFile, script::Script};
 use rolecall_input::{Given, Node, Result, read_text};
 use rolecall_sos::System;
 use serde_json::{Map, Value};
@@ -17,6 +17,32 @@ pub(crate) enum Source {
     System(System, SourceFile),
     Script(Arc<Script>),
     Checkpoint(Arc<Checkpoint>),
+}
+
+/// What a user has asked of a sweep, unchecked.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Wishes {
+    pub axes: Vec<(Given, Vec<Given>)>,
+    pub seeds: Option<Given>,
+    pub samples: Option<Given>,
+    pub series: bool,
+    pub agents: bool,
+}
+
+impl Wishes {
+    /// Reads a scenario's `[sweep]`.
+    pub fn read(table: &Node) -> Result<Self> {
+        let table = table.fields(&["vary", "seeds", "lhs", "series", "agents"])?;
+        let axes = table.entries("vary")?.iter().map(|(key, it)| Ok((key.clone(), it.values()?)));
+        let flag = |key| table.value(key)?.map_or(Ok(false), Given::flag);
+        Ok(Self {
+            axes: axes.collect::<Result<_>>()?,
+            seeds: table.value("seeds")?.cloned(),
+            samples: table.value("lhs")?.cloned(),
+            series: flag("series")?,
+            agents: flag("agents")?,
+        })
+    }
 }
 
 /// What to run. Nothing in it is checked against the model until it is made into a

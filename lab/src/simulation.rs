@@ -8,8 +8,8 @@ mod saving;
 pub(crate) use changes::{Changes, Refused};
 pub use lock_step::Link;
 pub(crate) use lock_step::Membership;
+pub use looks::Frame;
 pub(crate) use looks::Looks;
-pub use looks::{Frame, Inspection};
 pub(crate) use saving::Saving;
 
 use crate::{

@@ -9,7 +9,6 @@ use crate::{
     Catalogue, Crew, Outcome, Progress, Scenario, Task,
     crew::{Extras, Threads},
     design::Design,
-    recipe::Recipe,
 };
 use journal::Journal;
 use rolecall_input::InputError;
@@ -122,7 +121,7 @@ impl<'a> Sweep<'a> {
             "agents": agents,
             "metrics": metrics,
         });
-        let mut recipe = Recipe::of(first);
+        let mut recipe = first.recipe();
         // What is varied is in the axes.
         recipe.params.retain(|name, _| axes.iter().all(|axis| axis.key != *name));
         recipe.add_to(&mut record);

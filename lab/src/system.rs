@@ -2,25 +2,16 @@
 
 use crate::{
     Model, Params, Plan,
+    plan::{Handles, SYSTEM_TYPES},
     recipe::SourceFile,
     simulation::{self, Prepared},
 };
 use rolecall_input::InputError;
 use rolecall_kernel::{Result, Rng, Time};
 use rolecall_observers::Probe;
-use rolecall_scheduler::{Scheduler, View};
+use rolecall_scheduler::View;
 use rolecall_sos::{Journal, Mail, Outline, Posting, System, VIRTUAL, World};
 use serde_json::{Value, json};
-
-/// The types of a system's own agents.
-pub(crate) const OWN_TYPES: [&str; 3] = ["component", "head", "modeller"];
-
-/// What a run does with its system, where the world's type is not known.
-pub(crate) struct Handles<W: rolecall_kernel::World> {
-    pub messages: fn(&View<W>) -> Vec<(Time, String)>,
-    pub describe: fn(&System, &View<W>) -> Value,
-    pub set_failed: fn(&mut Scheduler<W>, u32, bool) -> Result,
-}
 
 fn describe(system: &System, view: &View<World>) -> Value {
     let component = |it: &Posting| {
@@ -39,7 +30,7 @@ impl Plan<World> {
             self.role_named::<Mail>(&role).expect("a level's name has no slash");
         }
         system.entries().into_iter().for_each(|entry| self.schedule(entry));
-        OWN_TYPES.iter().for_each(|name| self.note_type(name));
+        SYSTEM_TYPES.iter().for_each(|name| self.note_type(name));
         let launched = self.outline.system.insert(system.clone()).clone();
         self.launch("system", move |scheduler| launched.launch(scheduler));
         self.system = Some(Handles {

@@ -7,10 +7,8 @@ use crate::{
     crew::{Extras, Threads},
     design::Design,
     output::{self, plain},
-    recipe::Recipe,
     statistics::share_bounds,
 };
-use anyhow::ensure;
 use goal::Goal;
 use rolecall_input::{Given, InputError, short};
 use rolecall_kernel::Result;
@@ -78,6 +76,9 @@ pub struct Found {
     pub attempts: Vec<Attempt>,
     /// The answer with its uncertainty, fit to quote.
     pub verdict: String,
+    /// Whether it was interrupted, and so has its attempts and no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
 }
 
 impl<'a> Threshold<'a> {
@@ -169,8 +170,8 @@ impl<'a> Threshold<'a> {
         Self { progress, ..self }
     }
 
-    /// `earlier` is the number of attempts before it.
-    fn attempt(&self, setting: usize, earlier: usize) -> Result<Attempt> {
+    /// `earlier` is the number of attempts before it. `None` if it was interrupted.
+    fn attempt(&self, setting: usize, earlier: usize) -> Result<Option<Attempt>> {
         let (design, seeds) = (&self.design, self.design.seeds);
         let run = Arc::new(design.run(setting).map(|run| self.goal.prepare(run)));
         let extras = Extras { series: self.goal.needs_series(), agents: false };
@@ -189,11 +190,10 @@ impl<'a> Threshold<'a> {
             self.progress.set_share((earlier * seeds + done) as f64 / expected);
             Ok(())
         })?;
-        ensure!(done == seeds, "the search was interrupted");
         let ([low, high], value) = (share_bounds(met, seeds), design.values(setting)[0].clone());
         let (share, failed, error) =
             (met as f64 / seeds as f64, errors.len(), errors.into_values().next());
-        Ok(Attempt { value, met, failed, error, share, low, high })
+        Ok((done == seeds).then_some(Attempt { value, met, failed, error, share, low, high }))
     }
 
     /// Runs it, and blocks until it ends.
@@ -201,14 +201,17 @@ impl<'a> Threshold<'a> {
         let (design, path) = (&self.design, self.out.as_ref().map(|it| it.join("threshold.json")));
         let results = self.out.as_deref().map(output::result_paths).unwrap_or_default();
         output::reserve(&results, self.force)?;
-        let mut tried = BTreeMap::<usize, Attempt>::new();
+        let (mut tried, mut interrupted) = (BTreeMap::<usize, Attempt>::new(), false);
         let setting = |rank: usize| if self.is_largest { design.settings - 1 - rank } else { rank };
         let mut first = |passes: &dyn Fn(&Attempt) -> bool| -> Result<Option<Value>> {
             let high = tried.iter().find(|(_, it)| passes(it)).map_or(design.settings, |it| *it.0);
             let mut open = tried.range(..high).next_back().map_or(0, |it| it.0 + 1)..high;
             while !open.is_empty() {
                 let rank = open.start.midpoint(open.end);
-                let attempt = self.attempt(setting(rank), tried.len())?;
+                let Some(attempt) = self.attempt(setting(rank), tried.len())? else {
+                    interrupted = true;
+                    return Ok(None);
+                };
                 open = if passes(&attempt) { open.start..rank } else { rank + 1..open.end };
                 tried.insert(rank, attempt);
             }
@@ -218,6 +221,8 @@ impl<'a> Threshold<'a> {
             (first(&|it| it.share >= self.share)?, first(&|it| it.high >= self.share)?);
         let can_show = share_bounds(design.seeds, design.seeds)[0] >= self.share;
         let certain = if can_show { first(&|it| it.low >= self.share)? } else { None };
+        let [threshold, possible, certain] =
+            [threshold, possible, certain].map(|it| it.filter(|_| !interrupted));
         let falls = tried.values().zip(tried.values().skip(1)).any(|(a, b)| b.high < a.low);
         let mut attempts = Vec::from_iter(tried.into_values());
         if self.is_largest {
@@ -226,15 +231,25 @@ impl<'a> Threshold<'a> {
         let (key, goal, verdict) =
             (design.axes[0].key.clone(), self.goal.to_string(), String::new());
         let (share, seeds) = (self.share, design.seeds);
-        let mut found =
-            Found { key, goal, share, seeds, threshold, possible, certain, attempts, verdict };
+        let mut found = Found {
+            key,
+            goal,
+            share,
+            seeds,
+            threshold,
+            possible,
+            certain,
+            attempts,
+            verdict,
+            interrupted,
+        };
         found.verdict = self.verdict(&found, can_show, falls);
-        if let Some(path) = path {
+        if let Some(path) = path.filter(|_| !found.attempts.is_empty()) {
             let flags = Vec::from_iter(self.flags.iter().map(|it| &**it));
             let mut record = json!(found);
             (record["format"], record["command"]) =
                 (json!(FORMAT), json!(design.scenario.command("threshold", &flags)));
-            let mut recipe = Recipe::of(&design.first);
+            let mut recipe = design.first.recipe();
             recipe.params.remove(&found.key);
             recipe.add_to(&mut record);
             output::write_json(&path, &record)?;
@@ -252,6 +267,9 @@ impl<'a> Threshold<'a> {
             false => ("smallest", " If less is better, use --largest.", values.first()),
         };
         let mut text = match &found.threshold {
+            _ if found.interrupted => {
+                return format!("The search was interrupted, so the {most} {key} is not known.");
+            }
             Some(value) => {
                 format!("The {most} {key} with {goal} in {wanted} of {seeds} runs is {value}.")
             }

@@ -2,11 +2,11 @@
 
 use crate::toy::*;
 use rolecall::{
-    lab::{Compare, Run, Scenario, Status},
+    lab::{Compare, Progress, Run, Scenario, Status, Threshold, write_report},
     prelude::*,
     schedule::Commit,
 };
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 /// Two agents in each of three roles. The metric spells out the order of their turns, with 0 for `evolve`.
 struct Parade {
@@ -149,4 +149,46 @@ fn a_failed_run_keeps_its_rows_and_users_text_stays_text() {
 #[test]
 fn a_report_names_the_types_that_its_digest_leaves_out() {
     assert!(open("").unwrap().execute().unwrap().digest_omits.contains(&"Log"));
+}
+
+#[test]
+fn an_interrupted_threshold_search_keeps_its_attempts_and_claims_no_answer() {
+    /// Its metric interrupts the search at the second value that is tried.
+    struct Impatient(u32);
+    static PROGRESS: LazyLock<Progress> = LazyLock::new(Progress::default);
+
+    impl Model for Impatient {
+        type World = ();
+        const NAME: &str = "impatient";
+        const ABOUT: &str = "";
+
+        fn new(params: &mut Params) -> Result<Self> {
+            Ok(Self(params.number("n", 0, 0..=8, "", "")))
+        }
+
+        fn declare(&self, plan: &mut Plan<()>) {
+            let n = self.0;
+            plan.metric(
+                "n",
+                "",
+                Probe::world(move |()| {
+                    (n != 4).then(|| PROGRESS.interrupt());
+                    f64::from(n)
+                }),
+            );
+        }
+
+        fn world(&self, _: &mut Rng) -> Result {
+            Ok(())
+        }
+    }
+
+    let (catalogue, folder) = (Catalogue::new().model::<Impatient>(), tempfile::tempdir().unwrap());
+    let scenario = Scenario::new("impatient").vary("n", "0..8").seeds(3);
+    let search = Threshold::new(&catalogue, &scenario, "n >= 1").unwrap().threads(1);
+    let found = search.out(folder.path()).progress(PROGRESS.clone()).execute().unwrap();
+    let attempts = Vec::from_iter(found.attempts.iter().map(|it| (it.value.as_u64(), it.met)));
+    assert_eq!((found.interrupted, found.threshold, attempts), (true, None, vec![(Some(4), 3)]));
+    write_report(folder.path(), false).unwrap();
+    assert!(fs::read_to_string(folder.path().join("report.html")).unwrap().contains("interrupted"));
 }

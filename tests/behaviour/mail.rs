@@ -112,7 +112,7 @@ async fn an_ask_fails_at_once_when_the_asked_agent_stops(rig: &Rig) {
         asked.act(|cx| cx.stop()).await;
     };
     let (answer, ()) = tokio::join!(rig.kernel.ask::<u32, _>(Y, IGNORED, PATIENCE), stop);
-    assert_eq!(answer, Err(Undelivered::Ended.into()));
+    assert_eq!(answer, Err(AskError::Abandoned));
     assert_eq!(asker.next().await, Heard::Answer(answer));
 }
 

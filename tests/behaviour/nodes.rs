@@ -26,7 +26,7 @@ async fn a_node_that_leaves_takes_its_players_along_and_nobody_waits_for_them() 
         rig.nodes[2].kernel().shutdown().await;
     };
     let (answer, ()) = tokio::join!(rig.kernel.ask::<u32, _>(Z, IGNORED, PATIENCE), leave);
-    assert_eq!(answer, Err(Undelivered::Ended.into()));
+    assert_eq!(answer, Err(AskError::Abandoned));
     assert_eq!(watcher.next().await, Heard::Notice(Notice::Ended(leaver.id, Exit::Stopped)));
     rig.nodes[0].settle().await.unwrap();
     assert!(rig.kernel.players(Z).is_err());

@@ -105,6 +105,7 @@ async fn a_trace_is_filtered_by_group_role_and_agent_and_shows_dead_letters() {
         let mut numbers = Vec::new();
         while let Some(line) = reader.next().await {
             assert_eq!(line.reason.is_some(), line.body == Some(json!(3)));
+            assert_eq!(line.to.is_none(), line.reason.is_some());
             numbers.extend(line.body.and_then(|body| body.as_u64()));
         }
         numbers.sort();

@@ -23,6 +23,7 @@ mod bridge;
 mod engine;
 mod guest;
 mod guests;
+mod load;
 #[cfg(feature = "luau")]
 mod luau;
 mod postage;
@@ -35,5 +36,6 @@ pub use bridge::{Bridge, Datagrams};
 pub use guest::{Guest, OpenWorld};
 pub use guests::{Guests, Spawn};
 pub use program::Program;
+pub use verbs::check_role_name;
 
 rolecall_kernel::opaque!(Bridge<W: OpenWorld>, Guest<W: OpenWorld>, Guests<W: OpenWorld>);

@@ -10,6 +10,7 @@ use crate::{
 use anyhow::{Context, Result, anyhow, bail};
 use boundary::{PATIENCE, Spent, WORK};
 use mlua::{Function, Lua, LuaOptions, MultiValue, StdLib, Table, chunk::ChunkMode};
+use rolecall_input::{is_typo, unknown};
 use serde_json::Value;
 use std::sync::Arc;
 use values::{Reader, to_lua};
@@ -93,6 +94,13 @@ fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
     lua.set_memory_limit(MEMORY + SLACK)?;
     boundary::install_meter(&lua)?;
     Ok((lua, bind))
+}
+
+/// What to say of a call to a missing method whose name is close to a verb's.
+fn misspelt_verb(cause: &str) -> Option<String> {
+    let (name, _) = cause.strip_prefix("attempt to call missing method '")?.split_once('\'')?;
+    let verbs = Vec::from_iter(Verb::ALL.iter().map(|verb| verb.word()));
+    (!verbs.contains(&name) && is_typo(name, &verbs)).then(|| unknown("verb", name, &verbs))
 }
 
 impl Luau {
@@ -189,6 +197,7 @@ impl Luau {
                     "{place}: it does more than the limit of {WORK} steps of work, or of memory to match, in one call"
                 )
             }
+            _ if let Some(verb) = misspelt_verb(cause) => anyhow!("{place}: {verb}"),
             _ => anyhow!("{place}: {cause:.500}"),
         }
     }

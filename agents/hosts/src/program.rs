@@ -1,7 +1,6 @@
 //! A guest's code, as a user wrote or compiled it.
 
-use crate::engine::Engine;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use rolecall_input::{InputError, quote, read_bytes, read_text};
 use serde::{Deserialize, Serialize};
@@ -95,11 +94,11 @@ impl Program {
         &self.bytes
     }
 
-    fn is(&self, extension: &str) -> bool {
+    pub(crate) fn is(&self, extension: &str) -> bool {
         has_extension(self.file.as_ref(), extension)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let (file, is_odd) = (quote(&self.file), |c: char| c.is_control() || c == '/');
         ensure!(self.is("luau") || self.is("wasm"), "{file} must be a .luau or a .wasm file");
         ensure!(
@@ -112,26 +111,5 @@ impl Program {
             MAX_BYTES >> 20
         );
         Ok(())
-    }
-
-    pub(crate) fn load(&self) -> Result<Box<dyn Engine>> {
-        self.check()?;
-        match self.is("luau") {
-            #[cfg(feature = "luau")]
-            true => Ok(Box::new(crate::luau::Luau::load(self)?)),
-            #[cfg(feature = "wasm")]
-            false => Ok(Box::new(crate::wasm::Wasm::load(self)?)),
-            #[allow(unreachable_patterns)]
-            is_luau => {
-                let feature = if is_luau { "luau" } else { "wasm" };
-                bail!("{} needs a program that is built with the feature `{feature}`", self.file)
-            }
-        }
-    }
-
-    /// Fails if it does not compile, or is no agent type.
-    #[doc(hidden)]
-    pub fn verify(&self) -> Result<(), InputError> {
-        self.load().map(drop).map_err(|error| InputError::new(format!("{error:#}")))
     }
 }

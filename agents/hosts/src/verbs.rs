@@ -9,7 +9,12 @@ use rolecall_kernel::{AgentId, Context, Data, Result, Role, RoleId, Ticket, Time
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const MAX_ROLE_NAME: usize = 200;
+/// Refuses the name of a role that comes from outside the program, if it is too long.
+pub fn check_role_name(name: &str) -> Result {
+    const MOST: usize = 200;
+    ensure!(name.len() <= MOST, "a role's name has up to {MOST} bytes");
+    Ok(())
+}
 
 pub(crate) struct Turn<'t, 'c, W: OpenWorld> {
     pub cx: &'t mut Context<'c, Data, W>,
@@ -49,7 +54,7 @@ fn agent(value: &Value) -> Result<AgentId> {
 impl<W: OpenWorld> Turn<'_, '_, W> {
     fn role(&self, value: &Value) -> Result<Role<Data>> {
         let name: &str = read(value, "a role, written \"group/role\"")?;
-        ensure!(name.len() <= MAX_ROLE_NAME, "a role's name has up to {MAX_ROLE_NAME} bytes");
+        check_role_name(name)?;
         Ok(self.cx.role(name)?)
     }
 

@@ -25,14 +25,17 @@ fn label(line: &TraceLine) -> String {
 pub fn mermaid(lines: &[TraceLine]) -> String {
     let (mut text, mut seen) =
         (String::from("sequenceDiagram\n"), std::collections::HashSet::new());
-    let parties = lines.iter().flat_map(|it| [(it.from, &it.from_role), (it.to, &it.to_role)]);
+    // Mail for which nobody could be chosen points back at its sender.
+    let receiver = |line: &TraceLine| line.to.unwrap_or(line.from);
+    let parties =
+        lines.iter().flat_map(|it| [(it.from, &it.from_role), (receiver(it), &it.to_role)]);
     for (agent, role) in parties.filter(|(agent, _)| seen.insert(*agent)) {
         let role = escaped(role.as_deref().unwrap_or("agent"));
         text += &format!("    participant a{agent} as {role} {agent}\n");
     }
     for line in lines {
         let arrow = if line.reason.is_some() { "-x" } else { "->>" };
-        text += &format!("    a{}{arrow}a{}: {}\n", line.from, line.to, label(line));
+        text += &format!("    a{}{arrow}a{}: {}\n", line.from, receiver(line), label(line));
     }
     text
 }

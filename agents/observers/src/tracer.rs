@@ -6,6 +6,7 @@
 use parking_lot::Mutex;
 use rolecall_kernel::{
     AgentId, AnyRole, AsyncContext, Envelope, Event, Kernel, MailId, Result, RoleId, Time, Topic,
+    Undelivered,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -126,8 +127,8 @@ pub struct TraceLine {
     pub from: AgentId,
     /// The sender's role, as `group/role`.
     pub from_role: Option<String>,
-    /// The receiver, or the sender if nobody could be chosen.
-    pub to: AgentId,
+    /// The receiver, unless nobody could be chosen.
+    pub to: Option<AgentId>,
     /// The role to which it was sent.
     pub to_role: Option<String>,
     /// The first message of the exchange.
@@ -159,13 +160,15 @@ impl TraceLine {
         let Event::Mail { envelope, content, dead, .. } = *event else { return None };
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
         let (kind, body) = kernel.to_data(content).unzip();
+        let is_returned = envelope.to == envelope.from
+            && matches!(dead, Some(Undelivered::NoPlayer | Undelivered::AccessDenied));
         Some(Self {
             format: FORMAT,
             id: envelope.id,
             time: time.as_f64(),
             from: envelope.from,
             from_role: name(envelope.from_role),
-            to: envelope.to,
+            to: (!is_returned).then_some(envelope.to),
             to_role: name(envelope.to_role),
             conversation: envelope.conversation,
             cause: envelope.cause,

@@ -1,32 +1,14 @@
 //! Driving a started scheduler from async code.
 
 use crate::{
-    Command, Scheduler, View,
+    Command, Scheduler, SchedulerError, View,
     agent::{Delivery, Driver, Observer},
 };
 use futures::FutureExt;
 use rolecall_activators::{Entry, ScheduleError};
-use rolecall_kernel::{Address, Failure, IntoTime, Kernel, LifeError, Time, To, World, shield};
+use rolecall_kernel::{Address, IntoTime, Kernel, LifeError, Time, To, World, shield};
 use std::time::Duration;
 use tokio::sync::oneshot;
-
-/// Why a scheduler did not do as it was told.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SchedulerError {
-    /// The run has failed, and cannot go on.
-    #[error(transparent)]
-    Failed(#[from] Failure),
-    /// A change to the schedule, or a time, was refused.
-    #[error(transparent)]
-    Schedule(#[from] ScheduleError),
-    /// The pace is not a positive number.
-    #[error("a pace must be a number above 0, not {0}")]
-    Pace(f64),
-    /// The scheduler has ended.
-    #[error("the scheduler has ended")]
-    Ended,
-}
 
 type Result<T = Time> = std::result::Result<T, SchedulerError>;
 

@@ -3,12 +3,14 @@
 //! Users depend on the `rolecall` crate, which re-exports what they need.
 
 mod agent;
+mod error;
 mod handle;
 mod scheduler;
 mod view;
 
 pub use agent::Command;
-pub use handle::{SchedulerError, SchedulerHandle};
+pub use error::SchedulerError;
+pub use handle::SchedulerHandle;
 pub use scheduler::Scheduler;
 pub use view::View;
 

@@ -5,6 +5,7 @@
 mod assessment;
 mod audit;
 mod formation;
+mod lack;
 mod organisation;
 mod outline;
 mod repair;
@@ -13,8 +14,8 @@ mod run;
 mod system;
 
 pub use audit::Characteristic;
-pub use formation::{Formation, Lack};
-pub use outline::{Capacity, Member, Outline};
+pub use lack::Lack;
+pub use outline::{Capacity, Formation, Member, Outline};
 pub use repair::Remedy;
 pub use resilience::{Case, Fate, Loss, Resilience, Tolerance};
 pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, VIRTUAL, World};

@@ -1,12 +1,14 @@
 //! An organisation for people and programs to read.
 
 use crate::{
-    Characteristic, Lack,
+    Characteristic, Lack, System,
     assessment::{Assessment, Assessor},
     audit::Auditor,
+    formation::{Miss, form},
     organisation::{Composite, Organisation, Unit},
     system::{Roles, Spec},
 };
+use rolecall_kernel::Time;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -187,5 +189,42 @@ impl Draughtsman<'_> {
             member.components.push(unit.number);
         }
         alike.into_values().collect()
+    }
+}
+
+/// What came of forming a system.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Formation {
+    /// The goal can be met.
+    #[non_exhaustive]
+    Formed {
+        /// How.
+        organisation: Outline,
+        /// False if the search budget ran out before all better ways were ruled out.
+        is_best: bool,
+    },
+    /// No organisation meets the goal.
+    #[non_exhaustive]
+    Impossible {
+        /// The bound that fails, in the try that came closest.
+        lack: Lack,
+        /// The best partial organisation.
+        partial: Outline,
+    },
+    /// The search budget ran out before an organisation was found, or all were ruled out.
+    Undecided,
+}
+
+impl System {
+    /// Forms the organisation that meets the goal best, by the system's objective.
+    pub fn form(&self) -> Formation {
+        let (organisation, result) = form(&self.0, Organisation::unformed(&self.0), Time::ZERO);
+        let outline = || Outline::of(&self.0, &organisation);
+        match result {
+            Ok(is_best) => Formation::Formed { organisation: outline(), is_best },
+            Err(Miss::Impossible(lack)) => Formation::Impossible { lack, partial: outline() },
+            Err(Miss::OutOfBudget) => Formation::Undecided,
+        }
     }
 }

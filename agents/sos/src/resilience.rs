@@ -175,7 +175,7 @@ impl System {
         let mut smaller = vec![Vec::new()];
         for size in 1..=k.min(formed.units.len()) {
             let mut larger = places.grow(&smaller, limit - cases.len()).ok_or_else(|| {
-                InputError::new(format!("sets of {size} losses make more than the limit of {limit} cases for this system; use a smaller k"))
+                InputError::new(format!("sets of {size} losses make more than the limit of {limit} cases for this system; the largest k that fits is {}", size - 1))
             })?;
             larger.retain(|set| {
                 (0..size).all(|at| {

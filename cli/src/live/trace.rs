@@ -57,9 +57,11 @@ pub struct Arguments {
 }
 
 fn describe(line: &TraceLine) -> String {
-    let party =
-        |role: &Option<String>, agent| format!("{} {agent}", role.as_deref().unwrap_or("agent"));
-    let (from, to) = (party(&line.from_role, line.from), party(&line.to_role, line.to));
+    let party = |role: &Option<String>, agent: Option<_>| match agent {
+        Some(agent) => format!("{} {agent}", role.as_deref().unwrap_or("agent")),
+        None => role.clone().unwrap_or_default(),
+    };
+    let (from, to) = (party(&line.from_role, Some(line.from)), party(&line.to_role, line.to));
     let body = line
         .body
         .iter()

@@ -98,3 +98,30 @@ fn print_shows_a_table_and_its_line() {
     let logged = text(&output.stderr);
     assert!(logged.contains("a.luau:2: 1 {2, {x = 3}} {me = {me = {me = table}}}"), "{logged}");
 }
+
+#[test]
+fn a_density_is_a_share_of_the_cells() {
+    let scenario = "[params]\nd = 0.5\n[world]\nspace = 'grid'\nwidth = 7\nheight = 3\n\
+        [metrics]\nn = { count = 'g/a' }\n[agents.a]\nrole = 'g/a'\ndensity = 'd'\n";
+    let folder = model(scenario, "return {}");
+    for (density, count) in [(0.0, 0), (0.3, 6), (0.9, 19), (1.0, 21)] {
+        assert_eq!(
+            json_in(&folder, &format!("run m.toml --set d={density}"))["metrics"]["n"],
+            count
+        );
+    }
+    assert_refused(&folder, "run m.toml --set d=1.2", "m.toml:11: agents.a.density: must be");
+    let both = model(&format!("{scenario}count = 1"), "return {}");
+    assert_refused(both, "run m.toml", "in the place of `count`");
+}
+
+#[test]
+fn a_misspelt_verb_gets_its_right_name() {
+    let script = "return { step = function(self, cx)\ncx:neighbors(1) end }";
+    let run = json_in(model("[agents.a]\nrole = 'g/a'", script), "run m.toml");
+    let why = run["removed"][0].as_str().unwrap();
+    assert!(
+        why.contains("a.luau:2: unknown verb `neighbors`; did you mean `neighbours`?"),
+        "{why}"
+    );
+}

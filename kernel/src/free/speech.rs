@@ -221,7 +221,7 @@ impl Kernel {
             Item::Signal(_, signal) => {
                 if let Signal::Unanswered(by, why) = *signal {
                     waiter.awaited.remove(&by);
-                    inquiry.hear(by, Err(why.into()));
+                    inquiry.hear(by, Err(why));
                 }
             }
             late => self.desk(|desk| desk.bounce(late, Undelivered::Late, &Exit::Unknown)),

@@ -2,7 +2,7 @@
 
 use super::Payload;
 use crate::{
-    AgentId, Exit, LifeError, MailId, Notice, Refusal, RoleId, Ticket, Time, Undelivered,
+    AgentId, AskError, Exit, LifeError, MailId, Notice, Refusal, RoleId, Ticket, Time, Undelivered,
     outbox::{Draft, Origin, Purpose},
     role::Target,
     stage::Order,
@@ -116,7 +116,7 @@ pub(crate) enum Signal {
     Notice(Notice),
     Refused(Refusal),
     /// This agent will not answer the ticket's question.
-    Unanswered(AgentId, Undelivered),
+    Unanswered(AgentId, AskError),
     /// Nobody waits for the answer any more.
     Forget(Ticket),
     /// Ends the receiver, and overtakes its mail. The ticket hears of a refusal.

@@ -4,15 +4,19 @@
 //! and redirect the senders in one step. One lock covers all of that. Where two are held, the
 //! agent's is taken before the stage's.
 
+mod handover;
 #[cfg(test)]
 mod interleavings;
+mod parking;
+
+pub(crate) use handover::Claim;
+pub(crate) use parking::{Heir, Parked};
 
 use super::{Item, Signal};
 use crate::{AgentId, Exit, Undelivered};
 #[cfg(test)]
 use interleavings::{AtomicBool, AtomicUsize, Mutex};
 use std::{
-    any::Any,
     collections::VecDeque,
     mem::{swap, take},
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -31,44 +35,6 @@ pub(crate) struct Mailbox {
     is_urgent: AtomicBool,
     /// The letters that the owner has read from its hand since it last looked here.
     read: AtomicUsize,
-}
-
-/// An idle steppable agent, which lies in its own mailbox and has no task.
-pub(crate) trait Parked: Any + Send {
-    /// Starts a task that [unparks](Mailbox::unpark) it.
-    fn call(&self);
-    /// Gives it a task, with this mail in hand.
-    fn resume(self: Box<Self>, hand: VecDeque<Item>);
-}
-
-/// The first parked agent that a task's mail wakes, which that task can run once it is idle itself.
-pub(crate) struct Heir {
-    /// It must live in the same world as the task's own agent.
-    owner: Owner,
-    pub agent: Option<Box<dyn Parked>>,
-    /// The mail that woke it.
-    pub hand: VecDeque<Item>,
-}
-
-impl Heir {
-    #[inline]
-    pub fn new(owner: Owner) -> Self {
-        Self { owner, agent: None, hand: VecDeque::new() }
-    }
-
-    /// Gives the agent a task of its own.
-    #[inline]
-    pub fn dismiss(&mut self) {
-        if let Some(agent) = self.agent.take() {
-            agent.resume(take(&mut self.hand));
-        }
-    }
-}
-
-impl Drop for Heir {
-    fn drop(&mut self) {
-        self.dismiss();
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,14 +74,6 @@ pub(crate) enum Next {
     Hold,
     /// It has mail in hand.
     Read,
-}
-
-pub(crate) enum Claim {
-    Made,
-    /// An async agent stays outside.
-    Async,
-    OtherWorld,
-    Taken,
 }
 
 impl State {
@@ -327,37 +285,6 @@ impl Mailbox {
         self.visit(|state| hand.drain(..).rev().for_each(|item| state.queue.push_front(item)));
     }
 
-    /// Keeps an owner that has nothing in hand, unless there is something for it to do.
-    #[inline(always)]
-    pub fn park<T: Parked>(&self, owner: Box<T>) -> Option<Box<T>> {
-        self.visit(
-            #[inline(always)]
-            |state| {
-                if !state.queue.is_empty() || state.draining || state.summons().is_some() {
-                    return Some(owner);
-                }
-                state.parked = Some(owner);
-                if state.queue.capacity() > 0 || state.reader.is_some() {
-                    (state.queue, state.reader) = Default::default();
-                }
-                None
-            },
-        )
-    }
-
-    pub fn unpark(&self) -> Option<Box<dyn Parked>> {
-        let mut state = self.state.lock();
-        state.is_called = false;
-        state.parked.take()
-    }
-
-    /// Gives up a parked owner, and parks none again.
-    pub fn evict(&self) -> Option<Box<dyn Parked>> {
-        let mut state = self.state.lock();
-        state.draining = true;
-        state.parked.take()
-    }
-
     pub fn make_room(&self, letters: usize) {
         self.change(|state| state.make_room(letters));
     }
@@ -422,43 +349,6 @@ impl Mailbox {
     pub fn waiting(&self) -> usize {
         let state = self.state.lock();
         state.letters - self.read.load(Relaxed)
-    }
-
-    /// Whether the stage with this inbox may have the owner. With `ask`, the owner is told to go.
-    pub fn claim(&self, inbox: &Arc<Mailbox>, ask: bool) -> Claim {
-        self.change(|state| {
-            match (self.owner, &state.claim) {
-                (Owner::Async, _) => return Claim::Async,
-                (_, Some(other)) if !Arc::ptr_eq(other, inbox) => return Claim::Taken,
-                (Owner::Steppable(world), _) if inbox.owner == Owner::Stage(world) => {}
-                _ => return Claim::OtherWorld,
-            }
-            if ask {
-                state.claim = Some(inbox.clone());
-                state.alert();
-            }
-            Claim::Made
-        })
-    }
-
-    /// Sends `arrival` and then the waiting mail to the claiming stage, and all later mail too.
-    /// Does nothing but drop the claim if the agent is ending or the stage has closed.
-    pub fn hand_over(&self, arrival: impl FnOnce() -> Item) {
-        self.change(|state| {
-            let Some(inbox) = state.claim.take() else { return };
-            inbox.change(|theirs| {
-                if state.exit.is_none() && !theirs.closed {
-                    theirs.put(arrival(), None);
-                    state.take_all().into_iter().for_each(|item| theirs.put(item, None));
-                    (state.held, state.claim) = (true, Some(inbox.clone()));
-                }
-            });
-        });
-    }
-
-    /// Stops passing mail on to a stage.
-    pub fn take_back(&self) {
-        self.change(|state| (state.held, state.claim) = (false, None));
     }
 
     /// Takes out the items that `wanted` picks.

@@ -93,16 +93,14 @@ pub(crate) trait Office {
             }
             Purpose::Ask(ask) => {
                 let (ticket, timeout, finish) = *ask;
-                let mut inquiry = Inquiry::new(ticket, &route.receivers);
+                let inquiry = Inquiry::new(ticket, &route.receivers);
                 let asks_itself = route.refusal.is_none() && inquiry.awaits(origin.by);
-                if asks_itself {
-                    inquiry.hear(origin.by, Err(AskError::Cycle(vec![origin.by; 2])));
-                }
                 self.ties(origin.by).inquiries.insert(ticket, (inquiry, finish));
                 let at = self.now() + timeout;
                 self.timers().set(at, Timer { ticket, origin, mail: None });
                 if asks_itself {
-                    return self.post(Signal::Unanswered(origin.by, Undelivered::Late).to(ticket));
+                    let cycle = AskError::Cycle(vec![origin.by; 2]);
+                    return self.post(Signal::Unanswered(origin.by, cycle).to(ticket));
                 }
                 question = Some(ticket);
             }
@@ -133,7 +131,9 @@ pub(crate) trait Office {
                     payload.as_any(),
                     &why,
                 );
-                envelope.question.map(|ticket| Signal::Unanswered(envelope.to, why).to(ticket))
+                envelope
+                    .question
+                    .map(|ticket| Signal::Unanswered(envelope.to, why.into()).to(ticket))
             }
             Item::Signal(to, signal) => signal.bounce(to.agent, &why, exit),
             Item::Order(_) => None,
@@ -253,7 +253,7 @@ pub(crate) trait Office {
                 }
             }
             Signal::Unanswered(by, why) => {
-                let answer = self.hear(to, by, Err(why.into()))?;
+                let answer = self.hear(to, by, Err(why))?;
                 return Some(Opened::Mail(Origin::new(to.agent, None), None, answer));
             }
             Signal::Notice(notice) => return Some(Opened::Notice(notice)),
@@ -300,7 +300,7 @@ pub(crate) trait Office {
             self.kernel().vacate(agent, role);
         }
         for ticket in ties.owed {
-            self.post(Signal::Unanswered(agent, Undelivered::Ended).to(ticket));
+            self.post(Signal::Unanswered(agent, AskError::Abandoned).to(ticket));
         }
         for (ticket, (inquiry, _)) in ties.inquiries {
             inquiry

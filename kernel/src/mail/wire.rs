@@ -2,7 +2,7 @@
 
 use super::{Envelope, Item, Letter, Payload, Signal};
 use crate::{
-    AgentId, Exit, Kernel, LifeError, Notice, Refusal, Result, Ticket, Undelivered,
+    AgentId, AskError, Exit, Kernel, LifeError, Notice, Refusal, Result, Ticket, Undelivered,
     codec::{decode, encode},
     error::shield,
 };
@@ -22,7 +22,7 @@ enum Word {
     Forget(Ticket),
     End(Exit, Ticket),
     Ended(AgentId, Exit),
-    Unanswered(AgentId, Undelivered),
+    Unanswered(AgentId, AskError),
     AlreadyEnding(AgentId),
     NoSuchAgent(AgentId),
 }

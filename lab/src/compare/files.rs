@@ -5,7 +5,6 @@ use crate::{
     Estimate, Outcome, Run,
     output::{Table, number_cell, remove, result_paths, text_cell, write_json, write_whole},
     plot::{Chart, Curve, file_names},
-    recipe::Recipe,
 };
 use anyhow::Result;
 use serde_json::json;
@@ -32,8 +31,7 @@ pub(super) fn write(
     let (first, policies) = (&runs[0].1, || runs.iter().map(|(name, _)| &**name).zip(trials));
     let (mut record, metrics) = (comparison.to_json(), first.metric_names().count());
     (record["format"], record["command"]) = (json!(FORMAT), json!(command));
-    record["runs"] =
-        runs.iter().map(|(name, run)| (name.clone(), json!(Recipe::of(run)))).collect();
+    record["runs"] = runs.iter().map(|(name, run)| (name.clone(), json!(run.recipe()))).collect();
 
     remove(result_paths(folder))?;
     let columns = ["policy", "seed", "digest"].into_iter().chain(first.metric_names());

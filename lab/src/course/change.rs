@@ -1,92 +1,24 @@
-//! Changes to a run under way. Each is data, so that the log of interventions can hold it whole.
+//! Making a change to a run under way.
 
-use super::{Course, Intervention, refusal};
+use super::{Course, refusal};
 use crate::{
-    Params, Scenario,
-    recipe::Recipe,
+    Change, Changed, Cohort, Params, Scenario,
+    change::Intervention,
     simulation::Refused,
     timetable::{Editor, Timetable},
 };
 use anyhow::{Context, bail, ensure};
-use rolecall_hosts::Program;
 use rolecall_input::{Given, find, is_typo, unknown};
-use rolecall_kernel::{AgentId, Result, Role, Time};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use rolecall_kernel::{Result, Role};
 use std::sync::Arc;
 
 const MAX_COUNT: usize = 10_000_000;
-const MAX_ROLE_NAME: usize = 200;
-
-/// A change to a live run. See [`Live::change`](crate::Live::change).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Change {
-    /// Launches agents of a type that the model declares, or that was injected.
-    Launch(String, Cohort),
-    /// Adds a type or swaps its code, and may launch some of it.
-    Inject(Program, Option<Cohort>),
-    /// Kills an agent.
-    Kill(AgentId),
-    /// Gives a [live](crate::Plan::live) parameter a value.
-    Set(String, String),
-    /// Sets a policy, as [`Scenario::activator`] does.
-    Activator(String),
-    /// Makes a component of a system of systems fail.
-    Fail(u32),
-    /// Makes it recover.
-    Recover(u32),
-    /// Takes all randomness from now on from this seed.
-    Reseed(u64),
-}
-
-/// Which agents to launch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Cohort {
-    /// Their role, as `group/role`. Without one, it is that in which the model launches their type.
-    pub role: Option<String>,
-    /// How many.
-    pub count: usize,
-    /// Fields of their state, or null.
-    pub state: Value,
-    /// A policy for their role.
-    pub activator: Option<String>,
-}
-
-impl Default for Cohort {
-    fn default() -> Self {
-        Self { role: None, count: 1, state: Value::Null, activator: None }
-    }
-}
-
-impl Cohort {
-    /// Some agents in a role.
-    pub fn new(role: &str, count: usize) -> Self {
-        Self { role: Some(role.into()), count, ..Self::default() }
-    }
-}
-
-/// What came of a change.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Changed {
-    /// The time at which it took effect, after all that was due then.
-    #[serde(with = "crate::output::units")]
-    pub time: Time,
-    /// The agents that it launched.
-    pub agents: Vec<AgentId>,
-    /// What the user should know.
-    pub notes: Vec<String>,
-}
 
 impl Course {
     /// Makes a change whole or not at all, and adds it to the history.
     pub fn change(&mut self, change: &Change) -> Result<Changed> {
         let now = self.now();
-        self.origin.get_or_insert_with(|| Recipe::of(&self.run));
+        self.origin.get_or_insert_with(|| self.run.recipe());
         let mut changed = Changed { time: now, ..Changed::default() };
         let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
         let mut entry = Intervention::new(now, change.clone());
@@ -143,7 +75,7 @@ impl Course {
         Given::new("count", cohort.count).number(0..=MAX_COUNT)?;
         let role = cohort.role.clone().or_else(|| self.simulation.usual_role(name));
         let role = role.with_context(|| format!("a `{name}` needs a role: --role GROUP/ROLE"))?;
-        ensure!(role.len() <= MAX_ROLE_NAME, "a role's name has up to {MAX_ROLE_NAME} bytes");
+        rolecall_hosts::check_role_name(&role)?;
         let mut roles = self.known_roles();
         let role = match find(&role, &roles) {
             Some(at) => roles[at].clone(),

@@ -34,7 +34,7 @@ pub enum State {
 /// Where a live run stands. As data, it is what `ctl status --json` prints.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Standing {
+pub struct LiveStatus {
     /// Whether it is going.
     pub state: State,
     /// Its clock.
@@ -108,7 +108,7 @@ impl<T: Clone> Cached<T> {
 #[derive(Default)]
 pub(super) struct Sights {
     frame: Cached<Arc<Frame>>,
-    glance: Cached<Standing>,
+    glance: Cached<LiveStatus>,
     system: Cached<Arc<Option<Value>>>,
 }
 
@@ -121,7 +121,7 @@ impl Session {
     }
 
     /// Without the digest. It has the latest sample's metrics, unless `is_exact`.
-    fn standing(&self, is_exact: bool) -> Standing {
+    fn standing(&self, is_exact: bool) -> LiveStatus {
         let (run, simulation, counts) =
             (&self.course.run, &self.course.simulation, self.course.simulation.counts());
         let metrics = match is_exact {
@@ -132,7 +132,7 @@ impl Session {
             run.metric_names().zip(metrics).map(|(name, it)| (name.into(), tidy(json!(it))));
         let guests =
             simulation.programs().into_iter().map(|(it, count)| (it.name().into(), count.into()));
-        Standing {
+        LiveStatus {
             state: self.state(),
             time: simulation.now(),
             until: run.until,
@@ -158,11 +158,11 @@ impl Session {
 
 impl Live {
     /// Where it stands now.
-    pub fn status(&self) -> Result<Standing> {
+    pub fn status(&self) -> Result<LiveStatus> {
         self.ask(|session| {
             let has_digest = session.state() != State::Running && session.error.is_none();
             let digest = has_digest.then(|| session.course.simulation.digest()).transpose()?;
-            Ok(Standing { digest: digest.map(|it| it.to_string()), ..session.standing(true) })
+            Ok(LiveStatus { digest: digest.map(|it| it.to_string()), ..session.standing(true) })
         })
     }
 
@@ -210,7 +210,7 @@ impl Live {
     }
 
     /// A recent standing without the digest, and the samples so far.
-    pub fn glance(&self) -> Result<(Standing, Vec<Point>)> {
+    pub fn glance(&self) -> Result<(LiveStatus, Vec<Point>)> {
         self.ask(|it| {
             let mut glance = std::mem::take(&mut it.sights.glance);
             let standing = glance.get(it.freshness(), || {
@@ -223,7 +223,7 @@ impl Live {
             it.sights.glance = glance;
             let (state, pace) = (it.state(), it.pace.map(|(pace, ..)| pace));
             let (time, until) = (it.course.now(), it.course.run.until);
-            Ok((Standing { state, pace, time, until, ..standing? }, it.series.points.clone()))
+            Ok((LiveStatus { state, pace, time, until, ..standing? }, it.series.points.clone()))
         })
     }
 

@@ -1,7 +1,7 @@
 //! Tables as CSV, with their Parquet twins.
 
 use super::{cannot_write, create, number, plain};
-use crate::simulation::Inspection;
+use crate::Inspection;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::{

@@ -15,7 +15,7 @@ use std::{ops::RangeInclusive, path::Path};
 const MAX_ENTRIES: usize = 1000;
 const MAX_FIELD_VALUES: f64 = 2e8;
 const MAX_COUNT: usize = 2_000_000;
-const AGENT_KEYS: [&str; 4] = ["script", "role", "count", "state"];
+const AGENT_KEYS: [&str; 5] = ["script", "role", "count", "density", "state"];
 const FOLDS: [&str; 5] = ["count", "mean", "sum", "min", "max"];
 
 pub struct Declared {
@@ -299,9 +299,20 @@ impl Script {
         for (program, node) in &self.agents {
             let table = node.fields(&AGENT_KEYS)?;
             let role = model.role(table.need("role")?.value()?)?;
-            let count =
-                table.value("count")?.map(|it| values.number(it, 0..=MAX_COUNT.min(room), false));
-            let count = count.transpose()?.unwrap_or(1);
+            let most = MAX_COUNT.min(room);
+            let count = match (table.value("count")?, table.value("density")?) {
+                (None, None) => 1,
+                (Some(count), None) => values.number(count, 0..=most, false)?,
+                (None, Some(density)) if cells > 0.0 => {
+                    let count = values.number(density, 0.0..=most as f64 / cells, false)? * cells;
+                    most.min(count.round() as usize)
+                }
+                (_, Some(density)) => {
+                    return Err(
+                        density.error("needs a [world], and stands in the place of `count`")
+                    );
+                }
+            };
             room = room.saturating_sub(count);
             let state =
                 table.entries("state")?.iter().map(|(key, it)| (key.text.clone(), it.to_json()));

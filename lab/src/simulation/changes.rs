@@ -1,7 +1,7 @@
 //! What a user can do to a run between two steps. Each is done whole, or not at all.
 
 use super::{Looks, Prepared, Running};
-use crate::{Cohort, Plan, natives::Batch, system::OWN_TYPES, timetable::Timetable};
+use crate::{Cohort, Plan, natives::Batch, plan::SYSTEM_TYPES, timetable::Timetable};
 use anyhow::{Context, bail, ensure};
 use rolecall_hosts::{OpenWorld, Program};
 use rolecall_input::{Given, InputError};
@@ -106,7 +106,7 @@ impl<W: OpenWorld> Changes for Running<W> {
             bail!("there is no agent {agent}");
         };
         ensure!(
-            self.plan.system.is_none() || !OWN_TYPES.contains(&name),
+            self.plan.system.is_none() || !SYSTEM_TYPES.contains(&name),
             "agent {agent} is a {name} of the system, which needs it; use `ctl fail` on a component"
         );
         Ok(self.scheduler.intervene(|_, rx| _ = rx.kill(agent))?)

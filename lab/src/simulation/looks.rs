@@ -1,6 +1,7 @@
 //! What a viewer can see of a run. None of it changes the run.
 
 use super::Running;
+use crate::Inspection;
 use rolecall_hosts::{Guest, OpenWorld, Program};
 use rolecall_kernel::{AgentId, Look, Picture, Result, Rng, Role, Time, shield};
 use rolecall_scheduler::View;
@@ -9,25 +10,6 @@ use serde_json::Value;
 /// The most roles, and players of each, that are drawn where there is no space.
 const MAX_BANDS: usize = 16;
 const MAX_IN_BAND: usize = 3000;
-
-/// One agent, as data.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Inspection {
-    /// Who it is.
-    pub id: AgentId,
-    /// The name of its type.
-    #[serde(rename = "type")]
-    pub type_name: String,
-    /// Its roles.
-    pub roles: Vec<String>,
-    /// What the world answers to its query `position`, or null.
-    pub position: Value,
-    /// What the world answers to its query `mark`, or null.
-    pub mark: Value,
-    /// Its state, or null if its type is not registered.
-    pub state: Value,
-}
 
 /// A picture of a run.
 #[derive(Debug)]

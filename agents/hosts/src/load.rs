@@ -1,0 +1,28 @@
+//! Choosing the engine for a program.
+
+use crate::{Program, engine::Engine};
+use anyhow::{Result, bail};
+use rolecall_input::InputError;
+
+impl Program {
+    pub(crate) fn load(&self) -> Result<Box<dyn Engine>> {
+        self.check()?;
+        match self.is("luau") {
+            #[cfg(feature = "luau")]
+            true => Ok(Box::new(crate::luau::Luau::load(self)?)),
+            #[cfg(feature = "wasm")]
+            false => Ok(Box::new(crate::wasm::Wasm::load(self)?)),
+            #[allow(unreachable_patterns)]
+            is_luau => {
+                let feature = if is_luau { "luau" } else { "wasm" };
+                bail!("{} needs a program that is built with the feature `{feature}`", self.file())
+            }
+        }
+    }
+
+    /// Fails if it does not compile, or is no agent type.
+    #[doc(hidden)]
+    pub fn verify(&self) -> Result<(), InputError> {
+        self.load().map(drop).map_err(|error| InputError::new(format!("{error:#}")))
+    }
+}

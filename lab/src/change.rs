@@ -1,0 +1,93 @@
+//! Changes to a run under way. Each is data, so that the log of interventions can hold it whole.
+
+use crate::output::number;
+use rolecall_hosts::Program;
+use rolecall_kernel::{AgentId, Time};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The version of each line of `interventions.jsonl`, and of the `run.json` that repeats them.
+pub(crate) const FORMAT: u32 = 1;
+
+/// A change to a live run. See [`Live::change`](crate::Live::change).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Change {
+    /// Launches agents of a type that the model declares, or that was injected.
+    Launch(String, Cohort),
+    /// Adds a type or swaps its code, and may launch some of it.
+    Inject(Program, Option<Cohort>),
+    /// Kills an agent.
+    Kill(AgentId),
+    /// Gives a [live](crate::Plan::live) parameter a value.
+    Set(String, String),
+    /// Sets a policy, as [`Scenario::activator`](crate::Scenario::activator) does.
+    Activator(String),
+    /// Makes a component of a system of systems fail.
+    Fail(u32),
+    /// Makes it recover.
+    Recover(u32),
+    /// Takes all randomness from now on from this seed.
+    Reseed(u64),
+}
+
+/// Which agents to launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Cohort {
+    /// Their role, as `group/role`. Without one, it is that in which the model launches their type.
+    pub role: Option<String>,
+    /// How many.
+    pub count: usize,
+    /// Fields of their state, or null.
+    pub state: Value,
+    /// A policy for their role.
+    pub activator: Option<String>,
+}
+
+impl Default for Cohort {
+    fn default() -> Self {
+        Self { role: None, count: 1, state: Value::Null, activator: None }
+    }
+}
+
+impl Cohort {
+    /// Some agents in a role.
+    pub fn new(role: &str, count: usize) -> Self {
+        Self { role: Some(role.into()), count, ..Self::default() }
+    }
+}
+
+/// What came of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Changed {
+    /// The time at which it took effect, after all that was due then.
+    #[serde(with = "crate::output::units")]
+    pub time: Time,
+    /// The agents that it launched.
+    pub agents: Vec<AgentId>,
+    /// What the user should know.
+    pub notes: Vec<String>,
+}
+
+/// A change, with the time at which it was made, after all that was due then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Intervention {
+    format: u32,
+    time: Value,
+    pub ticks: Time,
+    pub change: Change,
+    /// Why it was undone. It has used up identities, so a replay must try it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+}
+
+impl Intervention {
+    pub fn new(ticks: Time, change: Change) -> Self {
+        let (format, time) = (FORMAT, number(ticks.as_f64()));
+        Self { format, time, ticks, change, refused: None }
+    }
+}

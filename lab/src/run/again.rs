@@ -1,0 +1,84 @@
+//! A run as a recipe, and a run made again from one or from a checkpoint.
+
+use super::Run;
+use crate::{
+    Catalogue, Change, Params, Scenario,
+    change::Intervention,
+    checkpoint::Checkpoint,
+    output::{number, plain},
+    recipe::Recipe,
+};
+use rolecall_input::InputError;
+use rolecall_kernel::OnFailure;
+use std::sync::Arc;
+
+impl Run {
+    pub(crate) fn recipe(&self) -> Recipe {
+        Recipe {
+            model: self.model.name.clone(),
+            first_seed: self.seed,
+            version: env!("CARGO_PKG_VERSION").into(),
+            unit: self.unit().into(),
+            until: number(self.until.as_f64()),
+            every: number(self.every.as_f64()),
+            params: self.model.setting.values(),
+            strict: self.on_guest_failure == OnFailure::Stop,
+            files: self.model.setting.files.clone(),
+            source: self.model.source.clone(),
+            schedule: self.timetable.to_json(),
+        }
+    }
+
+    pub(crate) fn of(recipe: &Recipe, catalogue: &Catalogue) -> Result<Self, InputError> {
+        let mut scenario = Scenario::new(&recipe.model);
+        if let Some(source) = &recipe.source {
+            scenario.source = Scenario::parse(source.file.as_ref(), source.clone(), 0)?.source;
+        }
+        scenario =
+            recipe.params.iter().fold(scenario, |it, (name, value)| it.set(name, plain(value)));
+        scenario = scenario.seed(recipe.first_seed).until(&recipe.until).every(&recipe.every);
+        scenario.files = recipe.files.clone();
+        let mut run = Self::new(catalogue, &scenario)?;
+        let mut editor = run.editor();
+        editor.recall(&recipe.schedule)?;
+        run.timetable = editor.timetable;
+        Ok(if recipe.strict { run.strict() } else { run })
+    }
+
+    /// The run that goes on from a checkpoint. What `scenario` changes becomes interventions at its time.
+    pub(super) fn resume(
+        past: &Arc<Checkpoint>,
+        catalogue: &Catalogue,
+        scenario: &Scenario,
+    ) -> Result<Self, InputError> {
+        let mut run =
+            Self::of(&past.header.present, catalogue).map_err(|error| past.misfit(error))?;
+        let (now, seconds) = (past.header.ticks, run.model.outline.seconds);
+        run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;
+        if let Some(until) = &scenario.until {
+            run.until = Some(until.time(seconds)?)
+                .filter(|until| *until >= now)
+                .ok_or_else(|| until.must_be(format!("the checkpoint's time, {now}, or later")))?;
+        } else if run.until == now {
+            run.notes.push(format!(
+                "the run was saved at its end, at time {now}; --until T takes it further"
+            ));
+        }
+        let seed = scenario.seed.as_ref().map(|seed| seed.number(0..=u64::MAX)).transpose()?;
+        let mut changes = Vec::from_iter(seed.filter(|seed| *seed != run.seed).map(Change::Reseed));
+        for (key, value) in &scenario.params {
+            let setting = &run.model.setting;
+            let given = [&run.given[..], &[(key.clone(), value.clone())]].concat();
+            let is_same = (run.maker)(Params::new(&given, setting.files.clone()))
+                .is_ok_and(|model| model.setting.values() == setting.values());
+            changes.extend((!is_same).then(|| Change::Set(key.text.clone(), value.text.clone())));
+        }
+        for (roles, policy) in &scenario.activators {
+            let roles = roles.iter().map(|roles| format!("{}=", roles.text));
+            changes.push(Change::Activator(roles.collect::<String>() + &policy.text));
+        }
+        run.script = changes.into_iter().map(|change| Intervention::new(now, change)).collect();
+        (run.past, run.command) = (Some(past.clone()), scenario.command("resume", &[]));
+        Ok(run)
+    }
+}
