@@ -97,8 +97,13 @@ impl Calendar {
             self.tomorrow += 1;
             if !day.is_empty() {
                 self.today.append(day);
-                day.shrink_to(4 * EVENTS_A_DAY);
-                return self.today.sort_unstable_by(|a, b| b.cmp(a));
+                day.shrink_to(8 * EVENTS_A_DAY);
+                // Times alone compare without a branch, and mostly differ.
+                self.today.sort_unstable_by_key(|event| Reverse(event.at));
+                if self.today.windows(2).any(|pair| pair[0].at == pair[1].at) {
+                    self.today.sort_unstable_by(|a, b| b.cmp(a));
+                }
+                return;
             }
         }
         let all = take(&mut self.later);

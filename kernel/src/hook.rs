@@ -68,15 +68,10 @@ pub(crate) struct Hooks([(AtomicU64, RwLock<Arc<Vec<Listener>>>); 3]);
 pub(crate) struct Listeners(u64, Option<Arc<Vec<Listener>>>);
 
 impl Listeners {
-    #[inline]
+    #[inline(always)]
     pub fn tell(&mut self, kernel: &Kernel, topic: Topic, time: Time, event: &Event) {
-        let (version, current) = &kernel.core.hooks.0[topic as usize];
-        if self.0 != version.load(Relaxed) {
-            let fresh = {
-                let current = current.read();
-                Self(version.load(Relaxed), Some(current.clone()))
-            };
-            discard(std::mem::replace(self, fresh)).unwrap_or_else(complain);
+        if self.0 != kernel.core.hooks.0[topic as usize].0.load(Relaxed) {
+            self.fetch(kernel, topic);
         }
         for listener in self.1.as_deref().into_iter().flatten() {
             let call = || {
@@ -85,6 +80,16 @@ impl Listeners {
             };
             shield(call).unwrap_or_else(complain);
         }
+    }
+
+    #[cold]
+    fn fetch(&mut self, kernel: &Kernel, topic: Topic) {
+        let (version, current) = &kernel.core.hooks.0[topic as usize];
+        let fresh = {
+            let current = current.read();
+            Self(version.load(Relaxed), Some(current.clone()))
+        };
+        discard(std::mem::replace(self, fresh)).unwrap_or_else(complain);
     }
 }
 

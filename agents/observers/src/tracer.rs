@@ -86,6 +86,14 @@ impl Filter {
         self.and(Test::Dead)
     }
 
+    /// A role from or to which a message must be, to pass.
+    fn needed_role(&self) -> Option<RoleId> {
+        self.0.iter().find_map(|test| match test {
+            Test::Role(role) | Test::FromRole(role) | Test::ToRole(role) => Some(*role),
+            _ => None,
+        })
+    }
+
     #[inline]
     pub(crate) fn passes(&self, kernel: &Kernel, envelope: &Envelope, is_dead: bool) -> bool {
         let roles = [envelope.from_role, envelope.to_role];
@@ -180,6 +188,11 @@ impl TraceLine {
     }
 }
 
+#[inline(never)]
+fn pass_on(kernel: &Kernel, time: Time, event: &Event, filter: &Filter, put: &impl Fn(TraceLine)) {
+    TraceLine::of(kernel, time, event, filter).into_iter().for_each(put);
+}
+
 /// A running tracer. It ends when it is finished or dropped, or with the kernel.
 #[must_use]
 pub struct Tracer {
@@ -194,9 +207,14 @@ impl Tracer {
         put: impl Fn(TraceLine) + Send + Sync + 'static,
         close: impl FnOnce() -> io::Result<()> + Send + 'static,
     ) -> Result<Self> {
+        let role = filter.needed_role();
+
+        // Most mail is of other roles, and gets no further than this.
         let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
-            if let Some(line) = TraceLine::of(kernel, time, event, &filter) {
-                put(line);
+            if let Event::Mail { envelope, .. } = event
+                && (role.is_none() || envelope.from_role == role || envelope.to_role == role)
+            {
+                pass_on(kernel, time, event, &filter, &put);
             }
         });
         let ((stop, stopped), (report, result)) = (oneshot::channel(), oneshot::channel());

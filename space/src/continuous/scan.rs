@@ -4,7 +4,7 @@ use super::{Item, Point};
 use crate::Neighbour;
 use rolecall_kernel::AgentId;
 
-/// How many finds are gathered before they are handed on.
+/// How many items are tested at a stretch. Finds are handed on once there are as many.
 const BATCH: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -17,13 +17,13 @@ pub(super) struct Ball<P> {
 }
 
 impl<P: Point> Ball<P> {
-    /// Written without branches.
+    /// Written without branches. `WRAPS` may be false if the ball lies across no seam.
     #[inline(always)]
-    fn holds(&self, place: P) -> bool {
+    fn holds<const WRAPS: bool>(&self, place: P) -> bool {
         let square = |axis: usize| {
             let direct = (place[axis] - self.centre[axis]).abs();
             let round = self.period[axis] - direct;
-            let nearer = if round < direct { round } else { direct };
+            let nearer = if WRAPS && round < direct { round } else { direct };
             nearer * nearer
         };
         (1..P::AXES).fold(square(0), |sum, axis| sum + square(axis)) <= self.limit
@@ -80,6 +80,36 @@ impl<'a, P: Point, T> Scan<'a, P, T> {
         }
         Some(&self.buckets[bucket])
     }
+
+    /// The next item to be tested, which stays so.
+    #[inline(always)]
+    fn first_item(&mut self) -> Option<&'a Item<P, T>> {
+        while self.items.as_slice().is_empty() {
+            self.items = self.next_bucket()?.iter();
+        }
+        self.items.as_slice().first()
+    }
+
+    /// Returns the number of finds, which is a batch or more unless they are the last. Whether an
+    /// item is one cannot be predicted, so no branch asks that.
+    #[inline(never)]
+    fn gather<const WRAPS: bool>(&mut self, found: &mut [&'a Item<P, T>; 2 * BATCH]) -> usize {
+        let (ball, mut items, mut count) = (self.ball, self.items.as_slice(), 0);
+        while count < BATCH {
+            let (stretch, rest) = items.split_at(items.len().min(BATCH));
+            for item in stretch {
+                found[count % (2 * BATCH)] = item;
+                count += usize::from(ball.holds::<WRAPS>(item.place));
+            }
+            items = rest;
+            if rest.is_empty() {
+                let Some(bucket) = self.next_bucket() else { break };
+                items = bucket;
+            }
+        }
+        self.items = items.iter();
+        count
+    }
 }
 
 impl<'a, P: Point, T> Iterator for Scan<'a, P, T> {
@@ -88,8 +118,9 @@ impl<'a, P: Point, T> Iterator for Scan<'a, P, T> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let is_found =
-                |it: &&Item<P, T>| self.ball.holds(it.place) && Some(it.agent) != self.except;
+            let is_found = |it: &&Item<P, T>| {
+                self.ball.holds::<true>(it.place) && Some(it.agent) != self.except
+            };
             if let Some(item) = self.items.find(is_found) {
                 return Some(item.seen());
             }
@@ -106,25 +137,21 @@ impl<'a, P: Point, T> Iterator for Scan<'a, P, T> {
         );
     }
 
-    /// Gathers the finds first. Whether an item is one cannot be predicted, so no branch asks that.
     #[inline(always)]
     fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut value: B, mut add: F) -> B {
-        let mut found = [None; BATCH];
+        let Some(any) = self.first_item() else { return value };
+        let (mut found, except) = ([any; 2 * BATCH], self.except);
+        let wraps = (0..P::AXES).any(|axis| {
+            let (first, length) = self.spans[axis];
+            first + length > self.counts[axis] || length == self.counts[axis]
+        });
         loop {
-            let mut count = 0;
-            'batch: loop {
-                for item in &mut self.items {
-                    found[count % BATCH] = Some(item);
-                    count += usize::from(self.ball.holds(item.place));
-                    if count == BATCH {
-                        break 'batch;
-                    }
-                }
-                let Some(bucket) = self.next_bucket() else { break };
-                self.items = bucket.iter();
-            }
-            for item in found[..count].iter().flatten() {
-                if Some(item.agent) != self.except {
+            let count = match wraps {
+                true => self.gather::<true>(&mut found),
+                false => self.gather::<false>(&mut found),
+            };
+            for item in &found[..count] {
+                if Some(item.agent) != except {
                     value = add(value, item.seen());
                 }
             }
