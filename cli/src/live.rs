@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::Result;
 use client::Address;
-use rolecall_input::{Given, InputError};
+use rolecall_input::{Given, InputError, PACES};
 use rolecall_lab::{Change, Changed, Cohort};
 use serde_json::{Value, json};
 
@@ -77,7 +77,7 @@ impl Cast {
         let mut cohort = Cohort::default();
         (cohort.role, cohort.activator) = (self.role.clone(), self.activator.clone());
         cohort.count =
-            Given::new("--count", self.count.as_deref().unwrap_or("1")).number(0..=10_000_000)?;
+            Given::new("--count", self.count.as_deref().unwrap_or("1")).number(Cohort::COUNTS)?;
         for field in &self.state {
             let (key, value) = pair("--state", field)?;
             cohort.state[key] = value.parse().unwrap_or(Value::String(value));
@@ -90,12 +90,12 @@ impl Cast {
 pub fn pace(text: &str) -> Result<Option<f64>, InputError> {
     let given = Given::new("pace", text);
     let number =
-        given.time(true).ok().map(|time| time.as_f64()).filter(|pace| (0.001..=1e9).contains(pace));
+        given.time(true).ok().map(|time| time.as_f64()).filter(|pace| PACES.contains(pace));
     match text.eq_ignore_ascii_case("max") {
         true => Ok(None),
-        false => number
-            .map(Some)
-            .ok_or_else(|| given.must_be("`max`, or a time from 0.001 to 1000000000")),
+        false => number.map(Some).ok_or_else(|| {
+            given.must_be(format!("`max`, or a time from {} to {}", PACES.start(), PACES.end()))
+        }),
     }
 }
 

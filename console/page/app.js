@@ -14,19 +14,19 @@ const PACES = [0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 10000, 1
 /** @type {{model: Model, policies: string[], is_system: boolean}} */
 const { model, policies, is_system: isSystem } = await request("page/model");
 const [run, step, next, pace, until] = ["run", "step", "next", "pace", "until"].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
-/** @type {Standing | undefined} */
-let standing;
+/** @type {Status | undefined} */
+let status;
 
 function showPace() {
   const chosen = PACES[pace.valueAsNumber];
   byId("pace-text").textContent = chosen ? (model.unit === "step" ? `${chosen} steps/s` : `${short(chosen)}×`) : "full speed";
 }
 
-/** @param {Standing} now */
+/** @param {Status} now */
 function showControls(now) {
   // At full speed most models would be over at once, so one that waits starts at a pace to watch.
-  const wanted = now.pace ?? (standing || now.state === "running" ? Infinity : model.unit === "step" ? 10 : 120);
-  if (now.pace !== standing?.pace) pace.valueAsNumber = PACES.findIndex((it) => (it ?? Infinity) >= wanted);
+  const wanted = now.pace ?? (status || now.state === "running" ? Infinity : model.unit === "step" ? 10 : 120);
+  if (now.pace !== status?.pace) pace.valueAsNumber = PACES.findIndex((it) => (it ?? Infinity) >= wanted);
   showPace();
   run.textContent = { running: "Pause", paused: "Run", finished: "Run on" }[now.state];
   run.disabled = Boolean(now.error);
@@ -38,20 +38,20 @@ function showControls(now) {
   if (now.error) notify(now.error);
 }
 
-async function refreshStanding() {
-  /** @type {{standing: Standing, series: Series}} */
+async function refreshStatus() {
+  /** @type {{status: Status, series: Series}} */
   const glance = await request("page/glance");
-  showControls(glance.standing);
-  standing = glance.standing;
-  showPanels(standing, policies);
-  showForms(standing, model);
-  showCharts(standing, glance.series, model, isSystem);
+  showControls(glance.status);
+  status = glance.status;
+  showPanels(status, policies);
+  showForms(status, model);
+  showCharts(status, glance.series, model, isSystem);
 }
 
 async function refreshTab() {
   if (!byId("inspector").hidden) await refreshInspector();
   if (!byId("mail").hidden) await refreshMail(model);
-  if (!byId("system").hidden && standing) await refreshSystem(standing, model);
+  if (!byId("system").hidden && status) await refreshSystem(status, model);
 }
 
 /** @param {() => Promise<void>} refresh @param {number} pause In milliseconds. */
@@ -71,8 +71,8 @@ async function keep(refresh, pause) {
 }
 
 run.onclick = async () => {
-  if (standing?.state === "running") return send("control", "pause");
-  if (standing?.state === "finished") await send("control", { until: String(2 * standing.until || 100) });
+  if (status?.state === "running") return send("control", "pause");
+  if (status?.state === "finished") await send("control", { until: String(2 * status.until || 100) });
   await send("control", { pace: PACES[pace.valueAsNumber] });
   return send("control", "resume");
 };
@@ -98,6 +98,6 @@ byId("about").textContent = model.about;
 showTab(isSystem ? "system" : "inspector");
 setUpParams(model.params);
 setUpForms();
-keep(refreshStanding, 200);
+keep(refreshStatus, 200);
 keep(refreshWorld, 25);
 keep(refreshTab, 250);

@@ -2,8 +2,8 @@
 
 import { byId, clock, fill, line, make, shape, short } from "./basics.js";
 
-/** @param {Standing} standing @param {Series} series @param {Model} model @param {boolean} jumps Whether values hold until the next. */
-export function showCharts(standing, series, model, jumps) {
+/** @param {Status} status @param {Series} series @param {Model} model @param {boolean} jumps Whether values hold until the next. */
+export function showCharts(status, series, model, jumps) {
   const end = series.at(-1)?.[0] || 1;
   /** @param {Model["metrics"][number]} metric @param {number} column */
   const chart = ({ name, help }, column) => {
@@ -17,7 +17,7 @@ export function showCharts(standing, series, model, jumps) {
     const plot = shape("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, shape("path", { d: moves.join("") }));
     const scale = [`${short(low)} to ${short(high)}`, `until ${clock(series.at(-1)?.[0] ?? 0, model)}`];
     const footer = make("small", {}, ...scale.map((text) => make("span", {}, text)));
-    return make("figure", { title: help }, line(make("span", {}, ...name.split(/(?<=_)/).flatMap((part) => [part, make("wbr", {})])), make("strong", {}, short(standing.metrics[name]))), plot, footer);
+    return make("figure", { title: help }, line(make("span", {}, ...name.split(/(?<=_)/).flatMap((part) => [part, make("wbr", {})])), make("strong", {}, short(status.metrics[name]))), plot, footer);
   };
-  fill(byId("charts"), [standing.metrics, series.length, end], () => model.metrics.map(chart));
+  fill(byId("charts"), [status.metrics, series.length, end], () => model.metrics.map(chart));
 }

@@ -82,7 +82,7 @@ export function setUpForms() {
   recall(true);
 }
 
-/** @param {Standing} standing @param {Model} model */
+/** @param {Status} status @param {Model} model */
 export function showForms({ guests, removed, removals, roles }, model) {
   /** @param {string[]} names @param {string} [chosen] */
   const options = (names, chosen) => names.map((name) => make("option", { value: name, selected: name === chosen }, name));

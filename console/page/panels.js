@@ -69,7 +69,7 @@ function showRoles(roles) {
   return [...[...groups.values()].flat(), all.length > MAX_ROLES ? `and ${all.length - MAX_ROLES} more` : ""];
 }
 
-/** @param {Standing} standing @param {string[]} policies */
+/** @param {Status} status @param {string[]} policies */
 export function showPanels({ params, schedule, roles }, policies) {
   for (const [name, value] of Object.entries(params)) {
     const text = fixed.get(name);

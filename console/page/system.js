@@ -63,7 +63,7 @@ function composite(it, components, fresh, time, model) {
   );
 }
 
-/** @param {Standing} standing @param {Model} model */
+/** @param {Status} status @param {Model} model */
 export async function refreshSystem({ messages = [], time }, model) {
   /** @type {{news: TraceLine[], system: {top: Composite | null, components: Component[]}}} */
   const { news, system: { top, components } } = await request("page/system");

@@ -13,7 +13,7 @@ interface Model {
 
 interface Entry { roles?: string[]; policy?: string; rule?: string; inner?: Entry[]; steps?: number; period: number }
 
-interface Standing {
+interface Status {
   state: "running" | "paused" | "finished";
   time: number;
   until: number;

@@ -9,6 +9,8 @@ mod mail;
 mod reply;
 mod routes;
 
+pub use routes::Control;
+
 use anyhow::{Context, Result};
 use guard::Guard;
 use rolecall_input::{InputError, quote};

@@ -16,7 +16,7 @@ use axum::{
 };
 use rolecall_kernel::AgentId;
 use rolecall_lab::{Change, Live};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -39,9 +39,11 @@ const ASSETS: [(&str, &str); 10] = assets![
 /// The most players of a role that are listed.
 const MAX_PLAYERS: usize = 1000;
 
-#[derive(Deserialize)]
+/// What the route `control` takes. Each is the [`Live`] method of its name.
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Order {
+#[allow(missing_docs)]
+pub enum Control {
     Pause,
     Resume,
     Step(u64),
@@ -50,15 +52,15 @@ enum Order {
     Stop,
 }
 
-async fn control(State(live): State<Live>, Json(order): Json<Order>) -> Answer {
+async fn control(State(live): State<Live>, Json(order): Json<Control>) -> Answer {
     answer(move || {
         match order {
-            Order::Pause => live.pause()?,
-            Order::Resume => live.resume()?,
-            Order::Step(instants) => live.step(instants)?,
-            Order::Pace(pace) => live.pace(pace)?,
-            Order::Until(time) => live.until(time)?,
-            Order::Stop => return Ok(live.stop()?.to_json()),
+            Control::Pause => live.pause()?,
+            Control::Resume => live.resume()?,
+            Control::Step(instants) => live.step(instants)?,
+            Control::Pace(pace) => live.pace(pace)?,
+            Control::Until(time) => live.until(time)?,
+            Control::Stop => return Ok(live.stop()?.to_json()),
         }
         Ok(json!(live.status()?))
     })
@@ -96,9 +98,9 @@ async fn model(State(live): State<Live>) -> Answer {
 
 async fn glance(State(live): State<Live>) -> Answer {
     answer(move || {
-        let (standing, series) = live.glance()?;
+        let (status, series) = live.glance()?;
         let series = series.iter().map(|(time, values)| json!([time.as_f64(), values]));
-        Ok(json!({"standing": standing, "series": Value::from_iter(series)}))
+        Ok(json!({"status": status, "series": Value::from_iter(series)}))
     })
     .await
 }

@@ -117,7 +117,13 @@ fn records() {
 
 #[test]
 fn checkpoints_whose_checksum_was_made_to_fit() {
-    let files = ["guests.checkpoint", "market.checkpoint", "queue.checkpoint", "system.checkpoint"];
+    let files = [
+        "guests.checkpoint",
+        "market.checkpoint",
+        "queue.checkpoint",
+        "system.checkpoint",
+        "waiting.checkpoint",
+    ];
     fuzz("tests/samples/1", &files, 200, |path| {
         let mut bytes = fs::read(path)?;
         if let Some(header) = bytes.get(24..32).filter(|_| bytes.len() >= 56) {

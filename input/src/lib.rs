@@ -62,6 +62,9 @@ pub fn short(value: f64) -> String {
     }
 }
 
+/// How many of a model's units a user may let pass in a second.
+pub const PACES: std::ops::RangeInclusive<f64> = 0.001..=1e9;
+
 /// A file's bytes, up to [`MAX_FILE`] of them.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -54,6 +54,10 @@ impl Default for Cohort {
 }
 
 impl Cohort {
+    /// How many agents one change may launch.
+    #[doc(hidden)]
+    pub const COUNTS: std::ops::RangeInclusive<usize> = 0..=10_000_000;
+
     /// Some agents in a role.
     pub fn new(role: &str, count: usize) -> Self {
         Self { role: Some(role.into()), count, ..Self::default() }

@@ -101,7 +101,7 @@ impl Live {
     /// Limits it to some units of the model's time in each second, or lifts the limit.
     pub fn pace(&self, units_per_second: Option<f64>) -> Result {
         let pace = units_per_second
-            .map(|pace| Given::new("pace", pace).number(0.001..=1e9))
+            .map(|pace| Given::new("pace", pace).number(rolecall_input::PACES))
             .transpose()?;
         self.ask(move |session| {
             session.set_pace(pace);

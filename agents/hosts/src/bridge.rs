@@ -9,6 +9,7 @@ use crate::{
     verbs::{Turn, unwrap},
 };
 use anyhow::{Context as _, ensure};
+use rolecall_input::PACES;
 use rolecall_kernel::{Agent, Context, Data, Refusal, Result, Role, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -198,8 +199,8 @@ impl<W: OpenWorld> Agent<W> for Bridge<W> {
     const IS_GUEST: bool = true;
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
-        let is_paced_well = self.pace.is_none_or(|(pace, ..)| (0.001..=1e9).contains(&pace));
-        ensure!(is_paced_well, "a bridge's pace must be from 0.001 to 1000000000");
+        let is_paced_well = self.pace.is_none_or(|(pace, ..)| PACES.contains(&pace));
+        ensure!(is_paced_well, "a bridge's pace must be from {} to {}", PACES.start(), PACES.end());
         self.guests = Some(Guests::new(cx.kernel())?);
         self.tell("start", Value::Null, cx)?;
         // The process may have been starting up.

@@ -3,6 +3,7 @@
 use super::{Address, change, fields, pace, pair, plain};
 use crate::Answer;
 use anyhow::Result;
+use rolecall_console::Control;
 use rolecall_lab::Change;
 use serde_json::{Value, json};
 
@@ -107,12 +108,12 @@ impl Arguments {
                 let status = to.client()?.get("status", &[])?;
                 return Ok(Answer::new(describe(&status), status));
             }
-            Order::Pause => json!("pause"),
-            Order::Resume => json!("resume"),
-            Order::Step { instants } => json!({"step": instants}),
-            Order::Pace { time } => json!({"pace": pace(&time)?}),
-            Order::Until { time } => json!({"until": time}),
-            Order::Stop => json!("stop"),
+            Order::Pause => Control::Pause,
+            Order::Resume => Control::Resume,
+            Order::Step { instants } => Control::Step(instants),
+            Order::Pace { time } => Control::Pace(pace(&time)?),
+            Order::Until { time } => Control::Until(time),
+            Order::Stop => Control::Stop,
             Order::Save { file, force } => {
                 rolecall_lab::write_new(&file, to.client()?.bytes("checkpoint")?, force)?;
                 let file = file.display().to_string();
@@ -140,10 +141,10 @@ impl Arguments {
                 );
             }
         };
-        let json = to.client()?.post("control", &order)?;
+        let json = to.client()?.post("control", &json!(order))?;
         let state = json["state"].as_str().unwrap_or("stopped");
         let mut answer = Answer::new(format!("{state} at time {}\n", json["time"]), json);
-        if let Some(error) = answer.json["error"].as_str().filter(|_| order != "stop") {
+        if let Some(error) = answer.json["error"].as_str().filter(|_| order != Control::Stop) {
             crate::terminal::say("error", &format!("the run has failed: {error}"));
             answer.exit = crate::Exit::Failed;
         }

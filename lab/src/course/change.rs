@@ -12,8 +12,6 @@ use rolecall_input::{Given, find, is_typo, unknown};
 use rolecall_kernel::{Result, Role};
 use std::sync::Arc;
 
-const MAX_COUNT: usize = 10_000_000;
-
 impl Course {
     /// Makes a change whole or not at all, and adds it to the history.
     pub fn change(&mut self, change: &Change) -> Result<Changed> {
@@ -72,7 +70,7 @@ impl Course {
         cohort: &Cohort,
         changed: &mut Changed,
     ) -> Result<(String, Timetable)> {
-        Given::new("count", cohort.count).number(0..=MAX_COUNT)?;
+        Given::new("count", cohort.count).number(Cohort::COUNTS)?;
         let role = cohort.role.clone().or_else(|| self.simulation.usual_role(name));
         let role = role.with_context(|| format!("a `{name}` needs a role: --role GROUP/ROLE"))?;
         rolecall_hosts::check_role_name(&role)?;

@@ -121,7 +121,7 @@ impl Session {
     }
 
     /// Without the digest. It has the latest sample's metrics, unless `is_exact`.
-    fn standing(&self, is_exact: bool) -> LiveStatus {
+    fn status(&self, is_exact: bool) -> LiveStatus {
         let (run, simulation, counts) =
             (&self.course.run, &self.course.simulation, self.course.simulation.counts());
         let metrics = match is_exact {
@@ -162,7 +162,7 @@ impl Live {
         self.ask(|session| {
             let has_digest = session.state() != State::Running && session.error.is_none();
             let digest = has_digest.then(|| session.course.simulation.digest()).transpose()?;
-            Ok(LiveStatus { digest: digest.map(|it| it.to_string()), ..session.standing(true) })
+            Ok(LiveStatus { digest: digest.map(|it| it.to_string()), ..session.status(true) })
         })
     }
 
@@ -209,21 +209,21 @@ impl Live {
         })
     }
 
-    /// A recent standing without the digest, and the samples so far.
+    /// A recent status without the digest, and the samples so far.
     pub fn glance(&self) -> Result<(LiveStatus, Vec<Point>)> {
         self.ask(|it| {
             let mut glance = std::mem::take(&mut it.sights.glance);
-            let standing = glance.get(it.freshness(), || {
+            let status = glance.get(it.freshness(), || {
                 // Samples may be far apart, and a chart should move while it is watched.
                 if !it.is_racing() {
                     _ = it.series.take(it.course.now(), || it.course.simulation.metrics());
                 }
-                Ok(it.standing(false))
+                Ok(it.status(false))
             });
             it.sights.glance = glance;
             let (state, pace) = (it.state(), it.pace.map(|(pace, ..)| pace));
             let (time, until) = (it.course.now(), it.course.run.until);
-            Ok((LiveStatus { state, pace, time, until, ..standing? }, it.series.points.clone()))
+            Ok((LiveStatus { state, pace, time, until, ..status? }, it.series.points.clone()))
         })
     }
 
