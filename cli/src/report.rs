@@ -22,7 +22,7 @@ impl Arguments {
         let files = rolecall_lab::write_report(&self.folder, self.force)?;
         let files = Vec::from_iter(files.iter().map(|path| path.display().to_string()));
         let (page, figures, folder) = (&files[0], &files[1..], self.folder.join("figures"));
-        let text = format!("Wrote {page}, and {} figures in {}\n", figures.len(), folder.display());
+        let text = format!("Wrote {page}, and its figures in {}\n", folder.display());
         Ok(Answer::new(text, json!({"page": page, "figures": figures})))
     }
 }

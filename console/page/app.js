@@ -78,6 +78,9 @@ run.onclick = async () => {
 };
 step.onclick = () => send("control", { step: 1 });
 next.hidden = !isSystem;
+// A system with no other agents has little to draw, so its hierarchy gets the room.
+const isBare = isSystem && model.agent_types.every((name) => ["component", "head", "modeller"].includes(name));
+document.body.classList.toggle("bare-system", isBare);
 next.onclick = async () => {
   next.disabled = true;
   await stepToChange().catch((error) => notify(reason(error)));

@@ -27,7 +27,7 @@ function members(label, numbers, kind, components) {
     const { kind: name, health } = components[number] ?? { kind: "", health: 1 };
     const className = `component ${health === 0 ? "failed" : health < 1 ? "weak" : kind}`;
     const onclick = () => send("change", health === 0 ? { recover: number } : { fail: number });
-    return make("button", { className, onclick, title: `Make ${name} ${number} ${health === 0 ? "recover" : "fail"}` }, String(number));
+    return make("button", { className, onclick, title: `Make ${name} ${number} ${health === 0 ? "recover" : "fail"}` }, `#${number}`);
   });
   const more = numbers.length > MAX_COMPONENTS ? `and ${numbers.length - MAX_COMPONENTS} more` : "";
   return numbers.length ? make("div", { className: "members" }, label, ...buttons, more) : "";
@@ -58,7 +58,7 @@ function composite(it, components, fresh, time, model) {
     members("joining", joining, "joining", components),
     ...it.spares.map((some) => members(`spare ${some.kind}`, some.components, "spare", components)),
     members("failed", failed, "", components),
-    ...children.slice(0, MAX_CHILDREN).map((child) => composite(child, components, fresh, time, model)),
+    make("div", { className: "children" }, ...children.slice(0, MAX_CHILDREN).map((child) => composite(child, components, fresh, time, model))),
     children.length > MAX_CHILDREN ? `and ${children.length - MAX_CHILDREN} more` : "",
   );
 }

@@ -97,7 +97,7 @@ test("the trace is filtered, and a conversation is exported", async (t) => {
 test("a vehicle of the port fails, and the loss climbs to the top", async (t) => {
   const { page, shows, ctl } = await open(t, "port --set vehicles_per_quay=8");
   await page.getByTitle("Make vehicle 2 fail").first().click();
-  await shows(".component.failed", "2");
+  await shows(".component.failed", "#2");
   await page.getByRole("button", { name: "Run", exact: true }).click();
   await shows(".alerted .news", "quay#1 hears that component 2 has failed");
   await shows(".alerted .news", "top hears of a capacity loss in quay#1");
@@ -111,7 +111,7 @@ const targets = rolecall("models").models.map(({ name }) => name);
 test("a loss is followed from change to change", async (t) => {
   const { page, shows, ctl } = await open(t, "port --set vehicles_per_quay=8");
   await page.getByTitle("Make vehicle 2 fail").first().click();
-  await shows(".component.failed", "2");
+  await shows(".component.failed", "#2");
   for (let presses = 0; ctl("status").metrics.escalations === 0; presses++) {
     assert.ok(presses < 8);
     await page.getByRole("button", { name: "Next change" }).click();

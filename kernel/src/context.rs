@@ -265,7 +265,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     /// Runs a future, and sends this agent its result. In a stepped run that is mail from outside,
-    /// so the run is no longer repeatable.
+    /// so the run is no longer repeatable. A shutdown drops the future.
     pub fn spawn(&mut self, work: impl Future<Output = M> + Send + 'static) {
         self.request(Request::Errand(Errand::Spawn(Box::pin(async { Payload::new(work.await) }))));
     }

@@ -47,6 +47,8 @@ pub(crate) struct Core {
     pub began: Instant,
     pub seed: Rng,
     pub tasks: TaskTracker,
+    /// Those of the tasks that run a future for a steppable agent.
+    pub errands: TaskTracker,
     pub closing: CancellationToken,
     /// Starts and tracks the task that drops parked agents when the runtime ends.
     pub keeper: (Once, TaskTracker),
@@ -83,6 +85,7 @@ impl Core {
             began: Instant::now(),
             seed: Rng::new(seed),
             tasks: TaskTracker::new(),
+            errands: TaskTracker::new(),
             closing: CancellationToken::new(),
             keeper: (Once::new(), TaskTracker::new()),
             counters: Counters::default(),

@@ -99,6 +99,14 @@ pub enum Refusal {
     Time(#[from] TimeError),
 }
 
+impl Refusal {
+    /// Whether an agent was not born. Its parent hears of that even while it ends.
+    pub(crate) fn is_of_launch(&self) -> bool {
+        use LifeError::{Role, StartFailed, TooMany};
+        matches!(self, Self::Life(Role(_) | StartFailed(_) | TooMany(..)))
+    }
+}
+
 /// Why a message did not arrive.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]

@@ -90,7 +90,13 @@ impl Kernel {
     pub fn new_conversation(&self) -> (Self, MailId) {
         let conversation = self.desk(|desk| desk.stamp());
         self.core.counters.returned.fetch_add(1, Relaxed);
-        (Self { conversation: Some(conversation), ..self.clone() }, conversation)
+        (self.in_conversation(conversation), conversation)
+    }
+
+    /// A handle for the host whose mail goes on with a conversation. Its clones are plain ones.
+    #[must_use]
+    pub fn in_conversation(&self, conversation: MailId) -> Self {
+        Self { conversation: Some(conversation), ..self.clone() }
     }
 
     /// The seconds since the kernel began, which is the clock of free agents.
@@ -184,13 +190,15 @@ impl Kernel {
 
     /// Waits until no mail is under way, and no agent is at work on any. False if the time ran out.
     ///
-    /// An async agent is at work from one `recv` to its next. Timers and spawned futures are not awaited.
+    /// An async agent is at work from one `recv` to its next, and so is a future given to
+    /// [`Context::spawn`](crate::Context::spawn). Timers are not awaited.
     pub async fn drain(&self, timeout: Duration) -> bool {
         let is_quiet = || {
             let before = self.tally();
             before.sent == before.handled + before.dead + before.waiting
                 && self.core.mailboxes.iter().all(|it| it.key().is_service() || it.is_quiet())
                 && self.core.inboxes.read().iter().all(|(_, inbox)| inbox.is_quiet())
+                && self.core.errands.is_empty()
                 && self.tally() == before
         };
         let wait = async {
@@ -204,7 +212,8 @@ impl Kernel {
     /// Ends every agent, and returns when no task is left.
     ///
     /// Each agent first handles the mail that it has. No later mail is delivered, between agents
-    /// either, so [`drain`](Self::drain) first if work passes from one to another.
+    /// either, so [`drain`](Self::drain) first if work passes from one to another. Futures that
+    /// agents have spawned are dropped. An agent that awaits this waits for itself, until it is aborted.
     pub async fn shutdown(&self) {
         self.core.closing.cancel();
         self.core.mailboxes.iter().for_each(|mailbox| mailbox.drain());

@@ -48,10 +48,13 @@ fn probe(measure: Measure) -> Probe<Habitat> {
             read::Of::Players(role) => return Some(view.count(*role) as f64),
             read::Of::Field(number) => view.world().layers[*number].field.values().into(),
             read::Of::State(role, field) => {
-                let values = view.agents::<Guest<Habitat>>(*role).filter_map(|it| it.number(field));
+                let players = || view.agents::<Guest<Habitat>>(*role);
+                let first = players().find(|it| it.number(field).is_some());
                 // A field that no player has is more likely misspelt than zero.
-                Some(Vec::from_iter(values))
-                    .filter(|it| !it.is_empty() || view.count(*role) == 0)?
+                (first.is_some() || view.count(*role) == 0).then_some(())?;
+                // In Luau a flag that was never set is false.
+                let unset = first.filter(|it| it.state()[field].is_boolean()).map(|_| 0.0);
+                players().filter_map(|it| it.number(field).or(unset)).collect()
             }
         };
         let sum = values.iter().fold(0.0, |sum, value| sum + value);

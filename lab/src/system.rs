@@ -68,9 +68,9 @@ impl Plan<World> {
             Probe::new(move |view| Journal::of(view).map(|it| read(it, level)))
         };
         self.metric(
-            "unmet_s",
-            "The seconds for which the top has known that it cannot meet the goal",
-            Probe::new(|view| Journal::of(view).map(|it| it.unmet_for(view.now()).as_f64())),
+            "infeasible_s",
+            "The seconds in which the top found no way to meet the goal; repairs are left out",
+            Probe::new(|view| Journal::of(view).map(|it| it.infeasible_for(view.now()).as_f64())),
         );
         self.metric(
             "escalations",

@@ -211,3 +211,37 @@ async fn the_host_names_a_conversation_before_it_begins() {
     assert_eq!(actor.number().await.1.conversation, conversation);
     rig.finish().await;
 }
+
+#[tokio::test]
+async fn a_task_answers_for_its_agent_and_goes_on_with_the_conversation() {
+    let rig = Rig::new(false).await;
+    let desk = async |mut cx: AsyncContext<u32>| {
+        while let Some((number, envelope)) = cx.recv().await {
+            let handle = cx.in_conversation(envelope.conversation);
+            tokio::spawn(async move {
+                let double: u32 = handle.ask(Y, number, PATIENCE).await.unwrap();
+                handle.reply_to(&envelope, double + 1).await.unwrap();
+            });
+        }
+        Ok(())
+    };
+    let (mut doubler, (request, conversation)) =
+        (rig.actor(Y).await, rig.kernel.new_conversation());
+    rig.kernel.launch_async(X, desk).await.unwrap();
+    assert_eq!(request.ask(X, 4, PATIENCE).await, Ok(9u32));
+    assert_eq!(doubler.number().await.1.conversation, conversation);
+    assert_eq!(rig.kernel.tally().dead, 0);
+    rig.finish().await;
+}
+
+#[tokio::test]
+async fn a_drain_waits_for_a_spawned_future_and_its_mail() {
+    let rig = Rig::new(false).await;
+    let (mut actor, (open, gate)) = (rig.actor(X).await, tokio::sync::oneshot::channel());
+    actor.act(|cx| cx.spawn(async { Note::Number(gate.await.unwrap()) })).await;
+    assert!(!rig.kernel.drain(Duration::from_millis(20)).await);
+    open.send(7).unwrap();
+    assert!(rig.kernel.drain(PATIENCE).await);
+    assert_eq!(actor.numbers().await, [7]);
+    rig.finish().await;
+}

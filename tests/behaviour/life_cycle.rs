@@ -12,6 +12,7 @@ use std::sync::{
 free_and_held!(
     a_failed_start_fails_the_launch_and_frees_its_roles,
     a_panic_ends_one_agent_and_tells_its_watchers,
+    an_agent_that_stops_still_hears_that_its_successor_was_refused,
     a_supervisor_restarts_up_to_its_limit,
     a_killed_agent_ends_once_with_its_roles_and_then_is_gone,
     killing_twice_or_each_other_is_refused_without_deadlock,
@@ -31,6 +32,19 @@ async fn a_failed_start_fails_the_launch_and_frees_its_roles(rig: &Rig) {
     }
     let other_type = rig.actor(Role::<String>::new("a/x")).await;
     assert_eq!(rig.kernel.players(X), Ok(vec![other_type.id]));
+}
+
+async fn an_agent_that_stops_still_hears_that_its_successor_was_refused(rig: &Rig) {
+    let mut parent = rig.actor(X).await;
+    let hand_on = |cx: &mut Context<Note>| {
+        let mut child = Puppet::new().0;
+        child.on_start = || rolecall::bail!("no room");
+        cx.stop();
+        cx.launch(X, child);
+    };
+    parent.act(hand_on).await;
+    let refusal = Refusal::Life(LifeError::StartFailed("no room".into()));
+    assert_eq!(parent.all().await, [Heard::Refused(refusal), Heard::End]);
 }
 
 async fn a_panic_ends_one_agent_and_tells_its_watchers(rig: &Rig) {

@@ -144,7 +144,9 @@ impl Wasm {
         let (file, mut config) = (Arc::<str>::from(program.file()), Config::default());
         // Compiling on first use would take fuel from whichever agent comes first.
         config.consume_fuel(true).compilation_mode(CompilationMode::Eager);
-        let module = Module::new(&wasmi::Engine::new(&config), program.bytes());
+        // In a debug build, the translator panics on some code that validation would refuse.
+        let (engine, bytes) = (wasmi::Engine::new(&config), program.bytes());
+        let module = Module::validate(&engine, bytes).and_then(|()| Module::new(&engine, bytes));
         let module = module.map_err(|error| {
             let cause = error.to_string();
             anyhow!(

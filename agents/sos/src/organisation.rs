@@ -90,6 +90,8 @@ pub(crate) struct Composite {
     /// In its parent's group.
     #[serde(with = "role_list")]
     pub roles: Roles,
+    /// When that group has formed with it, and counts on it.
+    pub from: Time,
     pub children: Vec<Composite>,
     /// When all of it has formed.
     pub ready: Time,
@@ -115,6 +117,7 @@ impl Composite {
             plan: 0,
             mission: spec.goals[goal].needs.clone(),
             roles: 0,
+            from: Time::ZERO,
             children: Vec::new(),
             ready: Time::ZERO,
             dissolved: false,

@@ -241,14 +241,20 @@ impl Repair<'_> {
             (before.goal, before.plan, before.dissolved)
                 == (composite.goal, composite.plan, composite.dissolved)
         };
-        let mut forms = changed.contains(&composite.path) || !before.is_some_and(is_same);
+        let is_same = before.is_some_and(is_same);
+        let mut forms = changed.contains(&composite.path) || !is_same;
+        let forming = self.spec.plan(composite.goal, composite.plan).1.forming;
         for child in &mut composite.children {
             let before = old.get(&*child.path).copied();
             forms |= before.is_none();
             self.time(child, before, changed);
+            child.from = match before.filter(|_| is_same) {
+                Some(before) => before.from,
+                None if forming == Time::ZERO => Time::ZERO,
+                None => child.ready.max(self.now) + forming,
+            };
         }
         let below = composite.children.iter().map(|child| child.ready).fold(Time::ZERO, Time::max);
-        let forming = self.spec.plan(composite.goal, composite.plan).1.forming;
         composite.ready =
             if forms { below.max(self.now) + forming } else { below.max(composite.ready) };
         let is_sequence = self.spec.plan(composite.goal, composite.plan).0.is_sequence;

@@ -159,9 +159,17 @@ impl System {
         scheduler.launch(roles, Head::top(top, organisation, miss)).map(drop)
     }
 
-    /// The organisation of a run as it stands. Components that are still on their way count for nothing.
+    /// The organisation of a run as it stands. Players that are still on their way count for nothing.
     pub fn outline(&self, view: &View<World>) -> Option<Outline> {
+        fn leave_out_latecomers(
+            composite: &mut crate::organisation::Composite,
+            now: rolecall_kernel::Time,
+        ) {
+            composite.roles *= u128::from(composite.from <= now);
+            composite.children.iter_mut().for_each(|child| leave_out_latecomers(child, now));
+        }
         let mut organisation = self.snapshot(view)?;
+        leave_out_latecomers(&mut organisation.root, view.now());
         organisation
             .units
             .iter_mut()

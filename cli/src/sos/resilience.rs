@@ -8,6 +8,9 @@ use rolecall_sos::{Case, Fate, Loss, Resilience, System, Tolerance};
 use serde_json::json;
 use std::collections::BTreeMap;
 
+/// With more mixes of kinds than this, losses are told by their number alone.
+const MOST_ROWS: usize = 24;
+
 /// Find the losses that defeat a system's goal. Exits with 1 if it cannot be met even without any
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rolecall sos resilience port --k 5")]
@@ -71,10 +74,14 @@ fn describe(system: &System, k: usize, found: &Resilience) -> String {
     if undecided > 0 {
         text += &format!("In {undecided} cases the search ran out. Raise `budget`.\n");
     }
-    let rows = survivals(system, &found.cases);
+    let mut rows = survivals(system, &found.cases, Case::kinds);
+    if rows.len() > MOST_ROWS {
+        rows = survivals(system, &found.cases, |_| Vec::new());
+    }
     if !rows.is_empty() {
-        let header = ["losses", "repaired at", "within", "for example"].map(String::from);
+        let header = ["losses", "repaired at", "takes", "for example"].map(String::from);
         text += &format!("\nThe others\n{}", table([header].into_iter().chain(rows)));
+        text += "Each time is the slowest case's. A loss can take longer, as its news waits for each level.\n";
     }
     if !found.tolerances.is_empty() {
         let row = |Tolerance { kind, count, can_lose, is_exact, .. }: &Tolerance| {
@@ -95,7 +102,7 @@ fn describe(system: &System, k: usize, found: &Resilience) -> String {
 }
 
 /// A row for each mix of kinds and each level that it can climb to, with the slowest case.
-fn survivals(system: &System, cases: &[Case]) -> Vec<[String; 4]> {
+fn survivals(system: &System, cases: &[Case], mix: fn(&Case) -> Vec<Loss>) -> Vec<[String; 4]> {
     let mut slowest = BTreeMap::new();
     for case in cases {
         let (level, seconds) = match &case.fate {
@@ -106,14 +113,15 @@ fn survivals(system: &System, cases: &[Case]) -> Vec<[String; 4]> {
             _ => continue,
         };
         let worst =
-            slowest.entry((case.components.len(), case.kinds(), level)).or_insert((seconds, case));
+            slowest.entry((case.components.len(), mix(case), level)).or_insert((seconds, case));
         *worst = if seconds > worst.0 { (seconds, case) } else { *worst };
     }
-    let rows = slowest.into_iter().map(|((_, kinds, level), (seconds, case))| {
+    let rows = slowest.into_iter().map(|((count, kinds, level), (seconds, case))| {
         let level = level.and_then(|level| system.levels().nth(level));
         let within = level.map_or(String::new(), |_| format!("{} s", short(seconds)));
         let kinds = Vec::from_iter(kinds.iter().map(|it| format!("{} × {}", it.count, it.kind)))
             .join(" + ");
+        let kinds = if kinds.is_empty() { count.to_string() } else { kinds };
         [kinds, level.unwrap_or("no need").into(), within, words(&case.losses)]
     });
     rows.collect()

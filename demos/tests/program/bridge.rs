@@ -10,7 +10,10 @@ use std::{
 };
 
 /// A driver that never arrives, and that says what `answer` makes of each event and how often it has come.
-fn with_driver(flags: &str, answer: fn(u64, u32) -> Vec<String>) -> Value {
+fn with_driver(
+    flags: &str,
+    answer: impl Fn(u64, u32) -> Vec<String> + Send + Sync + 'static,
+) -> Value {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
     let words = format!("run port --set driver={} {flags}", socket.local_addr().unwrap());
@@ -42,16 +45,24 @@ fn the_stored_answer_is_obeyed_and_garbled_ones_do_no_harm() {
         vec![if number == 0 { sample(1) } else { reply(number) }]
     });
     assert_eq!(stored["metrics"]["datagrams_malformed"], 0);
-    let rough = with_driver(&format!("--until {}", random::rounds(300)), |number, _| {
-        let orders = r#"[["after",5,{"ring":true}],["wake_in",2],["query","around",[1,2]],["ask","a/b",1,2]]"#;
-        let answer = format!(r#"{{"version":1,"number":{number},"do":{orders}}}"#);
-        let answer = random::garble(&answer, &mut Rng::new(number));
-        // A timer or a question brings another event, so only some may have them.
-        let is_calm = number % 4 > 0;
-        let calm = || answer.replace("after", "now").replace("ask", "now");
-        vec![if is_calm { calm() } else { answer.clone() }, reply(number)]
-    });
-    assert!(rough["metrics"]["datagrams_malformed"].as_u64() > Some(100), "{rough}");
+    for round in 0..random::rounds(1) {
+        let rough = with_driver("--until 300", move |number, _| {
+            let orders = r#"[["after",5,{"ring":true}],["wake_in",2],["query","around",[1,2]],["ask","a/b",1,2]]"#;
+            let answer = format!(r#"{{"version":1,"number":{number},"do":{orders}}}"#);
+            let answer = random::garble(&answer, &mut Rng::new(1000 * round + number));
+            // A timer or a question brings another event, so only some may have them.
+            let is_calm = number % 4 > 0;
+            let calm = || answer.replace("after", "now").replace("ask", "now");
+            vec![if is_calm { calm() } else { answer.clone() }, reply(number)]
+        });
+        // Like any guest, it is removed for mail that its receiver cannot read.
+        let is_removed =
+            rough["removed"][0].as_str().is_some_and(|it| it.contains("malformed mail"));
+        assert!(
+            is_removed || rough["metrics"]["datagrams_malformed"].as_u64() > Some(100),
+            "{rough}"
+        );
+    }
 }
 
 fn reply(number: u64) -> String {

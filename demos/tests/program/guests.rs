@@ -255,3 +255,11 @@ fn both_hunters_eat_under_every_policy_and_repeat_on_any_number_of_threads() {
         );
     }
 }
+
+#[test]
+fn a_function_that_goes_on_after_its_end_is_invalid() {
+    let module =
+        b"\0asm\x01\0\0\0\x01\x05\x01\x60\x01\x7f\0\x03\x02\x01\0\x0a\x07\x01\x05\0\x0b\x20\0\x0b";
+    let error = Program::new("bad.wasm", module).verify().unwrap_err().to_string();
+    assert!(error.contains("bad.wasm is not valid WebAssembly"), "{error}");
+}

@@ -125,3 +125,11 @@ fn a_misspelt_verb_gets_its_right_name() {
         "{why}"
     );
 }
+
+#[test]
+fn a_flag_that_was_never_set_counts_as_false_and_a_missing_number_not_at_all() {
+    let scenario = "[agents.a]\nrole = 'g/a'\ncount = 4\n[metrics]\nflag = { mean = 'flag' }\nsize = { mean = 'size' }";
+    let script = "return { start = function(self, cx) if cx:id() == 2 then self.flag, self.size = true, 7 end end }";
+    let run = json_in(model(scenario, script), "run m.toml");
+    assert_eq!(run["metrics"], serde_json::json!({"flag": 0.25, "size": 7}));
+}

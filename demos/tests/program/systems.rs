@@ -67,7 +67,7 @@ fn the_bundled_systems_form_lose_parts_and_recover() {
 #[test]
 fn a_system_is_compared_like_any_model() {
     let found = json("compare @../systems/microgrid.toml --activators events,shuffled --seeds 3");
-    assert_eq!(found["activators"]["shuffled"]["unmet_s"]["mean"], 10800.0);
+    assert_eq!(found["activators"]["shuffled"]["infeasible_s"]["mean"], 10800.0);
 }
 
 #[test]
@@ -200,4 +200,19 @@ fn a_mistake_is_refused_with_its_file_and_line() {
         }
     }
     assert_refused(".", "sos check schelling", "no system of systems");
+}
+
+#[test]
+fn a_group_of_groups_is_met_when_the_check_says_that_it_has_formed() {
+    let folder = tempfile::tempdir().unwrap();
+    let system = "version = 1\ngoal = 'city'\n[levels]\nperson = '1s'\ncrew = '10s'\nstation = '30s'\n\
+        [components.medic]\ncount = 2\n\
+        [groups.crew]\nlevel = 'crew'\nforming = '5m'\nroles.medic = { players = 'medic', max = 1 }\n\
+        [groups.road]\nlevel = 'station'\nforming = '1m'\nroles.unit = { players = 'crew' }\n\
+        [goals.city]\ngroup = 'road'\nparallel = { crew = 2 }\n[goals.crew]\ngroup = 'crew'";
+    std::fs::write(folder.path().join("s.toml"), system).unwrap();
+    assert_eq!(json_in(&folder, "sos check s.toml")["organisation"]["ready"], 360.0);
+    let met =
+        |until| json_in(&folder, &format!("run s.toml --until {until}"))["metrics"]["met"].take();
+    assert_eq!([299, 300, 359, 360].map(met), [0, 0, 0, 1]);
 }

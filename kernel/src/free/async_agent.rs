@@ -205,7 +205,8 @@ impl Kernel {
     /// let kernel = Kernel::new();
     /// kernel.launch_async(DOUBLER, async |mut cx: AsyncContext<u32>| {
     ///     while let Some((number, envelope)) = cx.recv().await {
-    ///         cx.reply_to(&envelope, 2 * number).await?;
+    ///         // The asker may have stopped waiting.
+    ///         _ = cx.reply_to(&envelope, 2 * number).await;
     ///     }
     ///     Ok(())
     /// }).await?;

@@ -130,12 +130,13 @@ impl Kernel {
         mut ties: Ties,
         exit: Option<&Exit>,
     ) {
+        if let Some(exit @ (Exit::Failed(_) | Exit::Aborted)) = exit {
+            let roles = Vec::from_iter(ties.roles.iter().map(|role| self.role_name(*role)));
+            tracing::warn!("agent {agent} in {roles:?} ended at {} s: {exit:?}", self.now());
+        }
         ties.roles.drain(..).for_each(|role| self.vacate(agent, role));
         // Hooks hear of the end before a watch can find the agent gone.
         if let Some(exit) = exit {
-            if matches!(exit, Exit::Failed(_) | Exit::Aborted) {
-                tracing::warn!("agent {agent} ended at {} s: {exit:?}", self.now());
-            }
             self.announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));
         }
         self.core.mailboxes.remove(&agent);

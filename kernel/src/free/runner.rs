@@ -314,7 +314,14 @@ impl<W: World> Runner<W> {
     }
 
     fn refuse(&mut self, land: &Land<W>, origin: Origin, refusal: Refusal) {
-        self.call(land, origin, Occasion::Other, Call::Refused(Box::new(refusal)));
+        let hears = match &self.exit {
+            Some(Exit::Failed(_)) => false,
+            exit => exit.is_none() || refusal.is_of_launch(),
+        };
+        let call = Call::Refused(Box::new(refusal));
+        if hears && let Err(error) = self.try_call(land, origin, Occasion::Other, call) {
+            self.exit = Some(Exit::Failed(format!("{error:#}")));
+        }
     }
 
     fn finish(&mut self, land: &mut Land<W>) {
@@ -332,6 +339,7 @@ impl<W: World> Runner<W> {
         let origin = Origin::new(id, self.agent.person.ties.roles.first().copied());
         let ended = self.try_call(land, origin, Occasion::Other, Call::End);
         self.commit(land);
+        exit = self.exit.clone().unwrap_or(exit);
         if let Err(error) = ended.and(land.remove(id))
             && !matches!(exit, Exit::Failed(_))
         {

@@ -133,16 +133,25 @@ impl Kernel {
         Ok(reached)
     }
 
-    /// Answers a message.
+    /// Answers a message. It fails if the asker no longer waits, which is seldom a reason to end.
+    ///
+    /// The host answers a question in the name of the agent that was asked, so an agent can pass an
+    /// envelope and a clone of its handle to a task.
     pub async fn reply_to<T: Send + 'static>(
         &self,
         to: &Envelope,
         mail: T,
     ) -> Result<(), SendError<T>> {
-        let Draft { origin, target, payload, .. } = to.reply(self.id(), Payload::new(mail));
-        if let (Some(voice), Some(ticket)) = (&self.voice, to.question) {
-            voice.ties.lock().owed.remove(&ticket);
+        let mut by = self.id();
+        match (&self.voice, to.question) {
+            (Some(voice), Some(ticket)) => _ = voice.ties.lock().owed.remove(&ticket),
+            (None, Some(ticket)) => {
+                by = to.to;
+                self.desk(|desk| desk.post(Signal::Forget(ticket).for_agent(by)));
+            }
+            _ => {}
         }
+        let Draft { origin, target, payload, .. } = to.reply(by, Payload::new(mail));
         Sending { answers: to.question, ..self.sending(origin, target) }.push_one(payload).await
     }
 
@@ -231,7 +240,9 @@ impl Kernel {
     /// Runs a steppable agent's future, and mails it the result.
     pub(crate) fn run_for(&self, origin: Origin, work: BoxFuture<'static, Payload>) {
         let kernel = self.clone();
+        let under_way = self.core.errands.token();
         let errand = async move {
+            let _under_way = under_way;
             match AssertUnwindSafe(work).catch_unwind().await {
                 Ok(mail) => {
                     _ = kernel

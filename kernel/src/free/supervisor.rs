@@ -50,7 +50,7 @@ impl Kernel {
     ///
     /// A restarted agent is a new agent with a new address, so reach it through its role. The
     /// supervisor ends when the agent is stopped or killed, and fails when it runs out of restarts.
-    /// Stopping the supervisor stops the agent.
+    /// Stopping the supervisor stops the agent. A restart is immediate, unless `launch` sleeps first.
     pub async fn supervise<A, F>(
         &self,
         restarts: Restarts,
@@ -71,7 +71,10 @@ impl Kernel {
                 }
                 let cause = match launched.map(|agent| Ward(kernel.clone(), agent)) {
                     Err(LifeError::ShuttingDown) => return Ok(()),
-                    Err(error) => error.to_string(),
+                    Err(error) => {
+                        tracing::warn!("a restart failed: {error}");
+                        error.to_string()
+                    }
                     Ok(ward) => tokio::select! {
                         exit = end => match exit {
                             Exit::Failed(cause) => cause,

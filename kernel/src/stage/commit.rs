@@ -276,7 +276,12 @@ impl<W: World> Stage<W> {
         if origin.by == AgentId::WORLD {
             self.world_failed(origin, anyhow!("a launch was refused: {refusal}"));
         }
-        self.call(origin, Occasion::Other, Call::Refused(refusal));
+        let hears = |slot: &super::Slot| slot.life() == Life::Alive || refusal.is_of_launch();
+        if let Some(slot) = self.floor.slots.of.get(origin.by).copied().filter(hears)
+            && let Err(error) = self.try_call(slot, origin, Occasion::Other, Call::Refused(refusal))
+        {
+            self.fail(origin, error);
+        }
     }
 
     #[inline(always)]

@@ -45,7 +45,7 @@ impl Journal {
     }
 
     /// For how long, up to `now`, the top has known that it cannot meet its goal.
-    pub fn unmet_for(&self, now: Time) -> Time {
+    pub fn infeasible_for(&self, now: Time) -> Time {
         self.unmet.0 + (now - self.unmet.1.unwrap_or(now))
     }
 
@@ -59,7 +59,8 @@ impl Journal {
         self.escalations += losses * u64::from(is_top);
         let was_unmet = self.unmet.1.is_some();
         if is_top && !matches!(result, Verdict::PastDeadline) {
-            self.unmet = (self.unmet_for(now), matches!(result, Verdict::Unmet(_)).then_some(now));
+            self.unmet =
+                (self.infeasible_for(now), matches!(result, Verdict::Unmet(_)).then_some(now));
             self.is_undecided =
                 matches!(result, Verdict::Unmet(crate::formation::Miss::OutOfBudget));
         }

@@ -253,7 +253,7 @@ async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_a
         assert!(!top.is_met || brute::is_met(&design, &top), "{seed}: {file}");
         let journal = Journal::of(&view).unwrap();
         assert_eq!(
-            journal.unmet_for(Time::units(900)) == journal.unmet_for(Time::units(800)),
+            journal.infeasible_for(Time::units(900)) == journal.infeasible_for(Time::units(800)),
             top.is_met,
             "{seed}: the modeller is misled by {file}"
         );
