@@ -44,6 +44,24 @@ async fn a_second_schedulers_claim_is_an_error() {
     rig.finish().await;
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_mail_of_an_agent_that_arrives_as_its_scheduler_ends_still_goes_out() {
+    let rig = Rig::new(false).await;
+    let mut scheduler = Scheduler::new(&rig.kernel, (), 0).unwrap();
+    scheduler.govern("a").unwrap();
+    let (mut latecomer, mut reader) =
+        (rig.actor(Role::<u32>::new("c/w")).await, rig.actor(Z).await);
+    let deed = |cx: &mut Context<Note>| (cx.join(X), cx.send(Z, 7)).0;
+    rig.kernel.send(latecomer.address, Note::Do(Box::new(deed))).await.unwrap();
+    // The clock is paused, so this returns when every task is idle.
+    tokio::time::sleep(PATIENCE).await;
+    assert_eq!(reader.numbers().await, [0; 0]);
+    drop(scheduler);
+    assert_eq!(latecomer.next().await, Heard::End);
+    assert_eq!(reader.numbers().await, [7]);
+    rig.finish().await;
+}
+
 const ALL: Role<Numbered> = Role::new("all/member");
 const INSIDE: Role<Numbered> = Role::new("inside/member");
 

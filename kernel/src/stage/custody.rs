@@ -6,6 +6,7 @@ use crate::{
     free::{Arrival, Person, Resident},
     mail::{Claim, Item, Mailbox, Office, Owner, Parked, Signal},
     organisation::{Edition, Ledger, split},
+    outbox::Outbox,
     role::GroupId,
 };
 use rustc_hash::FxHashMap;
@@ -188,10 +189,11 @@ impl<W: World> Stage<W> {
         freed.into_iter().for_each(|agent| agent.resume(Default::default()));
     }
 
-    /// Ends every held agent, whatever has failed before or fails now.
+    /// Ends every held agent, whatever has failed before or fails now. Of what is pending, as it is
+    /// for an agent that has just arrived, only the mail is carried out.
     fn end_all(&mut self) {
         (self.failure, self.on_failure) = (None, OnFailure::Remove);
-        self.floor.out = Default::default();
+        self.floor.out = Outbox { drafts: take(&mut self.floor.out.drafts), ..Outbox::default() };
         if self.floor.land.is_some() {
             let alive: Vec<_> = self
                 .floor
@@ -209,6 +211,7 @@ impl<W: World> Stage<W> {
         left.into_iter().for_each(|agent| self.forget(agent, Some(&Exit::Aborted)));
         self.floor.slots.doomed.clear();
         self.ending.clear();
+        self.dispatch_all();
         self.abandon_mail();
     }
 }
