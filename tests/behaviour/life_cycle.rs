@@ -13,6 +13,7 @@ free_and_held!(
     a_failed_start_fails_the_launch_and_frees_its_roles,
     a_panic_ends_one_agent_and_tells_its_watchers,
     an_agent_that_stops_still_hears_that_its_successor_was_refused,
+    an_agent_that_fails_while_it_stops_has_failed_once,
     a_supervisor_restarts_up_to_its_limit,
     a_killed_agent_ends_once_with_its_roles_and_then_is_gone,
     killing_twice_or_each_other_is_refused_without_deadlock,
@@ -45,6 +46,36 @@ async fn an_agent_that_stops_still_hears_that_its_successor_was_refused(rig: &Ri
     parent.act(hand_on).await;
     let refusal = Refusal::Life(LifeError::StartFailed("no room".into()));
     assert_eq!(parent.all().await, [Heard::Refused(refusal), Heard::End]);
+}
+
+async fn an_agent_that_fails_while_it_stops_has_failed_once(rig: &Rig) {
+    /// It has no `refused`, so a refusal is its error.
+    struct Testator;
+    impl Agent for Testator {
+        type Mail = u32;
+
+        fn receive(&mut self, heirs: u32, cx: &mut Context<u32>) -> Result {
+            cx.stop();
+            for _ in 0..heirs {
+                let mut heir = Puppet::new().0;
+                heir.on_start = || rolecall::bail!("no room");
+                cx.launch(X, heir);
+            }
+            Ok(())
+        }
+
+        fn end(&mut self, _: &mut Context<u32>) -> Result {
+            rolecall::bail!("no will")
+        }
+    }
+    let testator = rig.kernel.launch(X, Testator).await.unwrap();
+    let end = rig.kernel.watch(testator);
+    rig.kernel.send(testator, 3u32).await.unwrap();
+    let exit = end.await;
+    assert!(matches!(&exit, Exit::Failed(cause) if cause.contains("no room")), "{exit:?}");
+    if let Some(scheduler) = &rig.scheduler {
+        assert_eq!(scheduler.with(|it| it.view().removals()).await.unwrap(), 1);
+    }
 }
 
 async fn a_panic_ends_one_agent_and_tells_its_watchers(rig: &Rig) {

@@ -276,7 +276,9 @@ impl<W: World> Stage<W> {
         if origin.by == AgentId::WORLD {
             self.world_failed(origin, anyhow!("a launch was refused: {refusal}"));
         }
-        let hears = |slot: &super::Slot| slot.life() == Life::Alive || refusal.is_of_launch();
+        let outlives_a_stop =
+            refusal.is_of_launch() && !self.floor.slots.failed.contains_key(&origin.by);
+        let hears = |slot: &super::Slot| slot.life() == Life::Alive || outlives_a_stop;
         if let Some(slot) = self.floor.slots.of.get(origin.by).copied().filter(hears)
             && let Err(error) = self.try_call(slot, origin, Occasion::Other, Call::Refused(refusal))
         {

@@ -263,6 +263,9 @@ impl<W: World> Stage<W> {
         {
             self.fail(Origin::new(agent, None), error);
         }
+        let failed = &mut self.floor.slots.failed;
+        let failed = if failed.is_empty() { None } else { failed.remove(&agent).map(Exit::Failed) };
+        let exit = failed.as_ref().or(exit);
         self.tell_news();
         if let Some(exit) = exit {
             self.kernel().announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));

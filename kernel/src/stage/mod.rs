@@ -333,7 +333,12 @@ impl<W: World> Stage<W> {
             return drop(self.halt(Some((origin.by, origin.role)), &cause));
         }
         let failure = self.describe(Some((origin.by, origin.role)), &cause);
-        self.floor.slots.doom(origin.by, Exit::Failed(failure.cause.clone()));
+        let slots = &mut self.floor.slots;
+        if slots.failed.contains_key(&origin.by) {
+            return;
+        }
+        slots.failed.extend(slots.of.get(origin.by).map(|_| (origin.by, failure.cause.clone())));
+        slots.doom(origin.by, Exit::Failed(failure.cause.clone()));
         let (latest, all) = &mut self.removed;
         // A mistake in a type usually strikes all of its agents.
         if latest.iter().all(|earlier| earlier.cause != failure.cause) {

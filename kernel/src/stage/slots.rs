@@ -1,6 +1,7 @@
 //! Where each held agent lies, and whether it lives.
 
 use crate::{AgentId, AgentMap, Exit, Kernel, world::Census};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Life {
@@ -55,6 +56,8 @@ impl Slot {
 pub(super) struct Slots {
     pub of: AgentMap<Slot>,
     pub doomed: Vec<(AgentId, Exit)>,
+    /// The first cause of each that has failed and is not yet gone. It may have been ending before.
+    pub failed: FxHashMap<AgentId, String>,
 }
 
 impl Slots {
