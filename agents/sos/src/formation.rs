@@ -9,7 +9,13 @@ mod staffing;
 
 pub(crate) use staffing::{Attempt, Spares, Thaw};
 
-use crate::{Lack, assessment::Assessor, organisation::Organisation, repair::Repair, system::Spec};
+use crate::{
+    Lack,
+    assessment::Assessor,
+    organisation::{Composite, Organisation},
+    repair::Repair,
+    system::Spec,
+};
 use rolecall_kernel::Time;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -44,21 +50,22 @@ impl fmt::Display for Miss {
     }
 }
 
-/// Forms the root's goal afresh, or else the best partial organisation. Also returns whether the
+/// The organisation with which a system begins.
+pub(crate) fn form(spec: &Spec) -> (Organisation, Result<bool, Miss>) {
+    form_for(spec.goal, &Repair { spec, before: &Organisation::unformed(spec), now: Time::ZERO })
+}
+
+/// Forms a global goal afresh, or else the best partial organisation. Also returns whether the
 /// result is known to be the best.
-pub(crate) fn form(
-    spec: &Spec,
-    before: Organisation,
-    now: Time,
-) -> (Organisation, Result<bool, Miss>) {
-    let repair = Repair { spec, before: &before, now };
-    let Organisation { mut root, mut units } = before.clone();
+pub(crate) fn form_for(goal: usize, repair: &Repair) -> (Organisation, Result<bool, Miss>) {
+    let (spec, Organisation { root, mut units }) = (repair.spec, repair.before.clone());
+    let mut root = Composite { children: root.children, ..Composite::new(spec, root.path, goal) };
     let attempt = Attempt { heeds_deadlines: true, ..Attempt::FREE };
-    let result = attempt.make(&repair, &mut root, &mut units);
+    let result = attempt.make(repair, &mut root, &mut units);
     // If only a deadline is in the way, it is better to be late than to fall short.
     let has_deadline = spec.goals.iter().any(|goal| goal.deadline.is_some());
     if result.is_err()
-        && !(has_deadline && Attempt::FREE.make(&repair, &mut root, &mut units).is_ok())
+        && !(has_deadline && Attempt::FREE.make(repair, &mut root, &mut units).is_ok())
     {
         repair.salvage(&mut root, &mut units, Spares::All);
     }

@@ -8,7 +8,6 @@ use crate::{
     organisation::{Composite, Organisation, Unit},
     system::{Roles, Spec},
 };
-use rolecall_kernel::Time;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -219,7 +218,7 @@ pub enum Formation {
 impl System {
     /// Forms the organisation that meets the goal best, by the system's objective.
     pub fn form(&self) -> Formation {
-        let (organisation, result) = form(&self.0, Organisation::unformed(&self.0), Time::ZERO);
+        let (organisation, result) = form(&self.0);
         let outline = || Outline::of(&self.0, &organisation);
         match result {
             Ok(is_best) => Formation::Formed { organisation: outline(), is_best },

@@ -246,9 +246,10 @@ impl Repair<'_> {
         let forming = self.spec.plan(composite.goal, composite.plan).1.forming;
         for child in &mut composite.children {
             let before = old.get(&*child.path).copied();
-            forms |= before.is_none();
+            forms |= before.is_none_or(|it| child.roles & !it.roles != 0);
             self.time(child, before, changed);
-            child.from = match before.filter(|_| is_same) {
+            let stays = |it: &&Composite| child.roles == 0 || child.roles & it.roles != 0;
+            child.from = match before.filter(|_| is_same).filter(stays) {
                 Some(before) => before.from,
                 None if forming == Time::ZERO => Time::ZERO,
                 None => child.ready.max(self.now) + forming,

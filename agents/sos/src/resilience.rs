@@ -125,7 +125,7 @@ impl System {
     /// Tries every set of up to `k` failures at once against the formed system, without its own
     /// disturbances. It is an [`InputError`] if there are too many.
     pub fn resilience(&self, k: usize) -> Result<Resilience> {
-        let (mut formed, result) = form(&self.0, Organisation::unformed(&self.0), Time::ZERO);
+        let (mut formed, result) = form(&self.0);
         if let Err(miss) = result {
             let case = Case { losses: Vec::new(), components: Vec::new(), fate: miss.into() };
             return Ok(Resilience {

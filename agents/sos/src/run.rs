@@ -15,7 +15,7 @@ pub use modeller::Journal;
 use crate::{
     Outline, System,
     formation::{Miss, form},
-    organisation::{Organisation, Unit},
+    organisation::{Composite, Organisation, Unit},
     system::{Roles, Spec, TOP, members},
 };
 use component::Component;
@@ -130,7 +130,7 @@ impl System {
 
     /// Forms it, and launches its agents.
     pub fn launch(&self, scheduler: &mut Scheduler<World>) -> Result {
-        let (organisation, result) = form(&self.0, Organisation::unformed(&self.0), Time::ZERO);
+        let (organisation, result) = form(&self.0);
         self.launch_as(organisation, result.err(), scheduler)
     }
 
@@ -161,10 +161,7 @@ impl System {
 
     /// The organisation of a run as it stands. Players that are still on their way count for nothing.
     pub fn outline(&self, view: &View<World>) -> Option<Outline> {
-        fn leave_out_latecomers(
-            composite: &mut crate::organisation::Composite,
-            now: rolecall_kernel::Time,
-        ) {
+        fn leave_out_latecomers(composite: &mut Composite, now: Time) {
             composite.roles *= u128::from(composite.from <= now);
             composite.children.iter_mut().for_each(|child| leave_out_latecomers(child, now));
         }

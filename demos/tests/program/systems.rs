@@ -202,17 +202,40 @@ fn a_mistake_is_refused_with_its_file_and_line() {
     assert_refused(".", "sos check schelling", "no system of systems");
 }
 
+/// Two crews take five minutes to form, and then a minute to go on the road together.
+fn ambulances(medics: u32, more: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let system = format!(
+        "version = 1\ngoal = 'city'\n[levels]\nperson = '1s'\ncrew = '1s'\nstation = '1s'\n\
+        [capacities]\ncare = ''\n[components.medic]\ncount = {medics}\ncapacities.care = 1\n\
+        [groups.crew]\nlevel = 'crew'\nforming = '5m'\nroles.medic = {{ players = 'medic', max = 1 }}\n\
+        [groups.road]\nlevel = 'station'\nforming = '1m'\nroles.unit = {{ players = 'crew', min = 2, each.care = 1 }}\n\
+        [goals.city]\ngroup = 'road'\nparallel = {{ crew = 2 }}\n[goals.crew]\ngroup = 'crew'\n{more}"
+    );
+    std::fs::write(folder.path().join("s.toml"), system).unwrap();
+    folder
+}
+
+fn is_met(folder: &tempfile::TempDir, until: u32) -> bool {
+    json_in(folder, &format!("run s.toml --until {until}"))["metrics"]["met"] == 1
+}
+
 #[test]
 fn a_group_of_groups_is_met_when_the_check_says_that_it_has_formed() {
-    let folder = tempfile::tempdir().unwrap();
-    let system = "version = 1\ngoal = 'city'\n[levels]\nperson = '1s'\ncrew = '10s'\nstation = '30s'\n\
-        [components.medic]\ncount = 2\n\
-        [groups.crew]\nlevel = 'crew'\nforming = '5m'\nroles.medic = { players = 'medic', max = 1 }\n\
-        [groups.road]\nlevel = 'station'\nforming = '1m'\nroles.unit = { players = 'crew' }\n\
-        [goals.city]\ngroup = 'road'\nparallel = { crew = 2 }\n[goals.crew]\ngroup = 'crew'";
-    std::fs::write(folder.path().join("s.toml"), system).unwrap();
+    let folder = ambulances(2, "");
     assert_eq!(json_in(&folder, "sos check s.toml")["organisation"]["ready"], 360.0);
-    let met =
-        |until| json_in(&folder, &format!("run s.toml --until {until}"))["metrics"]["met"].take();
-    assert_eq!([299, 300, 359, 360].map(met), [0, 0, 0, 1]);
+    assert_eq!(
+        [299, 300, 359, 360].map(|until| is_met(&folder, until)),
+        [false, false, false, true]
+    );
+}
+
+#[test]
+fn a_group_of_groups_takes_its_time_for_a_late_player_and_for_a_new_goal() {
+    let late = ambulances(1, "[[disturbances]]\nat = 1000\narrive = 'medic'");
+    assert_eq!([1355, 1380].map(|until| is_met(&late, until)), [false, true]);
+
+    let fair = "[goals.fair]\ngroup = 'road'\nparallel = { crew = 2 }\n";
+    let anew = ambulances(2, &format!("{fair}[[disturbances]]\nat = 1000\ngoal = 'fair'"));
+    assert_eq!([999, 1055, 1080].map(|until| is_met(&anew, until)), [true, false, true]);
 }

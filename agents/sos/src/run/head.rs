@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     assessment::Assessor,
-    formation::{Miss, form},
+    formation::{Miss, form_for},
     organisation::{Composite, Organisation, Unit},
     repair::Repair,
     system::{Spec, TOP, is_within, parent},
@@ -145,15 +145,7 @@ impl Head {
         let repair = Repair { spec, before: &before, now };
         let (after, result) = if let Some(goal) = news.goal {
             self.deadline = spec.goals[goal].deadline.map(|deadline| now + deadline);
-            let root = Composite::new(spec, path.clone(), goal);
-            let (after, result) = form(
-                spec,
-                Organisation {
-                    root: Composite { children: before.root.children, ..root },
-                    ..before
-                },
-                now,
-            );
+            let (after, result) = form_for(goal, &repair);
             (after, Some(result.map(|_| None)))
         } else if steps_on
             || known.root.dissolved
