@@ -131,6 +131,8 @@ pub(crate) trait Body<W: World>: Any + Send {
         view: (&W, &Scene),
         out: &mut Outbox<W>,
     ) -> Result;
+    /// Calls `step`, without the cost of a [`Call`].
+    fn take_turn(&mut self, dice: &mut Dice, view: (&W, &Scene), out: &mut Outbox<W>) -> Result;
     /// Handles the mail at the front of a free agent's hand, for as long as that is plain.
     fn read(&mut self, dice: &mut Dice, reading: &mut Reading<W>) -> Result;
     fn mail(&self) -> &'static MailKind;
@@ -163,6 +165,10 @@ impl<A: Agent<W>, W: World> Body<W> for A {
             Call::Refused(refusal) => self.refused(*refusal, cx),
             Call::End => self.end(cx),
         })
+    }
+
+    fn take_turn(&mut self, dice: &mut Dice, view: (&W, &Scene), out: &mut Outbox<W>) -> Result {
+        invoke(dice, view, out, |cx| self.step(cx))
     }
 
     fn read(&mut self, dice: &mut Dice, reading: &mut Reading<W>) -> Result {

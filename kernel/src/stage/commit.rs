@@ -46,12 +46,13 @@ impl<W: World> Floor<W> {
         invoke(dice, (&self.land.as_ref().expect(LENT).world, &scene), &mut self.out, handler)
     }
 
+    /// The caller guards against a panic.
     #[inline(always)]
     fn reaction<T>(
         &mut self,
         origin: Origin,
         react: impl FnOnce(&mut W, &mut Reaction<W>) -> T,
-    ) -> Result<T> {
+    ) -> T {
         let (land, census) =
             (&mut **self.land.as_mut().expect(LENT), &mut Everybody(&mut self.slots, &self.kernel));
         let mut rx = Reaction {
@@ -61,7 +62,7 @@ impl<W: World> Floor<W> {
             census,
             out: &mut self.out,
         };
-        shield(|| Ok(react(&mut land.world, &mut rx)))
+        react(&mut land.world, &mut rx)
     }
 
     /// `None` if the agent was killed first.
@@ -71,13 +72,13 @@ impl<W: World> Floor<W> {
         origin: Origin,
         influence: W::Influence,
         granted: bool,
-    ) -> Result<Option<W::Outcome>> {
+    ) -> Option<W::Outcome> {
         let acts = self.slots.of.get(origin.by).is_some_and(|slot| slot.life() != Life::Doomed);
         let react = |world: &mut W, rx: &mut Reaction<W>| match granted {
             true => world.react(origin.by, influence, rx),
             false => world.refused(origin.by, influence, rx),
         };
-        acts.then(|| self.reaction(origin, react)).transpose()
+        acts.then(|| self.reaction(origin, react))
     }
 }
 
@@ -89,7 +90,7 @@ impl<W: World> Stage<W> {
     ) -> Result<(), Failure> {
         self.health()?;
         let origin = Origin::new(AgentId::WORLD, None);
-        if let Err(error) = self.floor.reaction(origin, change).flatten() {
+        if let Err(error) = shield(|| self.floor.reaction(origin, change)) {
             self.world_failed(origin, error);
         }
         self.commit()
@@ -180,7 +181,7 @@ impl<W: World> Stage<W> {
         if let (None, 1) = (&judge, out.influences.len())
             && let Some((origin, influence)) = out.origins.pop().zip(out.influences.pop())
         {
-            match self.floor.outcome(origin, influence, true) {
+            match shield(|| Ok(self.floor.outcome(origin, influence, true))) {
                 Ok(Some(outcome)) => self.call(origin, Occasion::Turn, Call::Outcome(outcome)),
                 Ok(None) => {}
                 Err(error) => self.world_failed(origin, error),
@@ -190,7 +191,8 @@ impl<W: World> Stage<W> {
         let (mut origins, mut influences) =
             (take(&mut self.floor.out.origins), take(&mut self.floor.out.influences));
         let mut culprit = Origin::new(AgentId::WORLD, None);
-        match self.outcomes(&origins, &mut influences, judge, &mut culprit) {
+        // With a guard for each reaction, each would wait for the last one's write to memory.
+        match shield(|| self.outcomes(&origins, &mut influences, judge, &mut culprit)) {
             Err(error) => return self.world_failed(culprit, error),
             Ok(outcomes) => {
                 for (origin, outcome) in origins.iter().zip(outcomes) {
@@ -216,12 +218,12 @@ impl<W: World> Stage<W> {
         culprit: &mut Origin,
     ) -> Result<Vec<Option<W::Outcome>>> {
         let verdict = match judge {
-            Some(judge) => shield(|| Ok(judge(self.world(), Influences { origins, influences })))?,
+            Some(judge) => judge(self.world(), Influences { origins, influences }),
             None => Some(Vec::new()),
         };
         let Some(granted) = verdict else {
             let all = origins.iter().map(|origin| origin.by).zip(influences.drain(..)).collect();
-            let outcomes = self.floor.reaction(*culprit, |world, rx| world.combine(all, rx))?;
+            let outcomes = self.floor.reaction(*culprit, |world, rx| world.combine(all, rx));
             ensure!(
                 outcomes.len() == origins.len(),
                 "`combine` turned {} influences into {} outcomes",
@@ -240,7 +242,7 @@ impl<W: World> Stage<W> {
                 *origin,
                 influence,
                 granted.get(number) != Some(&false),
-            )?);
+            ));
         }
         Ok(outcomes)
     }

@@ -1,9 +1,12 @@
 //! Giving agents their turns: one after another, or all on one state of the world.
 
-use super::{Floor, Judge, LENT, Slot, Slots, Stage, turns::Pause};
+use super::{
+    Floor, Judge, LENT, Slot, Slots, Stage,
+    pool::{BATCH, Lent, prefetch},
+    turns::Pause,
+};
 use crate::{
     AgentId, AgentMap, AnyRole, Exit, Failure, RoleError, RoleId, Time, Wake, World,
-    agent::Call,
     context::{Clock, Occasion, Scene},
     organisation::Ledger,
     outbox::{Origin, Outbox},
@@ -252,18 +255,18 @@ impl<W: World> Stage<W> {
         }
         let (share, ledger) =
             (work.len().div_ceil(32 * threads.current_num_threads()).max(1), &*ledger);
-        let step = |share: &mut [(Turn, super::pool::Lent<W>)]| {
+        let step = |share: &mut [(Turn, Lent<W>)]| {
             let (mut out, mut faults) = (Outbox::default(), Vec::new());
             out.origins.reserve(share.len());
             out.influences.reserve(share.len());
-            for (turn, (id, body, dice)) in share {
-                let origin = Origin::new(*id, Some(turn.role(ledger)));
-                let scene = Scene { kernel, now: Clock::At(now), origin, occasion: Occasion::Turn };
-                faults.extend(
-                    body.call(dice, Call::Step, (world, &scene), &mut out)
-                        .err()
-                        .map(|error| (scene.origin, error)),
-                );
+            for batch in share.chunks_mut(BATCH) {
+                prefetch(world, batch.iter().map(|(_, (id, ..))| *id));
+                for (turn, (id, body, dice)) in batch {
+                    let (origin, now) = (Origin::new(*id, Some(turn.role(ledger))), Clock::At(now));
+                    let scene = Scene { kernel, now, origin, occasion: Occasion::Turn };
+                    let stepped = body.take_turn(dice, (world, &scene), &mut out);
+                    faults.extend(stepped.err().map(|error| (origin, error)));
+                }
             }
             (out, faults)
         };
