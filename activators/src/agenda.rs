@@ -17,7 +17,7 @@ pub(crate) struct Agenda {
     /// Whose turn is under way, until it has a new wake-up or sleeps.
     undecided: Option<(AgentId, usize)>,
     period: Time,
-    /// For `poisson`, which ignores wishes: the rate and the stream.
+    /// For `poisson`: the rate and the stream.
     pub random: Option<(f64, Rng)>,
 }
 
@@ -48,6 +48,10 @@ impl Agenda {
         self.queue.first().map(|event| event.at)
     }
 
+    pub fn add_role(&mut self, role: RoleId) {
+        self.current.push((role, AgentMap::default()));
+    }
+
     pub fn follows(&self, role: RoleId) -> bool {
         self.current.iter().any(|(followed, _)| *followed == role)
     }
@@ -61,11 +65,14 @@ impl Agenda {
         };
         let wish = match cue {
             Cue::Left(..) => Some(Wake::Never),
-            Cue::Wished(..) if self.random.is_some() => return,
             Cue::Wished(.., wish) => Some(wish),
-            Cue::Joined(.., wish) => wish.filter(|wish| {
-                self.random.is_none() && !matches!(wish, Wake::At(at, _) if *at < now)
-            }),
+            Cue::Joined(.., wish) => wish.filter(|it| !matches!(it, Wake::At(at, _) if *at < now)),
+        };
+        let wish = match wish {
+            Some(Wake::At(at, _)) if self.random.is_some() => {
+                Some(Wake::At(at + self.default_wait(), 0))
+            }
+            wish => wish,
         };
         self.set(agent, role, wish, now);
     }

@@ -1,11 +1,14 @@
 //! Deciding between simultaneous influences that claim the same thing.
 
-use rolecall_kernel::{AgentId, Claims, Influences, Rng, World};
+use rolecall_kernel::{AgentId, Claims, Influences, World};
 use rustc_hash::FxHashMap;
 use std::{cmp::Reverse, ops::Range};
 
 /// Who wins when simultaneous influences claim the same thing. Losers get
 /// [`World::refused`]'s outcome.
+///
+/// Under every rule but `First` the pass is shuffled. So no agent is ahead in what no claim covers
+/// either: whose influence applies first, whose child gets the last place, whose mail arrives first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Conflict {
@@ -13,7 +16,7 @@ pub enum Conflict {
     First,
     /// One at random.
     Random,
-    /// The one with the highest [`Claims::priority`], and among equals the first.
+    /// The one with the highest [`Claims::priority`], and among equals one at random.
     Priority,
     /// None of them.
     Nobody,
@@ -47,13 +50,8 @@ impl Conflict {
         }
     }
 
-    /// Whether each influence gets what it claims. `Combine` is judged like `First`.
-    pub(crate) fn judge<W: World>(
-        self,
-        world: &W,
-        influences: &Influences<W>,
-        rng: &mut Rng,
-    ) -> Vec<bool> {
+    /// Whether each influence gets what it claims. The earlier in the pass wins among equals.
+    pub(crate) fn judge<W: World>(self, world: &W, influences: &Influences<W>) -> Vec<bool> {
         let (mut claims, mut things, mut bids) =
             (Claims::default(), Vec::<Thing>::new(), Vec::new());
         let mut granted = Vec::with_capacity(influences.iter().len());
@@ -76,8 +74,7 @@ impl Conflict {
             Default::default(),
         );
         match self {
-            Self::First | Self::Combine => {}
-            Self::Random => rng.shuffle(&mut bids),
+            Self::First | Self::Random | Self::Combine => {}
             Self::Priority => bids.sort_by_key(|bid| Reverse(bid.priority)),
             Self::Nobody => {
                 for (bid, thing) in bids

@@ -30,6 +30,8 @@ pub(crate) enum Kind {
 pub struct Policy {
     name: Arc<str>,
     pub(crate) kind: Kind,
+    /// Whether its conflict rule was chosen, and so is spelt with its name.
+    names_rule: bool,
 }
 
 impl Policy {
@@ -48,7 +50,11 @@ impl Policy {
         commit: Commit,
         order: impl Fn(&mut Pass) + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), kind: Kind::Pass(Arc::new(order), commit) }
+        Self::of(name, Kind::Pass(Arc::new(order), commit))
+    }
+
+    fn of(name: &str, kind: Kind) -> Self {
+        Self { name: name.into(), kind, names_rule: false }
     }
 
     /// Each agent in joining order.
@@ -73,25 +79,25 @@ impl Policy {
         })
     }
 
-    /// All agents perceive one state, and then the world reacts. The first claim wins a conflict.
+    /// All agents perceive one state, and then the world reacts. A random claim wins a conflict.
     pub fn buffered() -> Self {
-        Self::new("buffered", Commit::Together(Conflict::First), |_| {})
+        Self::new("buffered", Commit::Together(Conflict::Random), |_| {})
     }
 
     /// Each agent at random times, on average `rate` times a period.
     pub fn poisson(rate: f64) -> Self {
-        Self { name: "poisson".into(), kind: Kind::Poisson(rate) }
+        Self::of("poisson", Kind::Poisson(rate))
     }
 
     /// Each agent when it asks to be woken. One that neither asks nor sleeps wakes a period later.
     pub fn events() -> Self {
-        Self { name: "events".into(), kind: Kind::Events }
+        Self::of("events", Kind::Events)
     }
 
     /// No order: each agent is a task that loops over its mail and its step. A period is over after
     /// as many turns as there are agents. This is the one policy whose runs cannot be repeated.
     pub fn free() -> Self {
-        Self { name: "free".into(), kind: Kind::Free }
+        Self::of("free", Kind::Free)
     }
 
     /// The policies above.
@@ -109,7 +115,8 @@ impl Policy {
     /// This policy with another conflict rule, if its influences apply together.
     pub fn with_conflict(self, rule: Conflict) -> Option<Self> {
         let Kind::Pass(order, Commit::Together(_)) = self.kind else { return None };
-        Some(Self { name: self.name, kind: Kind::Pass(order, Commit::Together(rule)) })
+        let kind = Kind::Pass(order, Commit::Together(rule));
+        Some(Self { name: self.name, kind, names_rule: true })
     }
 
     /// The name, without any conflict rule or rate.
@@ -129,11 +136,11 @@ impl Policy {
     }
 }
 
-/// As the command line spells it, such as `shuffled`, `buffered:random` or `poisson:2`.
+/// As the command line spells it, such as `shuffled`, `buffered:first` or `poisson:2`.
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.kind {
-            Kind::Pass(_, Commit::Together(rule)) if rule != Conflict::First => {
+            Kind::Pass(_, Commit::Together(rule)) if self.names_rule => {
                 write!(f, "{}:{}", self.name, rule.name())
             }
             Kind::Poisson(rate) if rate != 1.0 => write!(f, "{}:{rate}", self.name),

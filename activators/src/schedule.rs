@@ -6,7 +6,9 @@ mod saving;
 
 use crate::{Entry, agenda::Agenda, entry::Work, policy::Kind};
 use instant::Tools;
-use rolecall_kernel::{AgentId, Cue, Rng, RoleError, RoleId, Stage, Time, TimeError, World};
+use rolecall_kernel::{
+    AgentId, AnyRole, Cue, Rng, RoleError, RoleId, Stage, Time, TimeError, World,
+};
 use std::collections::VecDeque;
 
 /// Why a schedule could not be changed.
@@ -73,6 +75,18 @@ impl<W: World> Line<W> {
     }
 }
 
+/// Gives an agenda the present players of one of its roles, and word of them from now on.
+fn follow<W: World>(
+    agenda: &mut Agenda,
+    stage: &mut Stage<W>,
+    role: AnyRole,
+) -> Result<(), RoleError> {
+    for (agent, wish) in stage.follow(role, true)? {
+        agenda.heed(Cue::Joined(agent, role.id(), wish), stage.now());
+    }
+    Ok(())
+}
+
 /// The entries that a scheduler runs, in order, with their clocks and event queues.
 pub struct Schedule<W: World> {
     lines: Vec<Line<W>>,
@@ -129,7 +143,40 @@ impl<W: World> Schedule<W> {
     pub fn add(&mut self, stage: &mut Stage<W>, entry: Entry<W>) -> Result<String, ScheduleError> {
         self.heed(stage);
         let line = self.prepare(stage, entry, None, false)?;
-        Ok(self.lines.push_mut(line).name.clone())
+        let name = self.lines.push_mut(line).name.clone();
+        self.announce_roles(stage);
+        Ok(name)
+    }
+
+    /// Fuses another role into the activator at a position, which keeps its clock and its events.
+    pub fn fuse(
+        &mut self,
+        stage: &mut Stage<W>,
+        position: usize,
+        role: AnyRole,
+    ) -> Result<(), ScheduleError> {
+        self.heed(stage);
+        let Line { name, entry, state, .. } = &mut self.lines[position];
+        let Work::Activate(activator) = &mut entry.work else {
+            return Err(ScheduleError::Invalid(name.clone(), "it is no activator"));
+        };
+        stage.govern_group_of(role)?;
+        activator.roles.push(role);
+        if let State::Events(agenda) = state {
+            agenda.add_role(role.id());
+            follow(agenda, stage, role)?;
+        }
+        self.announce_roles(stage);
+        Ok(())
+    }
+
+    fn announce_roles(&self, stage: &mut Stage<W>) {
+        fn roles<W: World>(entry: &Entry<W>) -> Vec<RoleId> {
+            let own = entry.activator().into_iter().flat_map(|it| &it.roles).map(|it| it.id());
+            let inner = entry.inner().into_iter().flat_map(|(_, inner)| inner).flat_map(roles);
+            own.chain(inner).collect()
+        }
+        stage.set_scheduled(self.lines.iter().flat_map(|line| roles(&line.entry)));
     }
 
     /// Puts an entry in the place of another, under that one's name.
@@ -171,6 +218,7 @@ impl<W: World> Schedule<W> {
             let follows = |line: &Line<W>| matches!(&line.state, State::Events(agenda) if agenda.follows(role.id()));
             stage.follow(*role, self.lines.iter().any(follows))?;
         }
+        self.announce_roles(stage);
         Ok(())
     }
 
@@ -249,11 +297,7 @@ impl<W: World> Schedule<W> {
                     stage.govern_group_of(*role)?;
                 }
                 if let Some(agenda) = &mut agenda {
-                    for role in &activator.roles {
-                        for (agent, wish) in stage.follow(*role, true)? {
-                            agenda.heed(Cue::Joined(agent, role.id(), wish), now);
-                        }
-                    }
+                    activator.roles.iter().try_for_each(|role| follow(agenda, stage, *role))?;
                 }
                 agenda.map_or(State::Periodic, State::Events)
             }

@@ -41,7 +41,7 @@ pub struct Resume {
     flags: Flags,
 }
 
-/// Repeat a recorded run with its interventions, and exit with 1 if its digest differs
+/// Repeat a recorded run with its interventions, and exit with 1 if its result differs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rolecall replay results --trace mail.jsonl")]
 pub struct Replay {
@@ -74,7 +74,7 @@ struct Files {
 struct Flags {
     #[command(flatten)]
     files: Files,
-    /// Fail the run when a guest fails, where it would be removed
+    /// Fail the run when an injected guest fails, where it would be removed
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -105,16 +105,19 @@ impl Replay {
             anyhow::bail!(InputError::new("--out would overwrite the record that is replayed"));
         }
         let report = Serving::default().carry_out(self.files.configure(replay.run())?, None)?;
-        let (mut answer, matches) = (self.files.answer(&report), replay.matches(&report));
+        let (mut answer, verdict) = (self.files.answer(&report), replay.verdict(&report));
         (answer.json["recorded_digest"], answer.json["matches"]) =
-            (replay.digest().into(), matches.into());
-        if matches {
-            answer.text += "\nIt ends as the record does.\n";
-        } else if report.status != Status::Interrupted {
-            let [ours, theirs] =
-                [report.digest.as_deref(), replay.digest()].map(|it| it.unwrap_or("none"));
-            say("error", &format!("the digest differs: it is {ours}, and the record has {theirs}"));
-            answer.exit = Exit::Failed;
+            (replay.digest().into(), verdict.is_ok().into());
+        match verdict {
+            Ok(sentence) => {
+                answer.text += &format!("\n{sentence}\n");
+                answer.json["verdict"] = sentence.into();
+            }
+            Err(_) if report.status == Status::Interrupted => {}
+            Err(difference) => {
+                say("error", &difference);
+                (answer.json["verdict"], answer.exit) = (difference.into(), Exit::Failed);
+            }
         }
         Ok(answer)
     }
@@ -148,6 +151,14 @@ impl Files {
             Status::Interrupted => (summary(report), Exit::Interrupted),
             _ => (summary(report), Exit::Done),
         };
+        if report.mail.dead > 0 && report.digest.is_some() {
+            let first = report.first_dead_letter.iter().map(|it| format!("; the first {it}"));
+            let (dead, first) = (report.mail.dead, String::from_iter(first));
+            say(
+                "warning",
+                &format!("{dead} of {} messages became dead letters{first}", report.mail.sent),
+            );
+        }
         let names = &["run.json", "metrics.csv", "agents.csv"][..2 + usize::from(self.agents)];
         let results =
             self.output.out.iter().flat_map(|out| names.iter().map(|name| out.join(name)));
@@ -175,12 +186,16 @@ fn summary(report: &Report) -> String {
         "{} sent: {} handled, {} waiting, {} dead",
         mail.sent, mail.handled, mail.waiting, mail.dead
     );
+    let losses =
+        report.disconnections.iter().map(|(time, it)| format!("agent {it} at time {time}"));
+    let losses = Vec::from_iter(losses).join(", ");
     let facts = [
         ("schedule", true, report.schedule.join(", ")),
         ("turns", true, report.turns.to_string()),
         ("conflicts", report.conflicts > 0, report.conflicts.to_string()),
         ("mail", mail.sent > 0, mail_text),
         ("guests removed", report.removals > 0, report.removals.to_string()),
+        ("outside process lost", !losses.is_empty(), losses),
         ("digest", true, report.digest.clone().unwrap_or_default()),
         ("left out of it", !report.digest_omits.is_empty(), report.digest_omits.join(", ")),
         ("not repeatable", !report.repeatable, "the same seed will give another result".into()),

@@ -41,7 +41,20 @@ pub fn interruption() -> Progress {
     PROGRESS.clone()
 }
 
-/// The first Ctrl-C interrupts it, and a second ends the process. A hang-up is left to `nohup`.
+/// Whether the program was started to ignore a hang-up, as by `nohup`.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn ignores_hang_up() -> bool {
+    // SAFETY: Zeros are a valid `sigaction`, and without a new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// The first Ctrl-C interrupts it, and a second ends the process. A hang-up only interrupts it, as a
+/// terminal that closes may send two.
 pub fn interruptible() -> Progress {
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(|| {
@@ -50,6 +63,10 @@ pub fn interruptible() -> Progress {
             register_conditional_shutdown(signal, status, flag.clone())
                 .and_then(|_| register(signal, flag))
                 .expect("these signals can be caught");
+        }
+        #[cfg(unix)]
+        if !ignores_hang_up() {
+            register(libc::SIGHUP, interruption().flag()).expect("this signal can be caught");
         }
     });
     interruption()

@@ -4,12 +4,13 @@ local SIGHT = 2
 local SATED = 20 -- Above this it lets the sheep be, and may breed.
 
 local function nearest_sheep(here, cx)
-  local nearest, least = nil, math.huge
+  local nearest, least = {}, math.huge
   for _, sheep in cx:query("around", { here, SIGHT }) do
     local distance = math.max(math.abs(sheep.place.x - here.x), math.abs(sheep.place.y - here.y))
-    if distance < least then nearest, least = sheep, distance end
+    if distance < least then nearest, least = {}, distance end
+    if distance == least then table.insert(nearest, sheep) end
   end
-  return nearest, least
+  return if #nearest > 0 then nearest[math.random(#nearest)] else nil, least
 end
 
 return {

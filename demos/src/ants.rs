@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 const ANT: Role = Role::new("colony/ant");
 const FOOD: &str = "food";
+/// Tokens for the food that ants which have died had brought home.
+const STORED: &str = "stored";
 const PHEROMONE: &str = "pheromone";
 const NEST_RADIUS: f64 = 3.0;
 /// The least pheromone that an ant can smell.
@@ -31,7 +33,8 @@ impl Agent<Turtles> for Ant {
         let (ground, me) = (cx.world(), cx.id());
         let at_home =
             ground.space().position(me).is_some_and(|at| at.distance(nest(ground)) < NEST_RADIUS);
-        let homeward = ground.towards(me, nest(ground)).unwrap_or_default();
+        let heading = ground.space().mark(me).map_or(0.0, |ant| ant.heading());
+        let homeward = ground.towards(me, nest(ground)).unwrap_or(heading + 180.0);
         let wiggle = cx.rng().uniform(-25.0..25.0);
         if self.laden && !at_home {
             if self.lays_trails {
@@ -46,15 +49,14 @@ impl Agent<Turtles> for Ant {
             return Ok(());
         } else {
             // A trail leads away from the nest, whichever way the ant came upon it.
-            let heading = ground.space().mark(me).map_or(0.0, |ant| ant.heading());
             let smell = |course: f64| {
                 Some((course, ground.field(PHEROMONE)?[ground.ahead(me, course - heading, 2.0)?]))
             };
             let smells = [135.0, 157.5, 180.0, 202.5, 225.0]
                 .into_iter()
                 .filter_map(|turn| smell(homeward + turn));
-            let trail =
-                smells.filter(|(_, smell)| *smell > FAINT).max_by(|a, b| a.1.total_cmp(&b.1));
+            let trails = smells.filter(|(_, smell)| *smell > FAINT);
+            let trail = cx.rng().max_by(trails, |a, b| a.1.total_cmp(&b.1));
             cx.influence(Deed::Face(trail.map_or(heading, |(course, _)| course) + wiggle));
         }
         cx.influence(Deed::Forward(1.0));
@@ -66,6 +68,15 @@ impl Agent<Turtles> for Ant {
             Done::Took => self.laden = true,
             Done::Blocked => cx.influence(Deed::Turn(180.0)),
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, cx: &mut Context<(), Turtles>) -> Result {
+        if !cx.is_run_over() {
+            let stored = std::iter::repeat_n(STORED, self.delivered as usize);
+            let left = stored.chain(self.laden.then_some(FOOD));
+            left.for_each(|kind| cx.influence(Deed::Drop(kind.into())));
         }
         Ok(())
     }
@@ -118,7 +129,12 @@ impl Model for Ants {
             run.change_agents(|ant: &mut Ant| ant.lays_trails = lays_trails)
         });
         plan.until(1000);
-        plan.metric("food", "Food brought home", Probe::sum(ANT, |ant: &Ant| ant.delivered.into()));
+        let food = Probe::<Turtles>::new(|view| {
+            let stored = view.world().tokens(STORED).into_iter().flat_map(|it| it.values());
+            let delivered = view.agents(ANT).map(|ant: &Ant| &ant.delivered);
+            stored.chain(delivered).fold(0.0, |sum, food| sum + f64::from(*food))
+        });
+        plan.metric("food", "Food brought home", food);
     }
 
     fn world(&self, _: &mut Rng) -> Result<Turtles> {

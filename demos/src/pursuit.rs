@@ -14,13 +14,14 @@ fn is_surrounded(field: &Field, prey: AgentId) -> bool {
     field.count(prey, 1, |is_predator| *is_predator) == 4
 }
 
-/// Moves to the best of the vacant cells next to the animal and its own, which wins a tie.
+/// Moves to one of the best vacant cells next to the animal, if that is better than its own.
 fn go<K: Ord>(cx: &mut Context<(), Field>, badness: impl Fn(Cell) -> K) {
     let field = cx.world();
     let Some(here) = field.position(cx.id()) else { return };
     let vacant = field.lattice().adjacent(here).filter(|cell| field.is_vacant(*cell));
-    let best = std::iter::once(here).chain(vacant).min_by_key(|cell| badness(*cell));
-    best.into_iter().filter(|cell| *cell != here).for_each(|cell| cx.influence(Act::Move(cell)));
+    let better = vacant.filter(|cell| badness(*cell) < badness(here));
+    let best = cx.rng().max_by(better, |a, b| badness(*b).cmp(&badness(*a)));
+    best.into_iter().for_each(|cell| cx.influence(Act::Move(cell)));
 }
 
 #[derive(Serialize, Deserialize)]

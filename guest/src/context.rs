@@ -7,7 +7,7 @@ use serde_json::Value;
 /// An agent's way to its run. Roles are written `group/role`, and times are in the model's unit.
 pub struct Context(pub(crate) ());
 
-const NOTHING: &[(); 0] = &[];
+pub(crate) const NOTHING: &[(); 0] = &[];
 
 impl Context {
     #[track_caller]
@@ -40,6 +40,12 @@ impl Context {
     #[track_caller]
     pub fn now(&mut self) -> f64 {
         self.call("now", NOTHING)
+    }
+
+    /// In `finish`, whether it has lived to the end of the run.
+    #[track_caller]
+    pub fn is_run_over(&mut self) -> bool {
+        self.call("is_run_over", NOTHING)
     }
 
     /// The role in which it acts.
@@ -126,13 +132,13 @@ impl Context {
         self.call("cancel", &[ticket])
     }
 
-    /// Asks for its next turn under `events`.
+    /// Asks for its next turn after a delay, and for none before.
     #[track_caller]
     pub fn wake_in(&mut self, delay: f64) {
         self.call("wake_in", &[delay])
     }
 
-    /// Asks for no more turns under `events`.
+    /// Asks for no more turns.
     #[track_caller]
     pub fn sleep(&mut self) {
         self.call("sleep", NOTHING)

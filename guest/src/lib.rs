@@ -34,7 +34,7 @@ pub use serde_json::{Value, json};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// An agent. The host keeps its state as JSON, and a newcomer's may be empty, so give the type
-/// `#[serde(default)]`. A panic removes the agent, and is reported with its file and line.
+/// `#[serde(default)]`. A panic is the agent's failure, and is reported with its file and line.
 #[allow(unused_variables)]
 pub trait Agent: Serialize + DeserializeOwned {
     /// When it has its roles and its place.
@@ -48,11 +48,15 @@ pub trait Agent: Serialize + DeserializeOwned {
     /// What came of one of its influences.
     fn outcome(&mut self, outcome: Value, cx: &mut Context) {}
 
-    /// A message, or one of its own timers.
-    fn receive(&mut self, mail: Value, cx: &mut Context) {}
+    /// A message, or one of its own timers. Without this handler it becomes a dead letter.
+    fn receive(&mut self, mail: Value, cx: &mut Context) {
+        cx.call("unread", context::NOTHING)
+    }
 
     /// What came of [`Context::ask`] or [`Context::ask_all`].
-    fn answer(&mut self, answer: Value, cx: &mut Context) {}
+    fn answer(&mut self, answer: Value, cx: &mut Context) {
+        cx.call("unread", context::NOTHING)
+    }
 
     /// Why a launch, a kill or a change of role was turned down.
     fn refused(&mut self, why: &str, cx: &mut Context) {

@@ -27,12 +27,19 @@ pub trait Agent<W: World = ()>: Send + 'static {
     /// What it receives. It can play a `Role<T>` when this type is `From<T>`.
     type Mail: Send + 'static;
 
-    /// Whether the type runs code that the host does not trust. A guest's failure removes it and by
-    /// default spares the run. Guests may share an engine, so they never take turns on threads.
+    /// Whether the type runs code from outside the program. Guests may share an engine, so they never
+    /// take turns on threads.
     #[doc(hidden)]
     const IS_GUEST: bool = false;
 
-    /// Runs once, when the agent has its roles and its place. An error fails the launch.
+    /// What is known of a guest's code.
+    #[doc(hidden)]
+    fn guest_code(&self) -> Option<GuestCode> {
+        None
+    }
+
+    /// Runs once, when the agent has its roles and its place, and at a model's set-up all others have
+    /// theirs. An error fails the launch.
     fn start(&mut self, cx: &mut Context<Self::Mail, W>) -> Result {
         Ok(())
     }
@@ -48,8 +55,9 @@ pub trait Agent<W: World = ()>: Send + 'static {
         Ok(())
     }
 
-    /// Handles one message.
+    /// Handles one message. Mail to an agent without this handler becomes a dead letter.
     fn receive(&mut self, mail: Self::Mail, cx: &mut Context<Self::Mail, W>) -> Result {
+        cx.leave_unread(mail);
         Ok(())
     }
 
@@ -64,9 +72,23 @@ pub trait Agent<W: World = ()>: Send + 'static {
     }
 
     /// Runs once when the agent ends in any way, while it still has its roles and its place.
+    /// At the end of a model's run it comes before the last sample: see [`Context::is_run_over`].
     fn end(&mut self, cx: &mut Context<Self::Mail, W>) -> Result {
         Ok(())
     }
+}
+
+/// What a stage must know of the code that a guest runs.
+#[derive(Clone, Copy, Debug)]
+pub struct GuestCode {
+    /// The same for agents that run the same code.
+    pub number: u64,
+    /// Whether it came into a running program. Its failure then removes the agent and spares the run.
+    pub is_injected: bool,
+    /// Whether it needs turns.
+    pub has_step: bool,
+    /// Whether it can take mail.
+    pub has_receive: bool,
 }
 
 /// What a watcher is told.

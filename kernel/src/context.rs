@@ -32,6 +32,7 @@ pub(crate) enum Occasion<'a> {
     /// A step, or an outcome.
     Turn,
     Mail(&'a Envelope),
+    EndOfRun,
     Other,
 }
 
@@ -89,6 +90,12 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// In `start`, the agent that launched this one.
     pub fn parent(&self) -> Option<AgentId> {
         if let Occasion::Birth(parent) = self.scene.occasion { parent } else { None }
+    }
+
+    /// In `end`, whether the agent has lived to the end of a model's run. What it then writes into
+    /// its own state is in the last sample, and what it asks for comes after the run.
+    pub fn is_run_over(&self) -> bool {
+        matches!(self.scene.occasion, Occasion::EndOfRun)
     }
 
     /// The scheduler's clock, or for a free agent the seconds since the kernel began.
@@ -207,6 +214,14 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         self.out.drafts.push(envelope.reply(self.id(), Payload::new(mail)));
     }
 
+    /// Makes the message in hand a dead letter, as there is no handler for it.
+    #[doc(hidden)]
+    pub fn leave_unread(&mut self, mail: M) {
+        if let Some(&envelope) = self.envelope() {
+            self.request(Request::Errand(Errand::Unread(Box::new((envelope, Payload::new(mail))))));
+        }
+    }
+
     /// Asks a question. One [`Answer`] comes back as mail: the reply, or why there is none.
     pub fn ask<R, T>(
         &mut self,
@@ -272,7 +287,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
 
     /// Asks for the next turn after a delay, in place of any earlier wish.
     ///
-    /// The policy `events` obeys, and so does an agent's own task. Other policies choose the time.
+    /// It gets no turn before then. Under `events` it gets one then, and otherwise the policy's next.
     #[inline]
     pub fn wake_in(&mut self, delay: impl IntoTime) {
         if let Some(delay) = self.accept(delay.into_time()) {

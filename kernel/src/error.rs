@@ -144,6 +144,12 @@ pub enum Undelivered {
     /// It cannot go from one node to another, or came damaged, for this reason.
     #[error("between nodes: {0}")]
     Wire(Box<str>),
+    /// The receiver has no handler for it.
+    #[error("the receiver has no handler for it, such as `receive`")]
+    NoHandler,
+    /// It was part of an endless exchange, whose guests were removed.
+    #[error("it was part of an endless exchange")]
+    Storm,
 }
 
 /// Why a question got no answer.

@@ -39,7 +39,7 @@ mod stage;
 mod time;
 mod world;
 
-pub use agent::{Agent, Notice};
+pub use agent::{Agent, GuestCode, Notice};
 pub use agent_map::AgentMap;
 pub use codec::{decode, encode};
 pub use context::Context;
@@ -59,7 +59,9 @@ pub use rand_core;
 pub use rng::Rng;
 pub use role::{Address, AnyRole, Recipient, Role, RoleId, Roles, To, WithPass};
 pub use saving::{Custom, Loader, Saver};
-pub use stage::{Cue, Digest, Influences, Judge, Limits, OnFailure, Parcel, Stage, Turn};
+pub use stage::{
+    Cue, Digest, Influences, Judge, Limits, OnFailure, Overrun, Parcel, Stage, Supplement, Turn,
+};
 pub use time::{IntoTime, Time, TimeError};
 pub use world::{Claims, Newcomer, Reaction, Sender, SharedWorld, World};
 

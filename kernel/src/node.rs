@@ -233,7 +233,7 @@ impl Border {
                 cause,
                 question,
             };
-            desk.count(false);
+            desk.kernel.core.counters.dead.fetch_add(1, Relaxed);
             let why = Undelivered::Wire(why.into());
             self.kernel.core.dead_letter(&self.kernel, self.kernel.now(), &envelope, &(), &why);
         });

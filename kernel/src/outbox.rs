@@ -1,7 +1,7 @@
 //! What handlers have asked for since the last commit.
 
 use crate::{
-    Agent, AgentId, MailId, Refusal, RoleId, Ticket, Time, World,
+    Agent, AgentId, Envelope, MailId, Refusal, RoleId, Ticket, Time, World,
     agent::Body,
     mail::{Finish, Payload},
     organisation::Change,
@@ -61,6 +61,8 @@ pub(crate) enum Errand {
     Cancel(Ticket),
     Spawn(BoxFuture<'static, Payload>),
     Refuse(Box<Refusal>),
+    /// A message that was counted as handled, and had no handler.
+    Unread(Box<(Envelope, Payload)>),
 }
 
 /// A message whose receivers are yet to be chosen.

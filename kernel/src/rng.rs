@@ -2,7 +2,7 @@
 //! here, because a library's next version may change them and with them every recorded digest.
 
 use serde::{Deserialize, Serialize};
-use std::{convert::Infallible, ops::Range};
+use std::{cmp::Ordering, convert::Infallible, ops::Range};
 use xxhash_rust::xxh3::xxh3_64;
 
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -103,6 +103,26 @@ impl Rng {
             }
         }
         Some(chosen)
+    }
+
+    /// The greatest of the items, and among equals one at random. It draws only for ties.
+    pub fn max_by<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut compare: impl FnMut(&T, &T) -> Ordering,
+    ) -> Option<T> {
+        let mut equals = 1;
+        items.into_iter().reduce(|best, item| match compare(&item, &best) {
+            Ordering::Less => best,
+            Ordering::Greater => {
+                equals = 1;
+                item
+            }
+            Ordering::Equal => {
+                equals += 1;
+                if self.below(equals) == 0 { item } else { best }
+            }
+        })
     }
 
     /// Puts the items in a uniformly random order.

@@ -5,45 +5,35 @@ use anyhow::{Context, bail, ensure};
 use serde::{Serialize, de::DeserializeOwned};
 use std::any::{Any, TypeId};
 
-/// How a type that is more than its data is written, and made again.
+/// How a type that is more than its data is made again.
 pub struct Custom {
     id: TypeId,
-    save: Box<SaveAny>,
     load: Box<LoadAny>,
 }
 
 type LoadAny = dyn Fn(&mut Loader) -> Result<Payload>;
-type SaveAny = dyn Fn(&dyn Any, &mut Saver) -> Result;
 
 impl Custom {
     /// For a registered type.
-    pub fn new<T: Send + 'static>(
-        save: impl Fn(&T, &mut Saver) -> Result + 'static,
-        load: impl Fn(&mut Loader) -> Result<T> + 'static,
-    ) -> Self {
-        Self {
-            id: TypeId::of::<T>(),
-            save: Box::new(move |it, to| save(it.downcast_ref().expect("found by type"), to)),
-            load: Box::new(move |from| load(from).map(Payload::new)),
-        }
+    pub fn new<T: Send + 'static>(load: impl Fn(&mut Loader) -> Result<T> + 'static) -> Self {
+        Self { id: TypeId::of::<T>(), load: Box::new(move |from| load(from).map(Payload::new)) }
     }
 }
 
 /// Gathers the state of a run. A type's first value comes with its name and a fingerprint.
-pub struct Saver<'a> {
+pub struct Saver {
     pub(crate) kernel: Kernel,
-    custom: &'a Custom,
     types: Vec<(TypeId, DataType)>,
     bytes: Vec<u8>,
     /// Whether to refuse types of mail that could wait at a later save, even if none waits now.
     pub looks_ahead: bool,
 }
 
-impl<'a> Saver<'a> {
+impl Saver {
     /// With nothing written.
-    pub fn new(kernel: &Kernel, custom: &'a Custom) -> Self {
+    pub fn new(kernel: &Kernel) -> Self {
         let (kernel, types, bytes) = (kernel.clone(), Vec::new(), Vec::new());
-        Self { kernel, custom, types, bytes, looks_ahead: false }
+        Self { kernel, types, bytes, looks_ahead: false }
     }
 
     /// Writes a value whose type the reader knows.
@@ -73,10 +63,7 @@ impl<'a> Saver<'a> {
                 self.types.push_mut((id, data)).1
             }
         };
-        let saved = match id == self.custom.id {
-            true => (self.custom.save)(value, self),
-            false => (data.encode)(value, &mut self.bytes),
-        };
+        let saved = (data.encode)(value, &mut self.bytes);
         saved.with_context(|| format!("a `{}` cannot be saved", data.name))
     }
 

@@ -64,8 +64,11 @@ pub trait World: Send + Sync + Sized + 'static {
         influences.into_iter().map(react).collect()
     }
 
-    /// The world's own dynamics, for one period of its entry in the schedule.
-    fn evolve(&mut self, rx: &mut Reaction<Self>) {}
+    /// The world's own dynamics, for one period of its entry in the schedule. A model whose world
+    /// has any is refused without that entry.
+    fn evolve(&mut self, rx: &mut Reaction<Self>) {
+        rx.stand_still();
+    }
 
     /// Finds a place for a newcomer, before its `start`. An error fails the launch.
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
@@ -182,6 +185,28 @@ pub(crate) trait Census {
     fn is_alive(&self, agent: AgentId) -> bool;
     /// Dooms an agent. False if it was dead or doomed before.
     fn doom(&mut self, agent: AgentId) -> bool;
+    /// Hears that the world has no dynamics.
+    fn stand_still(&mut self) {}
+}
+
+/// The census of a reaction that is only tried out.
+#[derive(Default)]
+pub(crate) struct Trial {
+    pub stands_still: bool,
+}
+
+impl Census for Trial {
+    fn is_alive(&self, _: AgentId) -> bool {
+        false
+    }
+
+    fn doom(&mut self, _: AgentId) -> bool {
+        false
+    }
+
+    fn stand_still(&mut self) {
+        self.stands_still = true;
+    }
 }
 
 /// What a world can do beside changing itself.
@@ -226,6 +251,12 @@ impl<W: World> Reaction<'_, W> {
     #[inline]
     pub fn rng(&mut self) -> &mut Rng {
         &mut self.chance.rng
+    }
+
+    /// In `evolve`, says that the world has no dynamics, and so needs no entry in the schedule.
+    #[doc(hidden)]
+    pub fn stand_still(&mut self) {
+        self.census.stand_still();
     }
 
     /// Whether an agent lives, and has not been killed in this commit.

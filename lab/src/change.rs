@@ -1,9 +1,11 @@
 //! Changes to a run under way. Each is data, so that the log of interventions can hold it whole.
 
 use crate::output::number;
+use rolecall_activators::Conflict;
 use rolecall_hosts::Program;
+use rolecall_input::find;
 use rolecall_kernel::{AgentId, Time};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// The version of each line of `interventions.jsonl`, and of the `run.json` that repeats them.
@@ -30,6 +32,30 @@ pub enum Change {
     Recover(u32),
     /// Takes all randomness from now on from this seed.
     Reseed(u64),
+    /// Makes a bridge give its outside process up. It is logged when that process falls silent.
+    Disconnect(AgentId),
+}
+
+impl Change {
+    /// With this conflict rule spelt out wherever `buffered` stands without one.
+    pub(crate) fn with_default_rule(mut self, rule: Conflict) -> Self {
+        let setting = match &mut self {
+            Self::Activator(setting) => Some(setting),
+            Self::Launch(_, cohort) | Self::Inject(_, Some(cohort)) => cohort.activator.as_mut(),
+            _ => None,
+        };
+        let is_bare = |setting: &&mut String| {
+            let policy = setting.split_once('=').map_or(&setting[..], |(_, policy)| policy);
+            find(policy, &["buffered", "simultaneous"]).is_some()
+        };
+        setting.filter(is_bare).into_iter().for_each(|it| *it += &format!(":{}", rule.name()));
+        self
+    }
+}
+
+/// In what is stored, `buffered` without a rule has the rule `first`.
+fn stored_change<'de, D: Deserializer<'de>>(from: D) -> Result<Change, D::Error> {
+    Change::deserialize(from).map(|change| change.with_default_rule(Conflict::First))
 }
 
 /// Which agents to launch.
@@ -83,8 +109,9 @@ pub(crate) struct Intervention {
     format: u32,
     time: Value,
     pub ticks: Time,
+    #[serde(deserialize_with = "stored_change")]
     pub change: Change,
-    /// Why it was undone. It has used up identities, so a replay must try it too.
+    /// Why it was undone. Guests' code may have run before that, so a replay tries it too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refused: Option<String>,
 }

@@ -5,7 +5,7 @@
 
 use crate::{change::Intervention, output::newer, recipe::Recipe};
 use rolecall_input::InputError;
-use rolecall_kernel::{Result, Time};
+use rolecall_kernel::{Result, Supplement, Time};
 use serde::{Deserialize, Serialize};
 use std::{
     fmt::Display,
@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 const PREAMBLE: usize = MAGIC.len() + 4 + 8 + 8 + 16;
 const MAX_BYTES: u64 = 16 << 30;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub ticks: Time,
     pub digest: String,
@@ -29,6 +29,14 @@ pub(crate) struct Header {
     pub origin: Recipe,
     pub interventions: Vec<Intervention>,
     pub present: Recipe,
+    #[serde(default)]
+    pub supplement: Supplement,
+    /// Whether it is resumed by replaying its history: from the start, or else from `base`, whose
+    /// state the file then holds.
+    #[serde(default)]
+    pub replayed: bool,
+    #[serde(default)]
+    pub base: Option<Box<Header>>,
 }
 
 #[derive(Debug)]

@@ -1,76 +1,66 @@
 //! A run under way: its state, what has been done to it, and what is still to be done to it.
 
 mod change;
+mod saving;
 
 use crate::{
-    Report, Run,
-    change::Intervention,
-    checkpoint::{self, Header},
-    output::write_whole,
-    recipe::Recipe,
+    Change, Report, Run, change::Intervention, checkpoint::Checkpoint, recipe::Recipe,
     simulation::Simulation,
 };
-use anyhow::{Context, ensure};
-use futures::executor::block_on;
 use rolecall_input::InputError;
-use rolecall_kernel::{Kernel, Result, Time, shield};
+use rolecall_kernel::{Digest, Kernel, Result, Time, shield};
 use std::{
     collections::VecDeque,
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::runtime::Handle;
-use tracing::subscriber::{NoSubscriber, with_default};
 
 pub(crate) struct Course {
     /// With the seed, the parameters and the schedule as they now are.
     pub run: Run,
     /// With those of the start, once they have changed.
     origin: Option<Recipe>,
+    /// The stored state that it has gone on from, if any.
+    base: Option<Arc<Checkpoint>>,
     pub simulation: Box<dyn Simulation>,
     pub history: Vec<Intervention>,
     script: VecDeque<Intervention>,
     is_repeatable: bool,
     runtime: Handle,
-    /// The time spent on saving.
+    /// The time spent on saving and concluding.
     pub aside: Duration,
-}
-
-/// Sets a run up, and puts a saved state in the place of that.
-fn restore(run: &Run, kernel: &Kernel, state: &[u8], digest: &str) -> Result<Box<dyn Simulation>> {
-    // What the set-up logs was logged when the run began.
-    let mut simulation = with_default(NoSubscriber::new(), || shield(|| run.build(kernel)))?;
-    let restored = shield(|| {
-        simulation.restore(state)?;
-        ensure!(
-            simulation.digest()?.to_string() == digest,
-            "its state reads back with another digest"
-        );
-        Ok(())
-    });
-    restored.inspect_err(|_| simulation.abandon())?;
-    Ok(simulation)
+    /// Once it is concluded: its digest before that, and why it could not be saved then.
+    last_digest: Option<Digest>,
+    pub unsaved: Option<anyhow::Error>,
 }
 
 impl Course {
+    fn new(mut run: Run, simulation: Box<dyn Simulation>, runtime: &Handle) -> Self {
+        Self {
+            script: std::mem::take(&mut run.script).into(),
+            is_repeatable: run.is_repeatable(),
+            run,
+            origin: None,
+            base: None,
+            simulation,
+            history: Vec::new(),
+            runtime: runtime.clone(),
+            aside: Duration::ZERO,
+            last_digest: None,
+            unsaved: None,
+        }
+    }
+
     /// Sets a run up, or restores and forks it.
     pub fn begin(run: &Run, kernel: &Kernel, runtime: &Handle) -> Result<Self> {
-        let (mut run, mut origin, mut history) = (run.clone(), None, Vec::new());
-        let (past, mut is_repeatable) = (run.past.take(), run.is_repeatable());
-        let simulation = match &past {
-            None => shield(|| run.build(kernel))?,
-            Some(past) => {
-                let Header { digest, interventions, repeatable, .. } = &past.header;
-                (history, is_repeatable) = (interventions.clone(), *repeatable);
-                origin = Some(past.header.origin.clone());
-                restore(&run, kernel, &past.state, digest).map_err(|error| past.misfit(error))?
-            }
+        let mut run = run.clone();
+        let Some(past) = run.past.take() else {
+            let simulation = shield(|| run.build(kernel))?;
+            return Ok(Self::new(run, simulation, runtime));
         };
-        let (script, runtime) = (std::mem::take(&mut run.script).into(), runtime.clone());
-        let aside = Duration::ZERO;
-        let mut it =
-            Self { run, origin, simulation, history, script, is_repeatable, runtime, aside };
-        past.map_or(Ok(()), |_| it.catch_up())?;
-        Ok(it)
+        let mut course = Self::resume(run, past, kernel, runtime)?;
+        course.catch_up().map(|()| course)
     }
 
     pub fn now(&self) -> Time {
@@ -91,7 +81,7 @@ impl Course {
     pub fn catch_up(&mut self) -> Result {
         let now = self.now();
         while let Some(next) = self.script.pop_front_if(|it| it.ticks <= now) {
-            self.simulation.run_while(now, &|_| true)?;
+            self.advance(now, &|_| true)?;
             match self.change(&next.change) {
                 Err(error) if next.refused.is_none() => return Err(error),
                 _ => {}
@@ -109,7 +99,7 @@ impl Course {
             let save = self.run.save_every.map(|every| self.now().next_beat(every, Time::ZERO));
             let stops = save.into_iter().chain(self.script.front().map(|it| it.ticks));
             let target = stops.fold(until, Time::min);
-            self.simulation.run_while(target, goes_on)?;
+            self.advance(target, goes_on)?;
             let now = self.now();
             if Some(now) == save
                 && now < self.run.until
@@ -125,6 +115,56 @@ impl Course {
         }
     }
 
+    /// Runs the simulation, and gives an activator to each role that comes to need one.
+    fn advance(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result {
+        loop {
+            self.simulation.run_while(until, goes_on)?;
+            self.log_lost_bridges();
+            let roles = self.simulation.take_unstepped_roles();
+            if roles.is_empty() {
+                return Ok(());
+            }
+            self.origin.get_or_insert_with(|| self.run.recipe());
+            for role in roles {
+                let (mut timetable, run) = (self.run.timetable.clone(), &self.run);
+                match timetable.adopt(&role, run.model.outline.is_scripted, run.fuses_roles) {
+                    Some(position) => {
+                        self.simulation.fuse(position, &role)?;
+                        self.run.timetable = timetable;
+                    }
+                    None => self.reschedule(timetable)?,
+                }
+            }
+        }
+    }
+
+    fn log_lost_bridges(&mut self) {
+        for (time, bridge) in self.simulation.lost_bridges() {
+            if self.history.iter().all(|it| it.change != Change::Disconnect(bridge)) {
+                self.history.push(Intervention::new(time, Change::Disconnect(bridge)));
+            }
+        }
+    }
+
+    /// Ends the run for good, so that its last sample sees what its agents' `end` computes. Its digest
+    /// and its checkpoint are those of before, from which a longer run would go on.
+    pub fn conclude(&mut self) -> Result {
+        let (began, aside) = (Instant::now(), self.aside);
+        // An interruption can come before what is due at time 0.
+        if self.run.member.is_none() {
+            self.advance(self.now(), &|_| true)?;
+        }
+        self.last_digest = Some(self.simulation.digest()?);
+        self.unsaved = self.save().err();
+        let finished = self.simulation.finish();
+        self.aside = aside + began.elapsed();
+        finished
+    }
+
+    pub fn is_concluded(&self) -> bool {
+        self.last_digest.is_some()
+    }
+
     /// The run as it began, with its present end.
     pub fn origin(&self) -> Recipe {
         let present = self.run.recipe();
@@ -132,47 +172,19 @@ impl Course {
         Recipe { until: present.until, every: present.every, strict: present.strict, ..origin }
     }
 
-    /// A checkpoint's bytes. They are read back first, so that none is written which cannot be resumed.
-    pub fn checkpoint(&mut self, looks_ahead: bool) -> Result<Vec<u8>> {
-        let (began, kernel) = (Instant::now(), self.run.kernel(&self.runtime));
-        let state = shield(|| self.simulation.save(looks_ahead))?;
-        let digest = self.simulation.digest()?.to_string();
-        let trial = restore(&self.run, &kernel, &state, &digest).map(|mut it| it.abandon());
-        block_on(kernel.shutdown());
-        self.aside += began.elapsed();
-        trial?;
-        let (origin, present, interventions) =
-            (self.origin(), self.run.recipe(), self.history.clone());
-        let (ticks, repeatable) = (self.now(), self.is_repeatable);
-        checkpoint::encode(
-            &Header { ticks, digest, repeatable, origin, interventions, present },
-            &state,
-        )
-    }
-
-    /// Writes the run's checkpoint, if it is to have one.
-    pub fn save(&mut self) -> Result {
-        let Some(path) = self.run.save.clone() else { return Ok(()) };
-        write_whole(&path, &self.checkpoint(false).context("the run cannot be saved")?)
-    }
-
-    /// Refuses a run that is to be saved and cannot be. One that fails to start is left to do so.
-    pub fn try_saving(run: &Run, runtime: &Handle) -> Result<(), InputError> {
-        let kernel = run.kernel(runtime);
-        let begun = with_default(NoSubscriber::new(), || Self::begin(run, &kernel, runtime));
-        let tried = begun.map_or(Ok(()), |mut course| {
-            let tried = course.checkpoint(true).map(drop);
-            course.simulation.abandon();
-            tried
-        });
-        block_on(kernel.shutdown());
-        tried.map_err(|error| InputError::new(format!("the run cannot be saved: {error:#}")))
-    }
-
     pub fn report(&self, ran: Result, elapsed: Duration) -> Report {
-        let report =
-            self.run.report(Some(&*self.simulation), ran, elapsed.saturating_sub(self.aside));
-        Report { repeatable: self.is_repeatable, ..report }
+        let digest = || self.last_digest.clone().map_or_else(|| self.simulation.digest(), Ok);
+        let (digest, elapsed) = (ran.and_then(|()| digest()), elapsed.saturating_sub(self.aside));
+        let disconnections = self.history.iter().filter_map(|it| match it.change {
+            Change::Disconnect(bridge) => Some((it.ticks, bridge)),
+            _ => None,
+        });
+        let disconnections = Vec::from_iter(disconnections);
+        Report {
+            repeatable: self.is_repeatable && disconnections.is_empty(),
+            disconnections,
+            ..self.run.report(Some(&*self.simulation), digest, elapsed)
+        }
     }
 
     /// Each role that is declared, played or followed, as it is spelt.

@@ -1,6 +1,11 @@
 //! Carrying a run out, from opening its files to closing them.
 
-use crate::{Live, Report, Run, Status, course::Course, record::Record, run::on_runtime};
+use crate::{
+    Live, Report, Run, Status,
+    course::Course,
+    record::{Expected, Record},
+    run::on_runtime,
+};
 use futures::executor::block_on;
 use rolecall_input::InputError;
 use rolecall_kernel::{Kernel, Result, Time, shield};
@@ -10,7 +15,7 @@ use std::{
 };
 use tokio::runtime::Handle;
 
-/// Takes the metrics at one time.
+/// Takes the metrics at one time. After an interruption the last time may come twice.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(Time, &[Option<f64>]) -> Result;
 
 impl Run {
@@ -29,15 +34,17 @@ impl Run {
             let kernel = self.kernel(runtime);
             let (resumed, mut record) = self.make_ready(&kernel, runtime)?;
             let begin = || resumed.map_or_else(|| Course::begin(self, &kernel, runtime), Ok);
-            let samples = record.takes_samples();
+            let mut check = self.expected.as_ref().map(Expected::open).transpose()?;
+            let samples = record.takes_samples() || check.is_some();
             let mut sink = |time, values: &[Option<f64>]| {
                 _ = record.sample(time, values).map_err(|error| unwritten.set(error));
-                Ok(())
+                check.iter_mut().try_for_each(|check| check.compare(time, values))
             };
-            let (report, mut course) = self.simulate(begin, samples.then_some(&mut sink), &goes_on);
+            let (mut report, mut course) =
+                self.simulate(begin, samples.then_some(&mut sink), &goes_on);
+            report.parted_at = check.and_then(|check| check.parted_at);
             let traced = record.end_trace();
-            let saved =
-                course.iter_mut().filter(|_| report.digest.is_some()).try_for_each(Course::save);
+            let saved = course.as_mut().and_then(|it| it.unsaved.take()).map_or(Ok(()), Err);
             let recorded = record.summarise(&report, self, course.as_ref());
             drop(course);
             block_on(kernel.shutdown());
@@ -65,10 +72,15 @@ impl Run {
             anyhow::bail!(InputError::new("a run on several nodes cannot be saved or resumed"));
         }
         Record::reserve(self)?;
-        self.save.iter().try_for_each(|_| Course::try_saving(self, runtime))?;
-        let resumed =
+        let mut resumed =
             self.past.as_ref().map(|_| Course::begin(self, kernel, runtime)).transpose()?;
-        Ok((resumed, Record::open(self, kernel)?))
+        if self.save.is_some() {
+            resumed
+                .as_mut()
+                .map_or_else(|| Course::try_saving(self, runtime), Course::check_savable)?;
+        }
+        let record = Record::open(self, resumed.as_ref(), kernel)?;
+        Ok((resumed, record))
     }
 
     /// Sets it up on a thread of its own, paused, to be watched and changed as it goes.
@@ -89,17 +101,19 @@ impl Run {
         let (began, mut course, mut aside) = (Instant::now(), None, Duration::ZERO);
         let ran = shield(|| {
             let course: &mut Course = course.insert(begin()?);
-            let (mut due, mut sampled) =
-                (if sink.is_some() { course.now() } else { self.until }, None);
+            let mut due = if sink.is_some() { course.now() } else { self.until };
             loop {
                 course.run_while(due, goes_on)?;
-                let (now, paused) = (course.now(), Instant::now());
-                if let Some(sink) = sink.as_mut().filter(|_| sampled.replace(now) != Some(now)) {
-                    sink(now, &course.simulation.metrics()?)?;
+                let now = course.now();
+                let is_over = now == self.until || !goes_on(now);
+                if is_over {
+                    course.catch_up().and_then(|()| course.conclude())?;
                 }
+                let paused = Instant::now();
+                sink.iter_mut().try_for_each(|sink| sink(now, &course.simulation.metrics()?))?;
                 aside += paused.elapsed();
-                if now == self.until || !goes_on(now) {
-                    return course.catch_up();
+                if is_over {
+                    return Ok(());
                 }
                 due = now.next_beat(self.every, Time::ZERO).min(self.until);
             }
@@ -107,7 +121,7 @@ impl Run {
         let elapsed = began.elapsed().saturating_sub(aside);
         let report = match &course {
             Some(course) => course.report(ran, elapsed),
-            None => self.report(None, ran, elapsed),
+            None => self.report(None, Err(ran.expect_err("it did not begin")), elapsed),
         };
         (report, course)
     }

@@ -26,7 +26,8 @@ pub trait Model: Sized + Send + Sync + 'static {
     /// Builds the world of one run.
     fn world(&self, rng: &mut Rng) -> Result<Self::World>;
 
-    /// Launches agents beyond those of [`Plan::agents`], after those.
+    /// Launches agents beyond those of [`Plan::agents`], after those. No agent's `start` runs before this
+    /// has returned.
     fn populate(&self, scheduler: &mut Scheduler<Self::World>, rng: &mut Rng) -> Result {
         Ok(())
     }

@@ -112,7 +112,8 @@ pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf
             folder.display()
         )));
     };
-    let (record, mut page) = (read_record(&folder.join(file), *format)?, Page::default());
+    let (mut record, mut page) = (read_record(&folder.join(file), *format)?, Page::default());
+    crate::record::complete(&mut record, folder)?;
     describe(folder, &record, &mut page)?;
 
     let figures =

@@ -41,6 +41,8 @@ pub(crate) struct Outline {
     pub seconds: bool,
     pub can_divide: bool,
     pub is_coupled: bool,
+    /// Whether a file declares it. The order of its roles then means nothing.
+    pub is_scripted: bool,
     /// Policies by name, with why each makes no sense.
     pub refusals: Vec<(String, String)>,
     pub system: Option<System>,
@@ -58,6 +60,8 @@ pub struct Plan<W: OpenWorld> {
     pub(crate) natives: Vec<Native<W>>,
     /// Each with the role and the state that the model gives its agents.
     pub(crate) programs: Vec<(Program, RoleId, serde_json::Value)>,
+    /// Each metric of a field of guests' state, with the role and the field.
+    pub(crate) measured_fields: Vec<(String, RoleId, String)>,
     pub(crate) adjustments: Vec<(String, Adjust<W>)>,
     pub(crate) draw: Draw<W>,
     pub(crate) place: Option<Place<W>>,
@@ -77,6 +81,7 @@ impl<W: OpenWorld> Plan<W> {
             seconds: false,
             can_divide: false,
             is_coupled: false,
+            is_scripted: false,
             refusals,
             system: None,
         };
@@ -91,6 +96,7 @@ impl<W: OpenWorld> Plan<W> {
             expectations: Vec::new(),
             natives,
             programs,
+            measured_fields: Vec::new(),
             adjustments,
             draw,
             place: None,

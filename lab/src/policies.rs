@@ -1,4 +1,4 @@
-//! Policies as users spell them: `shuffled`, `buffered:random`, `poisson:2`.
+//! Policies as users spell them: `shuffled`, `buffered:first`, `poisson:2`.
 
 use rolecall_activators::{Conflict, Policy};
 use rolecall_input::{Given, Result, find};

@@ -26,6 +26,9 @@ pub(crate) struct Recipe {
     pub files: Map<String, Value>,
     pub source: Option<SourceFile>,
     pub schedule: Value,
+    /// Whether roles that come to have one policy are one population.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fuses_roles: bool,
 }
 
 impl Recipe {

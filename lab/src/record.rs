@@ -1,5 +1,11 @@
 //! The files of one run, from before its first step to after its last.
 
+mod expected;
+mod samples;
+
+pub(crate) use expected::Expected;
+pub(crate) use samples::read_samples;
+
 use crate::{
     Report, Run,
     change::{FORMAT, Intervention},
@@ -10,16 +16,57 @@ use anyhow::Context;
 use futures::executor::block_on;
 use rolecall_kernel::{Kernel, Result, Time};
 use rolecall_observers::{Filter, Tracer};
-use serde_json::json;
-use std::{fs::File, io::Write, path::PathBuf};
+use serde_json::{Value, json};
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// The status in the record of a run that is under way, or was killed.
+const UNFINISHED: &str = "unfinished";
 
 pub(crate) struct Record {
     summary: Option<PathBuf>,
     table: Option<Table>,
+    /// The time of the table's last row, and its length in bytes.
+    last_row: Option<(Time, u64)>,
     /// Made at the first intervention.
     log: Option<(PathBuf, Option<File>)>,
     logged: usize,
     tracer: Option<(PathBuf, Tracer)>,
+}
+
+/// The content of `run.json`.
+fn describe(report: &Report, run: &Run, course: Option<&Course>) -> Value {
+    let mut record = json!({"format": FORMAT});
+    output::add_fields(&mut record, report.to_json());
+    (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
+    course.map_or_else(|| run.recipe(), Course::origin).add_to(&mut record);
+    record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
+    record["concluded"] = course.is_some_and(Course::is_concluded).into();
+    record["interventions"] = json!(course.map_or(&[][..], |course| &course.history));
+    record
+}
+
+/// Brings the record of a run that did not finish up to the last that it wrote into its other files.
+pub(crate) fn complete(record: &mut Value, folder: &Path) -> Result {
+    if record["status"] != UNFINISHED {
+        return Ok(());
+    }
+    let (ticks, values) =
+        read_samples(&folder.join("metrics.csv"))?.last().transpose()?.unwrap_or_default();
+    (record["ticks"], record["time"]) = (json!(ticks), output::number(ticks.as_f64()));
+    let metrics = record["metrics"].as_object_mut().into_iter().flat_map(|it| it.values_mut());
+    metrics.zip(values).for_each(|(metric, value)| *metric = output::tidy(json!(value)));
+    let log = fs::read_to_string(folder.join("interventions.jsonl")).unwrap_or_default();
+    let mut changes = Vec::from_iter(log.lines().map_while(|line| line.parse::<Value>().ok()));
+    let planned = record["interventions"].as_array().into_iter().flatten();
+    changes.extend(planned.skip(changes.len()).cloned());
+    changes.retain(|change| change["ticks"].as_u64() <= Some(ticks.ticks()));
+    record["interventions"] = changes.into();
+    Ok(())
 }
 
 impl Record {
@@ -33,7 +80,8 @@ impl Record {
         Ok(output::reserve(&paths, run.force)?)
     }
 
-    pub fn open(run: &Run, kernel: &Kernel) -> Result<Self> {
+    /// The record that it writes at once lets a run that is killed be replayed and reported.
+    pub fn open(run: &Run, resumed: Option<&Course>, kernel: &Kernel) -> Result<Self> {
         let [summary, series, log] = ["run.json", "metrics.csv", "interventions.jsonl"]
             .map(|name| run.out.as_ref().map(|folder| folder.join(name)));
         let trace = |path: PathBuf| {
@@ -45,17 +93,35 @@ impl Record {
         output::remove(run.out.iter().flat_map(|folder| output::result_paths(folder)))?;
         let columns = || std::iter::once("time").chain(run.metric_names());
         let table = series.map(|path| Table::create(&path, columns())).transpose()?;
+        if let Some(path) = &summary {
+            let report = run.report(None, Err(anyhow::anyhow!(UNFINISHED)), Duration::ZERO);
+            let mut record = describe(&report, run, resumed);
+            record.as_object_mut().map(|fields| fields.shift_remove("error"));
+            record["status"] = UNFINISHED.into();
+            if resumed.is_none() {
+                record["interventions"] = json!(run.script);
+            }
+            output::write_json(path, &record)?;
+        }
         let log = log.map(|path| (path, None));
-        Ok(Self { summary, table, log, logged: 0, tracer })
+        Ok(Self { summary, table, last_row: None, log, logged: 0, tracer })
     }
 
     pub fn takes_samples(&self) -> bool {
         self.table.is_some()
     }
 
+    /// A second sample of one time takes the place of the first.
     pub fn sample(&mut self, time: Time, values: &[Option<f64>]) -> Result {
         let Some(table) = &mut self.table else { return Ok(()) };
-        table.row(std::iter::once(time.to_string()).chain(values.iter().copied().map(number_cell)))
+        let cells =
+            std::iter::once(time.to_string()).chain(values.iter().copied().map(number_cell));
+        let cells = Vec::from_iter(cells);
+        let length = cells.iter().map(|cell| cell.len() as u64 + 1).sum();
+        let earlier = self.last_row.replace((time, length));
+        earlier.filter(|it| it.0 == time).map_or(Ok(()), |(_, length)| table.cut(length))?;
+        table.row(cells)?;
+        earlier.map_or_else(|| table.flush(), |_| Ok(()))
     }
 
     pub fn flush(&mut self) -> Result {
@@ -84,12 +150,7 @@ impl Record {
             return Ok(());
         };
         let flushed = table.flush();
-        let mut record = json!({"format": FORMAT});
-        output::add_fields(&mut record, report.to_json());
-        (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
-        course.map_or_else(|| run.recipe(), Course::origin).add_to(&mut record);
-        record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
-        record["interventions"] = json!(history);
+        let record = describe(report, run, course);
         flushed.and(output::write_json(path, &record))?;
         table.finish(&record)?;
         if let Some(course) = course.filter(|_| run.wants_agents) {

@@ -6,10 +6,12 @@ use crate::{
     change::Intervention,
     output::{read_record, shell},
     recipe::Recipe,
+    record::{Expected, complete},
 };
 use rolecall_input::InputError;
 use rolecall_kernel::Time;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use std::path::Path;
 
 /// What `run.json` says.
@@ -19,8 +21,28 @@ pub(crate) struct Recorded {
     pub recipe: Recipe,
     pub ticks: Time,
     pub digest: Option<String>,
+    pub digest_omits: Vec<String>,
+    pub status: String,
+    pub metrics: Map<String, Value>,
+    /// False if the metrics were taken before the agents' `end`.
+    pub concluded: Option<bool>,
     pub repeatable: bool,
     pub interventions: Vec<Intervention>,
+}
+
+impl Recorded {
+    fn is_unfinished(&self) -> bool {
+        self.digest.is_none() && self.status != "failed"
+    }
+
+    fn other_version(&self) -> Option<String> {
+        let (theirs, ours) = (&*self.recipe.version, env!("CARGO_PKG_VERSION"));
+        let numbers = |it: &str| Vec::from_iter(it.split('.').map(|it| it.parse::<u32>().ok()));
+        let which = if numbers(theirs) < numbers(ours) { "an earlier" } else { "another" };
+        (theirs != ours).then(|| {
+            format!("the record is from {which} version, {theirs}; CHANGELOG.md lists the results that were corrected since")
+        })
+    }
 }
 
 /// A recorded run, with its interventions.
@@ -35,7 +57,9 @@ impl Replay {
         let folder = folder.as_ref();
         let path = if folder.is_file() { folder.into() } else { folder.join("run.json") };
         let refuse = |why: String| InputError::new(format!("{} {why}", path.display()));
-        let record = read_record(&path, FORMAT)?;
+        let mut record = read_record(&path, FORMAT)?;
+        complete(&mut record, &path.with_file_name(""))
+            .map_err(|it| InputError::new(format!("{it:#}")))?;
         let recorded =
             Recorded::deserialize(&record).map_err(|it| refuse(format!("is damaged: {it}")))?;
         if let Some(nodes @ 2..) = record["nodes"].as_u64() {
@@ -47,14 +71,20 @@ impl Replay {
         let mut run = run.map_err(|error| refuse(format!("does not fit this program: {error}")))?;
         (run.until, run.script) = (recorded.ticks, recorded.interventions.clone());
         run.command = shell(["rolecall", "replay", &folder.to_string_lossy()]);
+        let table = path.with_file_name("metrics.csv");
+        if (recorded.is_unfinished() || !recorded.digest_omits.is_empty()) && table.exists() {
+            let number = |name: &String| run.metric_names().position(|other| other == name);
+            let metrics = recorded.metrics.keys().map(number).collect();
+            let skipped = run.script.iter().map(|it| it.ticks).chain([run.until]).collect();
+            run.expected = Some(Expected { table, metrics, skipped });
+        }
         if !recorded.repeatable {
             run.notes.push(
                 "the recorded run used the policy `free` or an outside process, so it cannot be expected to repeat"
                     .into(),
             );
-        } else if recorded.recipe.version != env!("CARGO_PKG_VERSION") {
-            run.notes.push(format!("the run was recorded by version {}", recorded.recipe.version));
         }
+        run.notes.extend(recorded.other_version());
         Ok(Self { run, recorded })
     }
 
@@ -63,13 +93,43 @@ impl Replay {
         self.run.clone()
     }
 
-    /// The recorded digest, unless that run failed.
+    /// The recorded digest, unless that run failed or was killed.
     pub fn digest(&self) -> Option<&str> {
         self.recorded.digest.as_deref()
     }
 
     /// Whether a report is of the same end as the record.
     pub fn matches(&self, report: &Report) -> bool {
-        (report.time, &report.digest) == (self.recorded.ticks, &self.recorded.digest)
+        self.verdict(report).is_ok()
+    }
+
+    /// A sentence on what a report has in common with the record, or else on how it differs.
+    pub fn verdict(&self, report: &Report) -> Result<String, String> {
+        let (recorded, checked_samples) = (&self.recorded, self.run.expected.is_some());
+        let metric = report.metrics.iter().find_map(|(name, ours)| {
+            let theirs = recorded.metrics.get(name).filter(|it| it.as_f64() != *ours)?;
+            Some(format!("`{name}` ends at {}, and the record has {theirs}", Value::from(*ours)))
+        });
+        let [ours, theirs] = [&report.digest, &recorded.digest].map(|it| it.as_deref());
+        let is_same = if recorded.is_unfinished() { ours.is_some() } else { ours == theirs };
+        let difference = if !is_same || report.time != recorded.ticks {
+            let [ours, theirs] = [ours, theirs].map(|it| it.unwrap_or("none"));
+            format!("the digest differs: it is {ours}, and the record has {theirs}")
+        } else if let Some(time) = report.parted_at {
+            format!("the metrics at time {time} differ from the record's")
+        } else if let Some(metric) = metric.filter(|_| recorded.concluded != Some(false)) {
+            metric
+        } else if recorded.is_unfinished() {
+            return Ok("Its samples are the record's. That run did not finish, so it has no digest to check.".into());
+        } else if recorded.digest_omits.is_empty() {
+            return Ok("It ends as the record does.".into());
+        } else {
+            return Ok(format!(
+                "Its digest and {} are the record's. The state of {} is not registered, and was not compared.",
+                if checked_samples { "all its samples" } else { "its last metrics" },
+                recorded.digest_omits.join(", ")
+            ));
+        };
+        Err(Vec::from_iter([difference].into_iter().chain(recorded.other_version())).join("; "))
     }
 }

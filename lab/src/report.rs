@@ -1,7 +1,7 @@
 //! What came of one run.
 
 use crate::output::{number, tidy};
-use rolecall_kernel::{Failure, Tally, Time};
+use rolecall_kernel::{AgentId, Failure, Tally, Time};
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
@@ -56,11 +56,17 @@ pub struct Report {
     pub metrics: Vec<(String, Option<f64>)>,
     /// The counts of its agents' mail.
     pub mail: Tally,
+    /// When the first dead letter came about, between whom, and why.
+    pub first_dead_letter: Option<String>,
+    /// Each bridge that lost its outside process, with the time.
+    pub disconnections: Vec<(Time, AgentId)>,
+    /// In a replay, the first time at which a sample differed from the record's.
+    pub(crate) parted_at: Option<Time>,
     /// The number of turns.
     pub turns: u64,
     /// The number of influences that lost a conflict.
     pub conflicts: u64,
-    /// How many guests were removed for failing.
+    /// How many injected guests were removed for failing.
     pub removals: u64,
     /// The latest hundred of those.
     pub removed: Vec<Failure>,
@@ -91,6 +97,13 @@ impl Report {
             "turns": self.turns,
             "conflicts": self.conflicts,
         });
+        if let Some(letter) = &self.first_dead_letter {
+            report["first_dead_letter"] = json!(letter);
+        }
+        if !self.disconnections.is_empty() {
+            let loss = |(time, bridge): &(Time, AgentId)| json!({"time": number(time.as_f64()), "bridge": bridge});
+            report["disconnections"] = self.disconnections.iter().map(loss).collect();
+        }
         if self.removals > 0 {
             report["removals"] = self.removals.into();
             report["removed"] = self.removed.iter().map(ToString::to_string).collect();

@@ -8,12 +8,13 @@ use crate::{
     checkpoint::Checkpoint,
     policies::Policies,
     recipe::Recipe,
+    record::Expected,
     scenario::Source,
     simulation::{Counts, Link, Membership, Prepare, Prepared, Simulation, Terms},
     timetable::{Editor, Timetable},
 };
 use rolecall_input::{Given, InputError};
-use rolecall_kernel::{Kernel, OnFailure, Result, Time};
+use rolecall_kernel::{Digest, Kernel, OnFailure, Result, Time};
 use rolecall_sos::System;
 use std::{
     path::{Path, PathBuf},
@@ -38,12 +39,18 @@ pub struct Run {
     pub(crate) command: String,
     /// The checkpoint that it goes on from, and the changes that it is to undergo.
     pub(crate) past: Option<Arc<Checkpoint>>,
+    /// The run that leads up to that checkpoint, if it must be replayed.
+    pub(crate) lead_up: Option<Arc<Run>>,
+    /// The samples that it should repeat.
+    pub(crate) expected: Option<Expected>,
+    /// Whether roles with one policy are one population, as nobody has chosen an order.
+    pub(crate) fuses_roles: bool,
     pub(crate) member: Option<Membership>,
     pub(crate) script: Vec<Intervention>,
     pub(crate) seed: u64,
     pub(crate) until: Time,
     pub(crate) every: Time,
-    threads: usize,
+    pub(crate) threads: usize,
     pub(crate) on_guest_failure: OnFailure,
     pub(crate) out: Option<PathBuf>,
     pub(crate) trace: Option<PathBuf>,
@@ -73,6 +80,10 @@ impl Run {
         for (roles, policy) in &scenario.activators {
             editor.set(roles.as_ref(), policy)?;
         }
+        let fuses_roles = outline.is_scripted && scenario.schedule.is_empty();
+        if fuses_roles {
+            editor.timetable.fuse_alike();
+        }
         editor.check()?;
         let Scenario { seed, until, every, .. } = scenario;
         Ok(Self {
@@ -83,6 +94,9 @@ impl Run {
             notes: editor.notes,
             command: scenario.command("run", &[]),
             past: None,
+            lead_up: None,
+            expected: None,
+            fuses_roles,
             member: None,
             script: Vec::new(),
             model: Arc::new(model),
@@ -137,7 +151,7 @@ impl Run {
         Self { force: true, ..self }
     }
 
-    /// Makes the run fail when a guest does, where that guest would be removed.
+    /// Makes the run fail when an injected guest does, where that guest would be removed.
     pub fn strict(self) -> Self {
         Self { on_guest_failure: OnFailure::Stop, ..self }
     }
@@ -247,17 +261,14 @@ impl Run {
         model.blueprint.build(kernel, terms)
     }
 
-    /// `ran` is an error if there is no `state`.
+    /// `digest` is the run's error if it failed, as it has if there is no `state`.
     pub(crate) fn report(
         &self,
         state: Option<&dyn Simulation>,
-        ran: Result,
+        digest: Result<Digest>,
         elapsed: Duration,
     ) -> Report {
-        let ended = ran.and_then(|()| {
-            let state = state.expect("it ran");
-            Ok((state.metrics()?, state.digest()?))
-        });
+        let ended = digest.and_then(|digest| Ok((state.expect("it ran").metrics()?, digest)));
         let time = state.map_or(Time::ZERO, |state| state.now());
         let (status, (values, digest)) = match ended {
             Ok(end) if time == self.until => (Status::Done, Some(end).unzip()),
@@ -265,7 +276,7 @@ impl Run {
             Err(error) => (Status::Failed(format!("{error:#}")), (None, None)),
         };
         let values = values.into_iter().flatten().chain(std::iter::repeat(None));
-        let Counts { mail, turns, conflicts, removals, removed } =
+        let Counts { mail, first_dead_letter, turns, conflicts, removals, removed } =
             state.map(|it| it.counts()).unwrap_or_default();
         Report {
             model: self.model.name.clone(),
@@ -279,6 +290,9 @@ impl Run {
             elapsed,
             metrics: self.metric_names().map(String::from).zip(values).collect(),
             mail,
+            first_dead_letter,
+            disconnections: Vec::new(),
+            parted_at: None,
             turns,
             conflicts,
             removals,

@@ -2,6 +2,7 @@
 
 mod habitat;
 mod mark;
+mod metric;
 mod read;
 
 use crate::{
@@ -10,13 +11,12 @@ use crate::{
     simulation::{self, Prepared},
 };
 use habitat::{Habitat, Layer, Rates, Terrain};
-use read::{Declared, Measure, Values};
+use read::{Declared, Of, Values};
 use rolecall_activators::{Activator, Entry, Policy};
-use rolecall_hosts::{Guest, Guests, Program};
+use rolecall_hosts::{Guests, Program};
 use rolecall_input::{Given, InputError, Node};
 use rolecall_kernel::{Data, Result, Rng, Role};
-use rolecall_observers::Probe;
-use rolecall_scheduler::{Scheduler, View};
+use rolecall_scheduler::Scheduler;
 use serde_json::Value;
 
 /// The file as it was read. Numbers in it may be the names of parameters.
@@ -42,31 +42,6 @@ impl Script {
     }
 }
 
-fn probe(measure: Measure) -> Probe<Habitat> {
-    Probe::new(move |view: &View<Habitat>| {
-        let values: Vec<f64> = match &measure.of {
-            read::Of::Players(role) => return Some(view.count(*role) as f64),
-            read::Of::Field(number) => view.world().layers[*number].field.values().into(),
-            read::Of::State(role, field) => {
-                let players = || view.agents::<Guest<Habitat>>(*role);
-                let first = players().find(|it| it.number(field).is_some());
-                // A field that no player has is more likely misspelt than zero.
-                (first.is_some() || view.count(*role) == 0).then_some(())?;
-                // In Luau a flag that was never set is false.
-                let unset = first.filter(|it| it.state()[field].is_boolean()).map(|_| 0.0);
-                players().filter_map(|it| it.number(field).or(unset)).collect()
-            }
-        };
-        let sum = values.iter().fold(0.0, |sum, value| sum + value);
-        match measure.fold {
-            "sum" => Some(sum),
-            "mean" => Some(sum / values.len() as f64),
-            "min" => values.into_iter().reduce(f64::min),
-            _ => values.into_iter().reduce(f64::max),
-        }
-    })
-}
-
 fn launch(
     name: &str,
     role: Role<Data>,
@@ -90,6 +65,7 @@ impl Model for Declared {
 
     fn declare(&self, plan: &mut Plan<Habitat>) {
         plan.register::<Habitat>("habitat");
+        plan.outline.is_scripted = true;
         for (number, name) in self.roles.iter().enumerate() {
             let role = plan.role_named::<Data>(name).expect("it was checked when it was read");
             if number < self.stepped {
@@ -106,7 +82,10 @@ impl Model for Declared {
             plan.schedule(Entry::evolve());
         }
         for (name, help, measure) in &self.metrics {
-            plan.metric(name, help, probe(measure.clone()));
+            plan.metric(name, help, metric::probe(measure.clone()));
+            if let Of::State(role, field) = &measure.of {
+                plan.measured_fields.push((name.clone(), role.id(), field.clone()));
+            }
         }
         for param in &self.live {
             let rates = Vec::from_iter(self.fields.iter().map(|(.., rates)| *rates));

@@ -3,6 +3,7 @@
 mod changes;
 mod lock_step;
 mod looks;
+mod measured;
 mod saving;
 
 pub(crate) use changes::{Changes, Refused};
@@ -13,12 +14,16 @@ pub(crate) use looks::Looks;
 pub(crate) use saving::Saving;
 
 use crate::{
-    Model, Params, Plan, params::Setting, plan::Outline, recipe::SourceFile, timetable::Timetable,
+    Metric, Model, Params, Plan, params::Setting, plan::Outline, recipe::SourceFile,
+    timetable::Timetable,
 };
 use anyhow::{Context, ensure};
-use rolecall_hosts::{Guest, Guests, OpenWorld};
+use rolecall_hosts::{Bridge, Guest, Guests, OpenWorld};
 use rolecall_input::{InputError, unknown};
-use rolecall_kernel::{Data, Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield};
+use rolecall_kernel::{
+    AgentId, Data, Digest, Failure, Kernel, OnFailure, Result, Rng, Tally, Time, shield,
+};
+use rolecall_observers::Probe;
 use rolecall_scheduler::Scheduler;
 use std::{any::Any, collections::BTreeMap, sync::Arc};
 
@@ -116,6 +121,8 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
         stage.expect_agents::<Guest<M::World>>(());
         stage.expect_answer::<Data, Data>();
         stage.expect_answers::<Data, Data>();
+        stage.steps_everybody = true;
+        stage.begin_set_up();
         let mut run = Running {
             scheduler,
             guests,
@@ -126,7 +133,8 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
         };
         run.brief_guests(terms.setting)?;
         let Running { scheduler, guests, plan, .. } = &mut run;
-        plan.programs.iter().try_for_each(|(program, ..)| guests.inject(program))?;
+        plan.measured_fields.iter().for_each(|(_, role, field)| guests.seek(*role, field));
+        plan.programs.iter().try_for_each(|(program, ..)| guests.declare(program))?;
         for (number, (name, launch)) in plan.launches.iter().enumerate() {
             let earlier = plan.launches[..number].iter().filter(|(other, _)| other == name).count();
             let rng = &mut streams.named("agents").named(name).numbered(earlier as u64);
@@ -134,6 +142,14 @@ impl<M: Model> Blueprint for (M, Arc<Plan<M::World>>) {
                 .with_context(|| format!("a `{name}` cannot be launched"))?;
         }
         model.populate(scheduler, &mut streams.named("populate"))?;
+        let stage = scheduler.parts().0;
+        stage.end_set_up(plan.outline.is_scripted)?;
+        ensure!(
+            terms.timetable.evolves()
+                || Timetable::of(&plan.entries, &plan.outline)?.evolves()
+                || !stage.has_dynamics(),
+            "the world has an `evolve` that would never run; add `plan.schedule(Entry::evolve())`"
+        );
         terms.member.into_iter().try_for_each(|member| run.divide(member))?;
         Ok(Box::new(run))
     }
@@ -168,6 +184,7 @@ impl<W: OpenWorld> Running<W> {
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Counts {
     pub mail: Tally,
+    pub first_dead_letter: Option<String>,
     pub turns: u64,
     pub conflicts: u64,
     pub removals: u64,
@@ -175,7 +192,13 @@ pub(crate) struct Counts {
 }
 
 pub(crate) trait Simulation: Looks + Changes + Saving + Send {
+    /// It ends early if there are unstepped roles.
     fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result;
+    fn take_unstepped_roles(&mut self) -> Vec<String>;
+    /// Each bridge that has given its process up, with the time.
+    fn lost_bridges(&mut self) -> Vec<(Time, AgentId)>;
+    /// Calls every agent's `end`. It can only be looked at afterwards.
+    fn finish(&mut self) -> Result;
     fn next_due(&mut self) -> Result<Option<Time>, Failure>;
     fn now(&self) -> Time;
     fn metrics(&self) -> Result<Vec<Option<f64>>>;
@@ -192,6 +215,21 @@ impl<W: OpenWorld> Simulation for Running<W> {
         }
     }
 
+    fn take_unstepped_roles(&mut self) -> Vec<String> {
+        let roles = std::mem::take(self.scheduler.parts().0.unstepped_roles());
+        roles.into_iter().map(|role| self.scheduler.kernel().role_name(role).to_string()).collect()
+    }
+
+    fn lost_bridges(&mut self) -> Vec<(Time, AgentId)> {
+        let bridges = self.scheduler.parts().0.agents_of::<Bridge<W>>();
+        bridges.filter_map(|(agent, bridge)| Some((bridge.lost_at()?, agent))).collect()
+    }
+
+    fn finish(&mut self) -> Result {
+        self.scheduler.parts().0.finish()?;
+        self.check_measured_fields()
+    }
+
     fn next_due(&mut self) -> Result<Option<Time>, Failure> {
         self.scheduler.next_due()
     }
@@ -202,8 +240,11 @@ impl<W: OpenWorld> Simulation for Running<W> {
 
     fn metrics(&self) -> Result<Vec<Option<f64>>> {
         let view = self.scheduler.view();
-        let read = || Ok(self.plan.probes.iter().map(|probe| probe.read(&view)).collect());
-        shield(read).with_context(|| format!("at time {}, a metric", self.now()))
+        let read = |(probe, metric): (&Probe<W>, &Metric)| {
+            let value = shield(|| probe.measure(&view));
+            value.with_context(|| format!("at time {}, the metric `{}`", self.now(), metric.name))
+        };
+        self.plan.probes.iter().zip(&self.plan.outline.metrics).map(read).collect()
     }
 
     fn counts(&self) -> Counts {
@@ -213,6 +254,7 @@ impl<W: OpenWorld> Simulation for Running<W> {
         let view = self.scheduler.view();
         Counts {
             mail: view.tally(),
+            first_dead_letter: view.first_dead_letter().map(String::from),
             turns: view.turns(),
             conflicts: view.conflicts(),
             removals: view.removals(),

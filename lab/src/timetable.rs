@@ -4,9 +4,12 @@ mod editor;
 
 pub(crate) use editor::Editor;
 
-use crate::{output::number, plan::Outline};
+use crate::{
+    output::{add_fields, number},
+    plan::Outline,
+};
 use anyhow::Context;
-use rolecall_activators::{Activator, Entry, Policy};
+use rolecall_activators::{Activator, Commit, Conflict, Entry, Policy};
 use rolecall_kernel::{AnyRole, Kernel, Time, World};
 use serde_json::{Value, json};
 
@@ -37,9 +40,20 @@ impl Line {
         if let Work::Nest(_, inner) = &self.work { inner } else { &[] }
     }
 
+    /// Whether both are activators with one policy and one beat.
+    fn is_like(&self, other: &Self) -> bool {
+        let beat = |line: &Self| (line.period, line.phase, line.at_start);
+        matches!((&self.work, &other.work), (Work::Activate(_, one), Work::Activate(_, two))
+            if policy_json(one) == policy_json(two) && beat(self) == beat(other))
+    }
+
     fn to_json(&self) -> Value {
         let mut line = match &self.work {
-            Work::Activate(roles, policy) => json!({"roles": roles, "policy": policy.to_string()}),
+            Work::Activate(roles, policy) => {
+                let mut line = json!({"roles": roles});
+                add_fields(&mut line, policy_json(policy));
+                line
+            }
             Work::Evolve => json!({"evolve": true}),
             Work::Nest(steps, inner) => {
                 json!({"steps": steps, "inner": inner.iter().map(Self::to_json).collect::<Value>()})
@@ -74,6 +88,19 @@ impl Line {
             text += &format!(" late by {}", self.phase);
         }
         text
+    }
+}
+
+/// One form for each policy. It always has the conflict rule: in what is stored, none means `first`.
+fn policy_json(policy: &Policy) -> Value {
+    match policy.commit() {
+        Some(Commit::Together(Conflict::Random)) => {
+            json!({"policy": policy.name(), "conflict": "random"})
+        }
+        Some(Commit::Together(rule)) => {
+            json!({"policy": format!("{}:{}", policy.name(), rule.name())})
+        }
+        _ => json!({"policy": policy.to_string()}),
     }
 }
 
@@ -170,6 +197,42 @@ impl Timetable {
             Work::Activate(roles, _) => &roles[..],
             _ => &[],
         })
+    }
+
+    /// Makes one population of the roles that have one policy and one beat, in the place of the first.
+    pub fn fuse_alike(&mut self) {
+        for line in std::mem::take(&mut self.0) {
+            let alike = self.0.iter_mut().find(|other| other.is_like(&line));
+            match (alike.map(|other| &mut other.work), &line.work) {
+                (Some(Work::Activate(all, _)), Work::Activate(roles, _)) => {
+                    all.extend_from_slice(roles)
+                }
+                _ => self.0.push(line),
+            }
+        }
+    }
+
+    /// Gives a role an activator: `shuffled`, or in a scripted model the policy that all others have.
+    /// Returns the position of the line that it was fused into, if any.
+    pub fn adopt(&mut self, role: &str, is_scripted: bool, fuses: bool) -> Option<usize> {
+        let all = || policies(&self.0);
+        let is_common = |first: &&Policy| all().all(|it| policy_json(it) == policy_json(first));
+        let policy = all().next().filter(|first| is_scripted && is_common(first)).cloned();
+        let line =
+            Line::new(Work::Activate(vec![role.into()], policy.unwrap_or(Policy::shuffled())));
+        let alike = self.0.iter().position(|other| fuses && other.is_like(&line));
+        match alike.map(|position| &mut self.0[position].work) {
+            Some(Work::Activate(roles, _)) => roles.push(role.into()),
+            _ => {
+                let last = self.0.iter().rposition(|it| matches!(it.work, Work::Activate(..)));
+                self.0.insert(last.map_or(self.0.len(), |last| last + 1), line);
+            }
+        }
+        alike
+    }
+
+    pub fn evolves(&self) -> bool {
+        flatten(&self.0).iter().any(|line| matches!(line.work, Work::Evolve))
     }
 
     pub fn is_repeatable(&self) -> bool {

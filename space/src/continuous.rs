@@ -148,8 +148,9 @@ impl<P: Point, T> Continuous<P, T> {
         self.distance_squared(from, to).sqrt()
     }
 
-    /// The `count` other agents that are nearest to an agent, the nearest first.
-    pub fn nearest(&self, agent: AgentId, count: usize) -> Vec<Neighbour<'_, P, T>> {
+    /// The `count` other agents that are nearest to an agent, the nearest first. Those that are
+    /// equally far are in a random order.
+    pub fn nearest(&self, agent: AgentId, count: usize, rng: &mut Rng) -> Vec<Neighbour<'_, P, T>> {
         let Some(place) = self.position(agent) else { return Vec::new() };
         let (count, mut radius) = (count.min(self.homes.len() - 1), 1.0 / self.density[0]);
         while self.neighbours(agent, radius).take(count).count() < count {
@@ -157,7 +158,8 @@ impl<P: Point, T> Continuous<P, T> {
         }
         let mut found: Vec<_> = self.neighbours(agent, radius).collect();
         let far = |other: &Neighbour<P, T>| self.distance_squared(place, other.place);
-        found.sort_by(|a, b| far(a).total_cmp(&far(b)).then(a.agent.cmp(&b.agent)));
+        found.sort_by(|a, b| far(a).total_cmp(&far(b)));
+        found.chunk_by_mut(|a, b| far(a) == far(b)).for_each(|equals| rng.shuffle(equals));
         found.truncate(count);
         found
     }

@@ -1,6 +1,7 @@
 //! A value on each cell of a lattice.
 
 use crate::{Cell, Lattice};
+use rolecall_kernel::Rng;
 use serde::{Deserialize, Serialize};
 use std::ops::{Index, IndexMut};
 
@@ -99,10 +100,11 @@ impl Field {
         }
     }
 
-    /// The neighbour with the highest value, if that is higher than the cell's own.
-    pub fn uphill(&self, cell: Cell) -> Option<Cell> {
+    /// The neighbour with the highest value, if that is higher than the cell's own. Among equals it is
+    /// one at random.
+    pub fn uphill(&self, cell: Cell, rng: &mut Rng) -> Option<Cell> {
         let own = *self.get(cell)?;
         let higher = self.lattice.adjacent(cell).filter(|other| self[*other] > own);
-        higher.max_by(|a, b| self[*a].total_cmp(&self[*b]))
+        rng.max_by(higher, |a, b| self[*a].total_cmp(&self[*b]))
     }
 }

@@ -5,7 +5,8 @@
 use crate::{SpaceError, lattice::MAX_CELLS};
 use petgraph::{
     algo::astar,
-    graph::{NodeIndex, UnGraph},
+    graph::{EdgeReference, NodeIndex, UnGraph},
+    visit::EdgeRef,
 };
 use rolecall_input::{Given, InputError, find, quote};
 use rolecall_kernel::Rng;
@@ -220,11 +221,31 @@ impl Topology {
         self.within(node, 1).into_iter().skip(1)
     }
 
-    /// A shortest path by the edges' lengths: its length, and its nodes from end to end.
-    pub fn shortest_path(&self, from: usize, to: usize) -> Option<(f64, Vec<usize>)> {
-        let start = (from < self.size()).then(|| NodeIndex::new(from))?;
-        let (length, path) =
-            astar(&self.0, start, |at| at.index() == to, |e| *e.weight(), |_| 0.0)?;
-        Some((length, path.into_iter().map(NodeIndex::index).collect()))
+    /// A shortest path by the edges' lengths: its length, and its nodes from end to end. Among equals
+    /// it is one at random.
+    pub fn shortest_path(
+        &self,
+        from: usize,
+        to: usize,
+        rng: &mut Rng,
+    ) -> Option<(f64, Vec<usize>)> {
+        let (start, draws) = ((from < self.size()).then(|| NodeIndex::new(from))?, rng.bits());
+        let cost = |edge: EdgeReference<f64>| {
+            Cost(*edge.weight(), Rng::new(draws).numbered(edge.id().index() as u64).unit())
+        };
+        let (cost, path) = astar(&self.0, start, |at| at.index() == to, cost, |_| Cost::default())?;
+        Some((cost.0, path.into_iter().map(NodeIndex::index).collect()))
+    }
+}
+
+/// A length, and a random number that decides between equal lengths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+struct Cost(f64, f64);
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0, self.1 + other.1)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::{Cell, Continuous, Field, Lattice, Patches, Space, SpaceError};
 use glam::DVec2;
+use rolecall_input::unknown;
 use rolecall_kernel::{
     AgentId, Claims, Look, Newcomer, Picture, Reaction, Result, Rng, Time, World,
 };
@@ -195,15 +196,16 @@ impl<P> Turtles<P> {
         self.tokens(kind).zip(self.cell(turtle)).map_or(0, |(tokens, cell)| tokens[cell])
     }
 
-    /// The heading from a turtle to a point, the short way round.
+    /// The heading from a turtle to a point, the short way round. There is none to where it stands.
     pub fn towards(&self, turtle: AgentId, point: DVec2) -> Option<f64> {
         let offset = self.space.offset(self.space.position(turtle)?, self.space.fit(point)?);
-        Some(libm::atan2(offset.y, offset.x).to_degrees())
+        (offset != DVec2::ZERO).then(|| libm::atan2(offset.y, offset.x).to_degrees())
     }
 
     /// The heading to the neighbouring patch with the most of a field, if any has more than this one.
-    pub fn uphill(&self, turtle: AgentId, field: &str) -> Option<f64> {
-        let cell = self.field(field)?.uphill(self.cell(turtle)?)?;
+    /// Among equals it is one at random.
+    pub fn uphill(&self, turtle: AgentId, field: &str, rng: &mut Rng) -> Option<f64> {
+        let cell = self.field(field)?.uphill(self.cell(turtle)?, rng)?;
         self.towards(turtle, DVec2::new(cell.x.into(), cell.y.into()) + 0.5)
     }
 
@@ -303,7 +305,10 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
         }
     }
 
-    fn evolve(&mut self, _: &mut Reaction<Self>) {
+    fn evolve(&mut self, rx: &mut Reaction<Self>) {
+        if self.fields.values().all(|it| it.diffusion == 0.0 && it.evaporation == 0.0) {
+            rx.stand_still();
+        }
         for Scent { field, diffusion, evaporation } in self.fields.values_mut() {
             if *diffusion > 0.0 {
                 field.diffuse(*diffusion);
@@ -329,8 +334,11 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
             "heading" => json!(self.space.mark(by).map(Turtle::heading)),
             "patch" => json!(cell.map(|cell| &self.patches[cell])),
             "tokens" => json!(self.tokens_here(by, text()?)),
+            "field" | "uphill" if self.field(text()?).is_none() => {
+                anyhow::bail!(unknown("field", text()?, &Vec::from_iter(self.fields.keys())))
+            }
             "field" => json!(self.field(text()?).zip(cell).map(|(field, cell)| field[cell])),
-            "uphill" => json!(self.uphill(by, text()?)),
+            "uphill" => json!(self.uphill(by, text()?, rng)),
             "met" => json!(self.met(by, f64::deserialize(argument)?)),
             _ => self.space.answer(by, name, argument, rng)?,
         })

@@ -20,10 +20,13 @@ mod plain_kernel;
 mod random;
 mod saving;
 mod scheduler;
+mod slips;
 mod space;
 mod stepping;
+mod ties;
 mod time;
 mod toy;
 mod turtles;
+mod wakes;
 
 use rolecall::Rng;

@@ -23,7 +23,7 @@ fn generators_make_simple_graphs_with_the_right_degrees() {
     assert!(ends.abs_diff(39_980) < 1200, "{ends}");
     let small_world = Topology::small_world(1000, 3, 0.1, rng).unwrap();
     assert_eq!(degrees(&small_world).iter().sum::<usize>(), 6000);
-    assert!(small_world.shortest_path(0, 500).unwrap().0 < 15.0);
+    assert!(small_world.shortest_path(0, 500, rng).unwrap().0 < 15.0);
     let scale_free = degrees(&Topology::scale_free(3000, 2, rng).unwrap());
     assert!(scale_free[3..].iter().all(|it| *it >= 2) && scale_free.iter().any(|it| *it > 50));
     assert!(Topology::complete(1_000_000).is_err());
@@ -39,7 +39,7 @@ fn an_edge_list_reads_alike_however_it_was_saved() {
     for text in spellings {
         let (topology, names) = Topology::parse(Path::new("roads"), text).unwrap();
         assert_eq!(
-            (topology.shortest_path(0, 2), names.concat()),
+            (topology.shortest_path(0, 2, &mut Rng::new(0)), names.concat()),
             (Some((2.5, vec![0, 1, 2])), "abc".into())
         );
     }

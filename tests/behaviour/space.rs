@@ -125,7 +125,7 @@ async fn networks_equal_brute_force() {
         let (topology, hops) =
             (Topology::from_edges(size, edges.clone()).unwrap(), hops(size, &edges));
         let path = topology
-            .shortest_path(0, size - 1)
+            .shortest_path(0, size - 1, rng)
             .map(|(length, nodes)| (length as u64, nodes.len() as u64 - 1));
         assert_eq!(path, Some(hops[0][size - 1]).filter(|it| *it < 1 << 40).map(|it| (it, it)));
         let network =
@@ -158,7 +158,10 @@ fn check_continuous<P: Point + PartialEq + Debug>(
     let ((me, here), count) = (all.remove(0), rng.below(25));
     all.sort_by(|a, b| distance(here, a.1).total_cmp(&distance(here, b.1)));
     all.truncate(count);
-    assert_eq!(Vec::from_iter(space.nearest(me, count).iter().map(|it| (it.agent, it.place))), all);
+    assert_eq!(
+        Vec::from_iter(space.nearest(me, count, rng).iter().map(|it| (it.agent, it.place))),
+        all
+    );
 }
 
 #[tokio::test]

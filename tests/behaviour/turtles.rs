@@ -72,7 +72,7 @@ async fn a_turtle_follows_a_gradient_to_its_top_and_marks_it() {
         .lattice()
         .cells()
         .for_each(|it| field[it] = -f64::from((it.x - top.x).pow(2) + (it.y - top.y).pow(2)));
-    let climb = toy(|cx: &mut Cx| match cx.world().uphill(cx.id(), "height") {
+    let climb = toy(|cx: &mut Cx| match cx.world().uphill(cx.id(), "height", cx.rng()) {
         Some(heading) => {
             [Deed::Face(heading), Deed::Forward(1.0)].into_iter().for_each(|it| cx.influence(it))
         }

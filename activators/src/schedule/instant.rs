@@ -153,7 +153,9 @@ impl<W: World> Schedule<W> {
                     arranged.map_err(|error| {
                         stage.halt(None, &anyhow!("the order `{}` {error}", activator.policy))
                     })?;
-                    tools.pass(stage, *commit, &mut line.rng)
+                    let passed = tools.pass(stage, *commit, &mut line.rng);
+                    tools.turns_taken -= stage.take_skipped();
+                    passed
                 }
                 _ => tools.run_free(stage, &free_roles, &mut line.rng),
             },
@@ -175,12 +177,15 @@ impl Tools {
     ) -> Result<(), Failure> {
         self.turns_taken += self.turns.len() as u64;
         let Commit::Together(rule) = commit else { return stage.step_each(&self.turns) };
+        if rule != Conflict::First {
+            rng.shuffle(&mut self.turns);
+        }
         if self.threads > 1 && self.pool.is_none() {
             let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
             self.pool = Some(pool.map_err(|error| stage.halt(None, &error.into()))?);
         }
         let mut judge = |world: &W, influences: Influences<W>| {
-            let granted = rule.judge(world, &influences, rng);
+            let granted = rule.judge(world, &influences);
             self.conflicts += granted.iter().filter(|granted| !**granted).count() as u64;
             (rule != Conflict::Combine).then_some(granted)
         };
@@ -198,7 +203,7 @@ impl Tools {
             none => none
                 .insert(Tasks::new(self.threads).map_err(|error| stage.halt(None, &error.into()))?),
         };
-        self.turns_taken += tasks.run(stage, roles, rng)? as u64;
+        self.turns_taken += tasks.run(stage, roles, rng)? as u64 - stage.take_skipped();
         Ok(())
     }
 }

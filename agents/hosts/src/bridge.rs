@@ -10,7 +10,7 @@ use crate::{
 };
 use anyhow::{Context as _, ensure};
 use rolecall_input::PACES;
-use rolecall_kernel::{Agent, Context, Data, Refusal, Result, Role, Time};
+use rolecall_kernel::{Agent, Context, Data, GuestCode, Refusal, Result, Role, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{
@@ -24,6 +24,10 @@ const VERSION: u32 = 1;
 const MAX_DATAGRAM: usize = 60_000;
 const MAX_WAITING: usize = 10_000;
 const RESEND: Duration = Duration::from_millis(50);
+/// How long a process may be silent if its port is closed, or if the run goes on without it.
+const SHORT_PATIENCE: Duration = Duration::from_secs(3);
+/// In lock-step a pause must not change the result, so a process that may only be slow has longer.
+const LONG_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What a [`Bridge`] has counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -56,7 +60,7 @@ struct Reply {
 pub struct Bridge<W: OpenWorld = ()> {
     socket: UdpSocket,
     role: Role<Data>,
-    patience: Duration,
+    patience: Option<Duration>,
     /// Units of time in a second, and the wall's time at the start.
     pace: Option<(f64, Instant, Time)>,
     /// Events with their times. The first has the number `counts.answered`.
@@ -66,6 +70,7 @@ pub struct Bridge<W: OpenWorld = ()> {
     counts: Datagrams,
     /// `None` before it starts, and once the process is lost.
     guests: Option<Guests<W>>,
+    lost_at: Option<Time>,
 }
 
 impl<W: OpenWorld> Bridge<W> {
@@ -79,9 +84,8 @@ impl<W: OpenWorld> Bridge<W> {
         };
         let socket = UdpSocket::bind((own, 0))?;
         socket.connect(process).with_context(|| format!("cannot reach {process}"))?;
-        let (patience, (pace, waiting, sent, counts, guests)) =
-            (Duration::from_secs(3), Default::default());
-        Ok(Self { socket, role, patience, pace, waiting, sent, counts, guests })
+        let (patience, pace, waiting, sent, counts, guests, lost_at) = Default::default();
+        Ok(Self { socket, role, patience, pace, waiting, sent, counts, guests, lost_at })
     }
 
     /// Lets so many units of time pass in a second of the wall's clock, and waits for no answer beyond that.
@@ -89,9 +93,25 @@ impl<W: OpenWorld> Bridge<W> {
         Self { pace: Some((units_per_second, Instant::now(), Time::ZERO)), ..self }
     }
 
-    /// Gives the process up after this long without an answer, instead of three seconds.
+    /// Gives the process up after this long without an answer, instead of 30 seconds, or 3 if its
+    /// port is closed or the bridge is paced.
     pub fn patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+        Self { patience: Some(patience), ..self }
+    }
+
+    /// When it gave its process up, if it has.
+    pub fn lost_at(&self) -> Option<Time> {
+        self.lost_at
+    }
+
+    /// Gives its process up, and returns the role that it must leave, unless it has done so before.
+    #[doc(hidden)]
+    pub fn disconnect(&mut self, now: Time) -> Option<Role<Data>> {
+        (self.waiting, self.guests) = Default::default();
+        self.lost_at.is_none().then(|| {
+            self.lost_at = Some(now);
+            self.role
+        })
     }
 
     /// Its counts so far.
@@ -131,14 +151,17 @@ impl<W: OpenWorld> Bridge<W> {
             let wait = end.map_or(RESEND, |end| end.saturating_duration_since(now).min(RESEND));
             self.socket.set_nonblocking(wait.is_zero())?;
             self.socket.set_read_timeout(Some(wait).filter(|wait| !wait.is_zero()))?;
+            let mut is_awaited = self.pace.is_none();
             match self.socket.recv(&mut buffer) {
                 Ok(length) if self.heed(&buffer[..length], cx) => continue,
                 Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                    std::thread::sleep(wait)
+                    is_awaited = false;
+                    std::thread::sleep(wait);
                 }
                 _ => {}
             }
-            if self.sent.is_some_and(|(_, tries)| RESEND * tries > self.patience) {
+            let usual = if is_awaited { LONG_PATIENCE } else { SHORT_PATIENCE };
+            if self.sent.is_some_and(|(_, tries)| RESEND * tries > self.patience.unwrap_or(usual)) {
                 return self.give_up(cx);
             } else if wait.is_zero() {
                 break;
@@ -151,8 +174,7 @@ impl<W: OpenWorld> Bridge<W> {
         let process = self.socket.peer_addr()?;
         ensure!(self.counts.answered > 0, "no process answers at {process}; start it first");
         tracing::warn!("at time {}, the process at {process} has fallen silent", cx.now());
-        (self.waiting, self.guests) = Default::default();
-        cx.leave(self.role);
+        self.disconnect(cx.now()).into_iter().for_each(|role| cx.leave(role));
         Ok(())
     }
 
@@ -197,6 +219,11 @@ impl<W: OpenWorld> Bridge<W> {
 impl<W: OpenWorld> Agent<W> for Bridge<W> {
     type Mail = Data;
     const IS_GUEST: bool = true;
+
+    /// A process that only answers mail needs no turns.
+    fn guest_code(&self) -> Option<GuestCode> {
+        Some(GuestCode { number: 0, is_injected: false, has_step: false, has_receive: true })
+    }
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
         let is_paced_well = self.pace.is_none_or(|(pace, ..)| PACES.contains(&pace));

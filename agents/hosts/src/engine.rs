@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 /// The most bytes of one agent's state, and of any other value that a guest hands over.
 pub(crate) const MAX_STATE: usize = 16 << 20;
@@ -41,7 +41,7 @@ words! {
         Count "count", Neighbours "neighbours", Influence "influence", Move "move", Show "show",
         Send "send", Broadcast "broadcast", Reply "reply", Ask "ask", AskAll "ask_all",
         After "after", Cancel "cancel", WakeIn "wake_in", Sleep "sleep", Join "join",
-        Leave "leave", Launch "launch", Kill "kill", Stop "stop"
+        Leave "leave", Launch "launch", Kill "kill", Stop "stop", IsRunOver "is_run_over"
     }
 }
 
@@ -73,33 +73,34 @@ pub(crate) fn log(arguments: &[Value], place: Place) -> Value {
 }
 
 /// One program, with the states of its agents by their seats. Its errors name the file.
-pub(crate) trait Engine: Send {
+pub(crate) trait Engine: Any + Send {
     fn has(&self, handler: Handler) -> bool;
+    /// False if the code has no such handler.
     fn call(
         &mut self,
         seat: usize,
         handler: Handler,
         with: &Value,
         host: &mut dyn Host,
-    ) -> Result<()>;
+    ) -> Result<bool>;
     fn set_params(&mut self, params: &Value) -> Result<()>;
     fn put(&mut self, seat: usize, state: &Value) -> Result<()>;
     fn clear(&mut self, seat: usize);
     /// Fails if the state is not all data.
     fn state(&self, seat: usize) -> Result<Value>;
-
-    /// Also fails if the data would leave something out.
-    fn whole_state(&self, seat: usize) -> Result<Value> {
-        self.state(seat)
-    }
+    /// Takes copies of the states that a type's earlier code has left.
+    fn inherit(&mut self, old: &dyn Engine, seats: &[usize]) -> Result<()>;
 
     /// The state, with a word in the place of whatever is not data.
     fn glance(&self, seat: usize) -> Value {
         self.state(seat).unwrap_or_default()
     }
 
-    fn number(&self, seat: usize, field: &str) -> Option<f64> {
-        let value = &self.glance(seat)[field];
-        value.as_f64().or(value.as_bool().map(f64::from))
+    fn field(&self, seat: usize, name: &str) -> Value {
+        self.glance(seat).get_mut(name).map(Value::take).unwrap_or_default()
     }
+}
+
+pub(crate) fn copy_as_data(old: &dyn Engine, new: &mut dyn Engine, seats: &[usize]) -> Result<()> {
+    seats.iter().try_for_each(|seat| new.put(*seat, &old.state(*seat)?))
 }

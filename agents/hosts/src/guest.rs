@@ -7,7 +7,7 @@ use crate::{
     verbs::{Turn, unwrap},
 };
 use anyhow::Context as _;
-use rolecall_kernel::{Agent, Context, Custom, Data, Refusal, Result, Saver, World};
+use rolecall_kernel::{Agent, Context, Custom, Data, GuestCode, Refusal, Result, World};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -57,8 +57,18 @@ impl<W: OpenWorld> Guest<W> {
 
     /// A field of its state, if that is a number. True counts as 1, and false as 0.
     pub fn number(&self, field: &str) -> Option<f64> {
-        let Life::Seated(seat) = self.life else { return None };
-        self.kind.code.lock().engine.number(seat, field)
+        let value = self.field(field);
+        let unbounded = || value["$number"].as_str()?.parse().ok();
+        value.as_f64().or(value.as_bool().map(f64::from)).or_else(unbounded)
+    }
+
+    /// A field of its state, or null.
+    #[doc(hidden)]
+    pub fn field(&self, name: &str) -> Value {
+        match self.life {
+            Life::Seated(seat) => self.kind.code.lock().engine.field(seat, name),
+            _ => self.state()[name].clone(),
+        }
     }
 
     /// False if the code has no such handler.
@@ -73,16 +83,19 @@ impl<W: OpenWorld> Guest<W> {
         let (Life::Seated(seat), mut code) = (&self.life, self.kind.code.lock()) else {
             return Ok(true);
         };
-        if !code.engine.has(handler) {
-            return Ok(false);
-        }
         let turn = &mut Turn { cx, guests: &self.guests, own_type: &self.kind.name, mail_type };
-        if let Err(error) = with().and_then(|with| code.engine.call(*seat, handler, &with, turn)) {
-            code.vacate(*seat);
-            self.life = Life::Failed;
-            return Err(error);
+        let called = match code.engine.has(handler) {
+            true => with().and_then(|with| code.engine.call(*seat, handler, &with, turn)),
+            false => Ok(false),
+        };
+        match called {
+            Ok(_) => code.look_for_fields(*seat, cx.acting_role()),
+            Err(_) => {
+                code.vacate(*seat);
+                self.life = Life::Failed;
+            }
         }
-        Ok(true)
+        called
     }
 
     #[inline]
@@ -94,6 +107,10 @@ impl<W: OpenWorld> Guest<W> {
 impl<W: OpenWorld> Agent<W> for Guest<W> {
     type Mail = Data;
     const IS_GUEST: bool = true;
+
+    fn guest_code(&self) -> Option<GuestCode> {
+        Some(self.kind.code.lock().traits)
+    }
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
         if let Life::Unborn(state) = &self.life {
@@ -115,7 +132,10 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
 
     fn receive(&mut self, mail: Data, cx: &mut Context<Data, W>) -> Result {
         let (mail_type, (handler, value)) = (mail.type_name(), unwrap(mail));
-        self.call(handler, || Ok(value), cx, mail_type).map(drop)
+        if !self.call(handler, || Ok(value), cx, mail_type)? {
+            cx.leave_unread(Data::default());
+        }
+        Ok(())
     }
 
     fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
@@ -140,18 +160,11 @@ impl<W: OpenWorld> Drop for Guest<W> {
 }
 
 impl<W: OpenWorld> Guests<W> {
-    /// How a checkpoint holds a guest. Its type must have been injected before it is read.
+    /// Reads a guest from a checkpoint that holds its state. Its type must have been injected before.
     #[doc(hidden)]
     pub fn custom(&self) -> Custom {
-        let save = |guest: &Guest<W>, to: &mut Saver| {
-            let Life::Seated(seat) = guest.life else { anyhow::bail!("it has not started") };
-            to.put(&(
-                guest.type_name(),
-                Data::new(guest.kind.code.lock().engine.whole_state(seat)?),
-            ))
-        };
         let guests = self.clone();
-        Custom::new(save, move |from| {
+        Custom::new(move |from| {
             let (name, state): (String, Data) = from.get()?;
             let mut guest = Guest::new(guests.clone(), guests.kind(&name)?, Value::Null);
             let seat = guest.kind.code.lock().seat(state.value())?;

@@ -8,7 +8,7 @@ use crate::{
 use anyhow::{Context as _, anyhow, bail, ensure};
 use parking_lot::{Mutex, RwLock};
 use rolecall_input::unknown;
-use rolecall_kernel::{Context, Data, Kernel, Result};
+use rolecall_kernel::{Context, Data, GuestCode, Kernel, Result, RoleId};
 use serde_json::{Value, json};
 use std::sync::{
     Arc,
@@ -32,6 +32,9 @@ pub(crate) struct Kind {
 pub(crate) struct Code {
     pub program: Program,
     pub engine: Box<dyn Engine>,
+    pub traits: GuestCode,
+    /// The fields that are sought, and that no agent of the type has yet had.
+    unseen: Vec<(RoleId, String)>,
     taken: Vec<bool>,
     vacant: Vec<usize>,
 }
@@ -55,13 +58,17 @@ impl Code {
 
     /// Gives `new` a migrated copy of each state.
     fn copy_into(&self, new: &mut dyn Engine) -> Result {
-        for seat in (0..self.taken.len()).filter(|seat| self.taken[*seat]) {
-            new.put(seat, &self.engine.state(seat)?)?;
-            if new.has(Handler::Migrate) {
-                new.call(seat, Handler::Migrate, &Value::Null, &mut Nobody)?;
-            }
-        }
-        Ok(())
+        let seats = Vec::from_iter((0..self.taken.len()).filter(|seat| self.taken[*seat]));
+        new.inherit(&*self.engine, &seats)?;
+        let migrate = |seat| new.call(seat, Handler::Migrate, &Value::Null, &mut Nobody).map(drop);
+        seats.into_iter().try_for_each(migrate)
+    }
+
+    #[inline]
+    pub fn look_for_fields(&mut self, seat: usize, acting: Option<RoleId>) {
+        self.unseen.retain(|(role, field)| {
+            acting.is_some_and(|it| it != *role) || self.engine.field(seat, field).is_null()
+        });
     }
 }
 
@@ -69,6 +76,9 @@ struct Types<W: OpenWorld> {
     kinds: Vec<Arc<Kind>>,
     natives: Vec<(String, Spawn<W>)>,
     params: Value,
+    sought: Vec<(RoleId, String)>,
+    /// How many programs it has loaded.
+    loaded: u64,
 }
 
 /// The guest types of a world. Clones share them.
@@ -86,7 +96,8 @@ impl<W: OpenWorld> Guests<W> {
         // Another world of the same kernel may have the short name.
         let register = |name| kernel.register::<Guest<W>>(name);
         register("guest").or_else(|_| register(std::any::type_name::<Guest<W>>()))?;
-        let types = Types { kinds: Vec::new(), natives: Vec::new(), params: json!({}) };
+        let (kinds, natives, sought) = Default::default();
+        let types = Types { kinds, natives, params: json!({}), sought, loaded: 0 };
         Ok(Self(Arc::new(RwLock::new(types)), Postage::default()))
     }
 
@@ -99,6 +110,21 @@ impl<W: OpenWorld> Guests<W> {
     /// Like [`inject`](Self::inject), and undone if `then` fails. No guest may run in between.
     #[doc(hidden)]
     pub fn inject_and<T>(&self, program: &Program, then: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.load(program, true, then)
+    }
+
+    /// Adds one of a model's own types, whose failure is the model's.
+    #[doc(hidden)]
+    pub fn declare(&self, program: &Program) -> Result {
+        self.load(program, false, || Ok(()))
+    }
+
+    fn load<T>(
+        &self,
+        program: &Program,
+        is_injected: bool,
+        then: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let (name, mut engine) = (program.name(), program.load()?);
         let is_native = self.0.read().natives.iter().any(|(native, _)| native == name);
         ensure!(
@@ -106,13 +132,18 @@ impl<W: OpenWorld> Guests<W> {
             "`{name}` is a type in Rust, which cannot be replaced; rename the file"
         );
         engine.set_params(&self.0.read().params)?;
+        self.0.write().loaded += 1;
+        let (has_step, has_receive) = (engine.has(Handler::Step), engine.has(Handler::Receive));
+        let mut traits =
+            GuestCode { number: self.0.read().loaded, is_injected, has_step, has_receive };
         let mut program = program.clone();
         let Ok(kind) = self.kind(name) else {
             ensure!(
                 self.0.read().kinds.len() < MAX_TYPES,
                 "the limit of {MAX_TYPES} guest types is reached"
             );
-            let code = Mutex::new(Code { program, engine, taken: Vec::new(), vacant: Vec::new() });
+            let (unseen, taken, vacant) = (self.0.read().sought.clone(), Vec::new(), Vec::new());
+            let code = Mutex::new(Code { program, engine, traits, unseen, taken, vacant });
             let kind = Kind { name: name.into(), code, population: AtomicUsize::new(0) };
             self.0.write().kinds.push(Arc::new(kind));
             return then().inspect_err(|_| self.0.write().kinds.retain(|kind| kind.name != name));
@@ -122,6 +153,7 @@ impl<W: OpenWorld> Guests<W> {
         let mut swap = |code: &mut Code| {
             std::mem::swap(&mut code.program, &mut program);
             std::mem::swap(&mut code.engine, &mut engine);
+            std::mem::swap(&mut code.traits, &mut traits);
         };
         swap(&mut code);
         drop(code);
@@ -175,6 +207,26 @@ impl<W: OpenWorld> Guests<W> {
         kinds
             .map(|kind| (kind.code.lock().program.clone(), kind.population.load(Relaxed)))
             .collect()
+    }
+
+    /// Whether there is such a type, and its code has a `step`.
+    #[doc(hidden)]
+    pub fn has_step(&self, name: &str) -> bool {
+        self.kind(name).is_ok_and(|kind| kind.code.lock().traits.has_step)
+    }
+
+    /// Looks for a field in the players of a role after each of their handlers, in the types that are
+    /// added from now on.
+    #[doc(hidden)]
+    pub fn seek(&self, role: RoleId, field: &str) {
+        self.0.write().sought.push((role, field.into()));
+    }
+
+    /// Whether a field that is [sought](Self::seek) was ever there.
+    #[doc(hidden)]
+    pub fn has_seen(&self, role: RoleId, field: &str) -> bool {
+        let sought = (role, field.into());
+        self.kinds().iter().any(|kind| !kind.code.lock().unseen.contains(&sought))
     }
 
     /// Forgets every type, so that a checkpoint's can take their place.

@@ -20,6 +20,16 @@ impl Program {
         }
     }
 
+    /// The fields that a script's text assigns to, whether or not it ever comes to that.
+    #[doc(hidden)]
+    pub fn assigned_fields(&self) -> Vec<&str> {
+        match str::from_utf8(self.bytes()) {
+            #[cfg(feature = "luau")]
+            Ok(source) if self.is("luau") => crate::luau::source::assigned_fields(source),
+            _ => Vec::new(),
+        }
+    }
+
     /// Fails if it does not compile, or is no agent type.
     #[doc(hidden)]
     pub fn verify(&self) -> Result<(), InputError> {

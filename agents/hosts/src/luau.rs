@@ -1,18 +1,25 @@
 //! Luau guests. A type has one virtual machine, and its agents' states are tables in that.
 
 mod boundary;
+mod math;
+pub(crate) mod source;
+mod swap;
 mod values;
 
 use crate::{
     Program,
-    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb},
+    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb, copy_as_data},
 };
 use anyhow::{Context, Result, anyhow, bail};
 use boundary::{PATIENCE, Spent, WORK};
-use mlua::{Function, Lua, LuaOptions, MultiValue, StdLib, Table, chunk::ChunkMode};
+use mlua::{
+    Function, Lua, LuaOptions, MultiValue, StdLib, Table,
+    chunk::{ChunkMode, Compiler},
+};
 use rolecall_input::{is_typo, unknown};
+use rolecall_kernel::Overrun;
 use serde_json::Value;
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 use values::{Reader, to_lua};
 
 /// What all agents of a type may hold together, and what each adds to that.
@@ -33,7 +40,10 @@ pub(crate) struct Luau {
     /// The line on which each begins.
     lines: Vec<usize>,
     states: Table,
+    /// What the script returned.
+    module: Table,
     context: Table,
+    params_metatable: Table,
     /// By seat, the bytes allocated since the last audit.
     debts: Vec<usize>,
     /// The bytes allocated since the last look at the garbage.
@@ -89,11 +99,23 @@ fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
     let [random, log] =
         [Verb::Random, Verb::Log].map(|verb| verb_function(&lua, file, verb, false));
     let prelude = lua.load(include_str!("luau/prelude.luau")).set_name("=prelude");
-    let bind = prelude.call((charge, random?, log?, mlua::Value::NULL))?;
+    let finder = boundary::object_key_finder(&lua)?;
+    let bind = prelude.call((charge, random?, log?, mlua::Value::NULL, finder))?;
     lua.sandbox(true)?;
     lua.set_memory_limit(MEMORY + SLACK)?;
     boundary::install_meter(&lua)?;
     Ok((lua, bind))
+}
+
+/// Makes reading a name that is no parameter an error.
+fn params_metatable(lua: &Lua) -> mlua::Result<Table> {
+    let refuse = lua.create_function(|_, (params, name): (Table, String)| {
+        let names = params.pairs::<String, mlua::Value>().flatten().map(|(name, _)| name);
+        let mut names = Vec::from_iter(names);
+        names.sort();
+        Err::<(), _>(mlua::Error::runtime(unknown("parameter", &name, &names)))
+    })?;
+    lua.create_table_from([("__index", refuse)]).inspect(|it| it.set_readonly(true))
 }
 
 /// What to say of a call to a missing method whose name is close to a verb's.
@@ -115,6 +137,8 @@ impl Luau {
         let context = lua.create_table_from(verbs.collect::<mlua::Result<Vec<_>>>()?)?;
         let states = lua.create_table()?;
         let mut it = Self {
+            module: lua.create_table()?,
+            params_metatable: params_metatable(&lua)?,
             lua,
             file,
             handlers: Vec::new(),
@@ -125,9 +149,17 @@ impl Luau {
             unswept: 0,
         };
 
-        let chunk = it.lua.load(source).set_name(format!("={}", it.file)).set_mode(ChunkMode::Text);
-        let (returned, spent) =
-            boundary::run(&mut Nobody, || chunk.into_function()?.call::<MultiValue>(()));
+        let compile = |source: &str| {
+            let chunk = it.lua.load(source).set_name(format!("={}", it.file));
+            // At this level the names of captured variables are kept, which a swap needs.
+            let compiler = Compiler::new().set_debug_level(2);
+            chunk.set_mode(ChunkMode::Text).set_compiler(compiler).into_function()
+        };
+        let (returned, spent) = boundary::run(&mut Nobody, || {
+            // A syntax error must speak of the text as it was written.
+            compile(source)?;
+            compile(&source::make_repeatable(source))?.call::<MultiValue>(())
+        });
         let returned = returned.map_err(|error| it.explain(&error, spent))?;
         let Some(mlua::Value::Table(module)) = returned.front() else {
             bail!("{}: it must return a table of handlers, such as `step`", it.file);
@@ -144,6 +176,7 @@ impl Luau {
             let bound = boundary::run(&mut Nobody, || function.map(bind).transpose()).0?;
             it.handlers.push(bound);
         }
+        it.module = module.clone();
         Ok(it)
     }
 
@@ -182,21 +215,18 @@ impl Luau {
             .strip_prefix("prelude:")
             .and_then(|it| it.split_once(": "))
             .map_or(cause, |it| it.1);
+        let overrun = |what| Overrun(format!("{place}: it {what} in one call")).into();
         match spent {
             Spent { is_overdue: true, .. } => {
-                anyhow!("{place}: it takes more than the limit of {PATIENCE:?} in one call")
+                overrun(format!("takes more than the limit of {PATIENCE:?}"))
             }
-            Spent { is_exhausted: true, bytes, .. } if bytes > MAX_STATE => {
-                anyhow!(
-                    "{place}: it takes more than the limit of {} MB of memory in one call",
-                    WORK * 16 / 1_000_000
-                )
-            }
-            Spent { is_exhausted: true, .. } => {
-                anyhow!(
-                    "{place}: it does more than the limit of {WORK} steps of work, or of memory to match, in one call"
-                )
-            }
+            Spent { is_exhausted: true, bytes, .. } if bytes > MAX_STATE => overrun(format!(
+                "takes more than the limit of {} MB of memory",
+                WORK * 16 / 1_000_000
+            )),
+            Spent { is_exhausted: true, .. } => overrun(format!(
+                "does more than the limit of {WORK} steps of work, or of memory to match,"
+            )),
             _ if let Some(verb) = misspelt_verb(cause) => anyhow!("{place}: {verb}"),
             _ => anyhow!("{place}: {cause:.500}"),
         }
@@ -204,6 +234,14 @@ impl Luau {
 
     fn memory(&self) -> usize {
         MEMORY + MEMORY_PER_AGENT * self.debts.len()
+    }
+
+    fn make_room(&mut self, seat: usize) -> Result<()> {
+        if seat >= self.debts.len() {
+            self.debts.resize(seat + 256, 0);
+            self.lua.set_memory_limit(self.memory() + SLACK)?;
+        }
+        Ok(())
     }
 
     fn read(&self, seat: usize, mut reader: Reader, place: &str) -> Result<Value> {
@@ -229,8 +267,8 @@ impl Engine for Luau {
         handler: Handler,
         with: &Value,
         host: &mut dyn Host,
-    ) -> Result<()> {
-        let Some(function) = &self.handlers[handler as usize] else { return Ok(()) };
+    ) -> Result<bool> {
+        let Some(function) = &self.handlers[handler as usize] else { return Ok(false) };
         let (result, spent) =
             boundary::run(host, || function.call::<()>((seat + 1, to_lua(&self.lua, with)?)));
         let mut result = result.map_err(|error| self.explain(&error, spent));
@@ -251,12 +289,15 @@ impl Engine for Luau {
             self.unswept = 0;
             (self.lua.used_memory() > self.memory()).then(|| self.lua.gc_collect()).transpose()?;
         }
-        result
+        result.map(|()| true)
     }
 
     fn set_params(&mut self, params: &Value) -> Result<()> {
         let params = to_lua(&self.lua, params)?;
-        params.as_table().into_iter().for_each(|it| it.set_readonly(true));
+        if let Some(params) = params.as_table() {
+            params.set_metatable(Some(self.params_metatable.clone()))?;
+            params.set_readonly(true);
+        }
         self.context.set_readonly(false);
         let set = self.context.raw_set("params", params);
         self.context.set_readonly(true);
@@ -264,10 +305,7 @@ impl Engine for Luau {
     }
 
     fn put(&mut self, seat: usize, state: &Value) -> Result<()> {
-        if seat >= self.debts.len() {
-            self.debts.resize(seat + 256, 0);
-            self.lua.set_memory_limit(self.memory() + SLACK)?;
-        }
+        self.make_room(seat)?;
         self.debts[seat] = 0;
         let put = to_lua(&self.lua, state).and_then(|state| self.states.raw_set(seat + 1, state));
         put.with_context(|| self.file.clone())
@@ -282,8 +320,12 @@ impl Engine for Luau {
         self.read(seat, Reader::for_others(2 * MAX_STATE), &self.file)
     }
 
-    fn whole_state(&self, seat: usize) -> Result<Value> {
-        self.read(seat, Reader::for_checkpoints(2 * MAX_STATE), &self.file)
+    fn inherit(&mut self, old: &dyn Engine, seats: &[usize]) -> Result<()> {
+        let Some(old) = (old as &dyn Any).downcast_ref() else {
+            return copy_as_data(old, self, seats);
+        };
+        seats.iter().try_for_each(|seat| self.make_room(*seat))?;
+        swap::copy_states(old, self, seats).with_context(|| self.file.clone())
     }
 
     fn glance(&self, seat: usize) -> Value {
@@ -291,11 +333,8 @@ impl Engine for Luau {
             .unwrap_or_else(|error| format!("<{error}>").into())
     }
 
-    fn number(&self, seat: usize, field: &str) -> Option<f64> {
-        match self.states.raw_get::<Table>(seat + 1).ok()?.raw_get(field).ok()? {
-            mlua::Value::Boolean(flag) => Some(flag.into()),
-            mlua::Value::Integer(whole) => Some(whole as f64),
-            other => other.as_f64(),
-        }
+    fn field(&self, seat: usize, name: &str) -> Value {
+        let value = self.states.raw_get::<Table>(seat + 1).and_then(|state| state.raw_get(name));
+        value.map_or(Value::Null, |it| Reader::for_viewers(MAX_STATE).read(&it).unwrap_or_default())
     }
 }

@@ -117,6 +117,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             Verb::Id => return Ok(json!(self.cx.id())),
             Verb::Parent => return Ok(json!(self.cx.parent())),
             Verb::Now => return Ok(self.cx.now().as_f64().into()),
+            Verb::IsRunOver => return Ok(self.cx.is_run_over().into()),
             Verb::ActingRole => return Ok(self.role_name(self.cx.acting_role())),
             Verb::Envelope => {
                 return Ok(json!(self.cx.envelope().map(|it| json!({

@@ -5,10 +5,11 @@
 
 use crate::{
     Program,
-    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Verb},
+    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Verb, copy_as_data},
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rolecall_input::unknown;
+use rolecall_kernel::Overrun;
 use serde_json::{Value, json};
 use std::{fmt, sync::Arc};
 use wasmi::{
@@ -81,7 +82,7 @@ impl Instance {
 
     fn run(&mut self, input: Vec<u8>, mut serve: impl FnMut(&[u8]) -> Result<Value>) -> Result<()> {
         let too_long =
-            || anyhow!("it does more than the limit of {FUEL} steps of work in one call");
+            || Overrun(format!("it does more than the limit of {FUEL} steps of work in one call"));
         let explain = |error: wasmi::Error| match error.as_trap_code() {
             Some(TrapCode::GrowthOperationLimited) => {
                 anyhow!("it takes more than the limit of {} MiB of memory", MEMORY >> 20)
@@ -94,7 +95,7 @@ impl Instance {
         loop {
             let suspended = match call.map_err(explain)? {
                 TypedResumableCall::Finished(()) => return Ok(()),
-                TypedResumableCall::OutOfFuel(_) => return Err(too_long()),
+                TypedResumableCall::OutOfFuel(_) => return Err(too_long().into()),
                 TypedResumableCall::HostTrap(suspended) => suspended,
             };
             let Some(&Request(at, length)) = suspended.host_error().downcast_ref() else {
@@ -181,11 +182,11 @@ impl Engine for Wasm {
         handler: Handler,
         with: &Value,
         host: &mut dyn Host,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut instance = self.instance.take().map_or_else(|| Instance::new(&self.module), Ok)?;
         let input = format!("[{},{},{with}]", json!(handler.word()), self.states.texts[seat]);
         // The guest says where it is with each request. Between two, that is all that is known.
-        let (mut place, mut is_there) = (String::new(), false);
+        let (mut place, mut is_there, mut is_handled) = (String::new(), false, true);
         let ran = instance.run(input.into_bytes(), |request| {
             ensure!(
                 request.len() <= MAX_STATE,
@@ -199,6 +200,10 @@ impl Engine for Wasm {
             let answer = match (&*word, Verb::WORDS.iter().position(|verb| *verb == word)) {
                 ("fail", _) => bail!("{:.500}", first.as_str().unwrap_or_default()),
                 ("params", _) => self.params.clone(),
+                ("unread", _) => {
+                    is_handled = false;
+                    Value::Null
+                }
                 ("keep", _) => {
                     self.states.set(seat, first.to_string())?;
                     Value::Null
@@ -215,7 +220,7 @@ impl Engine for Wasm {
             Ok(answer)
         });
         self.instance = ran.is_ok().then_some(instance);
-        ran.with_context(|| match (is_there, &*place) {
+        ran.map(|()| is_handled).with_context(|| match (is_there, &*place) {
             (_, "") => format!("{}, in `{}`", self.file, handler.word()),
             (true, _) => format!("{}, {place}", self.file),
             (false, _) => format!("{}, in `{}` after {place}", self.file, handler.word()),
@@ -233,6 +238,10 @@ impl Engine for Wasm {
 
     fn clear(&mut self, seat: usize) {
         _ = self.states.set(seat, String::new());
+    }
+
+    fn inherit(&mut self, old: &dyn Engine, seats: &[usize]) -> Result<()> {
+        copy_as_data(old, self, seats)
     }
 
     fn state(&self, seat: usize) -> Result<Value> {

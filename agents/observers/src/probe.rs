@@ -6,12 +6,12 @@ use rolecall_kernel::{
 use rolecall_scheduler::{SchedulerHandle, View};
 use std::{any::Any, pin::Pin, sync::Arc};
 
-type Read<W> = Arc<dyn Fn(&View<W>) -> Option<f64> + Send + Sync>;
+type Read<W> = Arc<dyn Fn(&View<W>) -> Result<Option<f64>> + Send + Sync>;
 
 /// One number about a run, or none where it has no meaning, as for the mean of an empty role.
 ///
 /// Probes on a role go through its players in joining order, so sums repeat exactly. They skip
-/// players of other types than `A`.
+/// players of other types than `A`. A player's value that is not finite fails the run.
 pub struct Probe<W: World = ()>(Read<W>);
 
 impl<W: World> Clone for Probe<W> {
@@ -23,7 +23,15 @@ impl<W: World> Clone for Probe<W> {
 impl<W: World> Probe<W> {
     /// Any function of the run. A value that is not finite counts as none.
     pub fn new<V: Into<Option<f64>>>(read: impl Fn(&View<W>) -> V + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |view| read(view).into().filter(|value| value.is_finite())))
+        Self::fallible(move |view| Ok(read(view).into()))
+    }
+
+    /// Like [`new`](Self::new), and its error fails the run.
+    #[doc(hidden)]
+    pub fn fallible(
+        read: impl Fn(&View<W>) -> Result<Option<f64>> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(move |view| Ok(read(view)?.filter(|value| value.is_finite()))))
     }
 
     /// A function of the world.
@@ -43,7 +51,17 @@ impl<W: World> Probe<W> {
         fold: fn(&mut dyn Iterator<Item = f64>) -> Option<f64>,
     ) -> Self {
         let role = role.into();
-        Self::new(move |view| fold(&mut view.agents(role).map(&value)))
+        Self::fallible(move |view| {
+            let mut unbounded = None;
+            let values = view.players(role).filter_map(|id| Some((id, value(view.agent(id)?))));
+            let folded = fold(&mut values.map(|(agent, value)| {
+                unbounded = unbounded.or((!value.is_finite()).then_some((agent, value)));
+                value
+            }));
+            let refuse =
+                |(agent, value)| Err(anyhow::anyhow!("agent {agent} has the value {value}"));
+            unbounded.map_or(Ok(folded), refuse)
+        })
     }
 
     /// The sum of a value over a role.
@@ -82,8 +100,14 @@ impl<W: World> Probe<W> {
         Self::over(role, value, |values| values.reduce(f64::max))
     }
 
-    /// The value now.
+    /// The value now. It is NaN if a player's value is not finite.
     pub fn read(&self, view: &View<W>) -> Option<f64> {
+        self.measure(view).unwrap_or(Some(f64::NAN))
+    }
+
+    /// The value now, or an error that names the agent whose value is not finite.
+    #[doc(hidden)]
+    pub fn measure(&self, view: &View<W>) -> Result<Option<f64>> {
         self.0(view)
     }
 }
@@ -114,13 +138,13 @@ impl Recorder {
         mut sink: impl FnMut(Sample) -> Result + Send + 'static,
     ) -> Result<Self> {
         let scheduler_ends = kernel.watch(scheduler.address());
-        let record = async move |mut cx: AsyncContext<Sample>| {
+        let record = async move |mut cx: AsyncContext<Result<Sample>>| {
             tokio::pin!(scheduler_ends);
             loop {
                 tokio::select! {
                     biased;
                     sample = tokio::task::unconstrained(cx.recv()) => match sample {
-                        Some((sample, _)) => sink(sample)?,
+                        Some((sample, _)) => sink(sample?)?,
                         None => return Ok(()),
                     },
                     _ = &mut scheduler_ends => break,
@@ -130,15 +154,15 @@ impl Recorder {
             while let Some(Some((sample, _))) =
                 futures::FutureExt::now_or_never(tokio::task::unconstrained(cx.recv()))
             {
-                sink(sample)?;
+                sink(sample?)?;
             }
             Ok(())
         };
         let address = kernel.services().launch_async((), record).await?;
         let end = Box::pin(kernel.watch(address));
-        let look = move |view: &View<W>| Sample {
-            time: view.now(),
-            values: probes.iter().map(|probe| probe.read(view)).collect(),
+        let look = move |view: &View<W>| -> Result<Sample> {
+            let values = probes.iter().map(|probe| probe.measure(view)).collect::<Result<_>>()?;
+            Ok(Sample { time: view.now(), values })
         };
         if let Err(error) = scheduler.observe(every, address, look).await {
             _ = kernel.kill(address).await;

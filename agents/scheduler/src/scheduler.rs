@@ -61,7 +61,7 @@ impl<W: World> Scheduler<W> {
         self.stage.on_failure = on_failure;
     }
 
-    /// Sets what happens when a guest fails. It is removed otherwise.
+    /// Sets what happens when an injected guest fails. It is removed otherwise.
     pub fn set_on_guest_failure(&mut self, on_failure: OnFailure) {
         self.stage.on_guest_failure = on_failure;
     }
@@ -99,6 +99,15 @@ impl<W: World> Scheduler<W> {
         agent: A,
     ) -> Result<Address<A::Mail>> {
         self.stage.launch(roles, agent)
+    }
+
+    /// Runs code that launches agents, and calls their `start` when all have their roles and places.
+    /// The mail that they send then is delivered when all have started.
+    pub fn set_up<T>(&mut self, launch: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.stage.begin_set_up();
+        let launched = launch(self)?;
+        self.stage.end_set_up(false)?;
+        Ok(launched)
     }
 
     /// Like [`launch`](Self::launch), with `place` instead of [`World::place`].
@@ -191,7 +200,7 @@ impl<W: World> Scheduler<W> {
     }
 
     /// Like [`run_until`](Self::run_until), but before each instant `goes_on` is given the time,
-    /// and can end the run early.
+    /// and can end the run early. It also ends early when the stage has unstepped roles.
     #[doc(hidden)]
     pub fn run_while(
         &mut self,
@@ -206,7 +215,7 @@ impl<W: World> Scheduler<W> {
             next <= until && !is_stopped
         };
         while let Some(time) = next.filter(|time| *time <= until) {
-            if !goes_on(self.stage.now(), time) {
+            if !self.stage.unstepped_roles().is_empty() || !goes_on(self.stage.now(), time) {
                 return self.stage.sync();
             }
             self.stage.advance_to(time);
@@ -216,7 +225,9 @@ impl<W: World> Scheduler<W> {
                 next = self.next_due()?;
             }
         }
-        self.stage.advance_to(until);
+        if self.stage.unstepped_roles().is_empty() {
+            self.stage.advance_to(until);
+        }
         self.stage.sync()
     }
 

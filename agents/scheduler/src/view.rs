@@ -73,18 +73,24 @@ impl<'a, W: World> View<'a, W> {
         self.0.stage.tally()
     }
 
+    /// When the first of those became a dead letter, between whom, and why.
+    #[doc(hidden)]
+    pub fn first_dead_letter(&self) -> Option<&'a str> {
+        self.0.stage.first_dead_letter()
+    }
+
     /// The number of turns given so far.
     pub fn turns(&self) -> u64 {
         self.0.schedule.turns()
     }
 
     /// The number of influences that lost a conflict. Under `combine`, those that would have lost
-    /// under `first`.
+    /// under `random`.
     pub fn conflicts(&self) -> u64 {
         self.0.schedule.conflicts()
     }
 
-    /// The latest hundred agents that were removed for failing: guests, or any under `OnFailure::Remove`.
+    /// The latest hundred agents that were removed for failing: injected guests, or any under `OnFailure::Remove`.
     pub fn removed(&self) -> impl Iterator<Item = &'a Failure> + use<'a, W> {
         self.0.stage.removed()
     }

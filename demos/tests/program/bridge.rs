@@ -30,7 +30,7 @@ fn with_driver(
             answer(number, tries).iter().for_each(|it| _ = socket.send_to(it.as_bytes(), bridge));
         }
     });
-    let report = json(&words);
+    let report = text(&rolecall(".", &format!("{words} --json")).stdout).parse().unwrap();
     driver.join().unwrap();
     report
 }
@@ -55,11 +55,10 @@ fn the_stored_answer_is_obeyed_and_garbled_ones_do_no_harm() {
             let calm = || answer.replace("after", "now").replace("ask", "now");
             vec![if is_calm { calm() } else { answer.clone() }, reply(number)]
         });
-        // Like any guest, it is removed for mail that its receiver cannot read.
-        let is_removed =
-            rough["removed"][0].as_str().is_some_and(|it| it.contains("malformed mail"));
+        // Mail that its receiver cannot read is the model's failure.
+        let has_failed = rough["error"].as_str().is_some_and(|it| it.contains("malformed mail"));
         assert!(
-            is_removed || rough["metrics"]["datagrams_malformed"].as_u64() > Some(100),
+            has_failed || rough["metrics"]["datagrams_malformed"].as_u64() > Some(100),
             "{rough}"
         );
     }
@@ -85,6 +84,34 @@ fn lost_repeated_and_malformed_datagrams_are_counted_and_change_nothing() {
     assert!(count("lost") >= 2 && count("repeated") >= 2, "{rough}");
     assert_eq!((count("malformed"), count("late"), &rough["digest"]), (5, 0, &clean["digest"]));
     assert_eq!(rough["repeatable"], false);
+}
+
+#[test]
+#[ignore = "it waits for the wall clock"]
+fn a_process_that_pauses_in_lock_step_changes_nothing() {
+    let clean = with_driver("--until 30", |number, _| vec![reply(number)]);
+    let paused = with_driver("--until 30", |number, tries| {
+        Vec::from_iter((number != 5 || tries > 90).then(|| reply(number)))
+    });
+    assert_eq!((&paused["digest"], &paused["disconnections"]), (&clean["digest"], &Value::Null));
+}
+
+#[test]
+#[ignore = "it waits for the wall clock"]
+fn the_loss_of_the_process_is_logged_and_told() {
+    let (socket, folder) = (UdpSocket::bind("127.0.0.1:0").unwrap(), tempfile::tempdir().unwrap());
+    let run = format!("run port --set driver={} --until 30 --out .", socket.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (_, bridge) = socket.recv_from(&mut [0; 2000]).unwrap();
+        socket.send_to(reply(0).as_bytes(), bridge).unwrap();
+    });
+    assert!(text(&rolecall(&folder, &run).stdout).contains("outside process lost"));
+    let [logged, record] =
+        ["interventions.jsonl", "run.json"].map(|it| read(&folder, it).parse::<Value>().unwrap());
+    assert_eq!(
+        record["disconnections"][0],
+        json!({"time": logged["time"], "bridge": logged["change"]["disconnect"]})
+    );
 }
 
 #[test]

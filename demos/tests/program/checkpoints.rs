@@ -10,7 +10,7 @@ const POLICIES: [&str; 8] = [
     "shuffled",
     "sampled",
     "buffered",
-    "buffered:random",
+    "buffered:first",
     "poisson",
     "events",
 ];

@@ -153,3 +153,46 @@ fn no_result_is_lost_to_a_command_that_was_not_forced_or_that_does_nothing() {
     shell(&folder, "mkfifo pipe").status().unwrap();
     assert_ends(&rolecall(&folder, "run market --until 1 --save pipe"), 1, "not a plain file");
 }
+
+/// A run that has recorded some rows, and then gets a signal.
+fn signalled(folder: &Path, words: &str, signal: &str) -> Option<i32> {
+    let mut run = command(folder, words).stdout(Stdio::null()).spawn().unwrap();
+    while fs::metadata(folder.join("out/metrics.csv")).map_or(0, |it| it.len()) < 2000 {
+        assert!(run.try_wait().unwrap().is_none());
+    }
+    shell(".", &format!("kill -{signal} {}", run.id())).status().unwrap();
+    run.wait().unwrap().code()
+}
+
+#[test]
+fn a_hang_up_keeps_the_record_and_the_checkpoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = "run schelling --set side=6 --set agents=20 --until 1e7 --out out --save state";
+    assert_eq!(signalled(folder.path(), run, "HUP"), Some(130));
+    let replayed = json_in(&folder, "replay out");
+    let resumed = json_in(&folder, &format!("resume state --until {}", replayed["time"]));
+    assert_eq!(resumed["digest"], replayed["digest"]);
+}
+
+#[test]
+fn a_killed_fork_is_replayed_and_reported_up_to_its_last_whole_row() {
+    let folder = tempfile::tempdir().unwrap();
+    json_in(
+        &folder,
+        "run schelling --set side=6 --set agents=30 --set wants=6 --until 3 --save half",
+    );
+    assert_eq!(
+        signalled(folder.path(), "resume half --seed 5 --until 1e7 --out out", "KILL"),
+        None
+    );
+    let table = read(&folder, "out/metrics.csv");
+    let rows = Vec::from_iter(table.lines().take(20));
+    fs::write(folder.path().join("out/metrics.csv"), rows.join("\n") + "\n22,0.").unwrap();
+    let replayed = json_in(&folder, "replay out");
+    assert_eq!((&replayed["time"], &replayed["matches"]), (&21.into(), &true.into()));
+    json_in(&folder, "report out");
+    let page = read(&folder, "out/report.html");
+    assert!(page.contains("unfinished") && page.contains("reseed") && page.contains("<svg"));
+    fs::write(folder.path().join("out/metrics.csv"), table.replacen("\n9,0", "\n9,7", 1)).unwrap();
+    assert_ends(&rolecall(&folder, "replay out"), 1, "the metrics at time 9 differ");
+}

@@ -147,3 +147,15 @@ fn dead_letters_are_shown_with_their_reasons() {
     );
     assert!(rolecall::observe::mermaid(&dead).contains("-xa"));
 }
+
+#[test]
+fn food_that_was_brought_home_outlasts_its_ant() {
+    let live = start(Scenario::new("ants").set("side", 21).set("ants", 20));
+    live.step(150).unwrap();
+    let food = live.status().unwrap().metrics["food"].clone();
+    for ant in live.players("colony/ant", 20).unwrap() {
+        live.change(Change::Kill(ant)).unwrap();
+    }
+    assert!(food.as_u64() > Some(20));
+    assert_eq!(live.status().unwrap().metrics["food"], food);
+}

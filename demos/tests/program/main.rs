@@ -5,6 +5,7 @@ mod bridge;
 mod checkpoints;
 mod compare;
 mod endings;
+mod fairness;
 mod guests;
 mod limits;
 mod listing;
@@ -16,11 +17,14 @@ mod pages;
 mod port;
 #[path = "../../../tests/support/random.rs"]
 mod random;
+mod repeating;
 mod reports;
 mod running;
 mod samples;
 mod scripts;
 mod served;
+mod slips;
+mod storms;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;

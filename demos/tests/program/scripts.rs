@@ -1,6 +1,6 @@
 //! Models that are a scenario and some Luau.
 
-use super::*;
+use super::{slips::assert_fails, *};
 use std::fs;
 use tempfile::TempDir;
 
@@ -10,7 +10,7 @@ fn town() -> TempDir {
     folder
 }
 
-fn model(scenario: &str, script: &str) -> TempDir {
+pub fn model(scenario: &str, script: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("m.toml"), scenario).unwrap();
     fs::write(folder.path().join("a.luau"), script).unwrap();
@@ -77,17 +77,13 @@ fn a_mistake_in_a_scripted_model_is_named_with_its_line() {
     }
     assert_refused(model(agents, "return {\nstep = }"), "run m.toml", "a.luau:2:");
 
-    let folder = model(
+    let script = "return { step = function(self, cx)\ncx:influence({ add = { field = 'x', amount = 1 } }) end }";
+    assert_fails(
         agents,
-        "return { step = function(self, cx)\ncx:influence({ add = { field = 'x', amount = 1 } }) end }",
+        script,
+        "",
+        "a.luau:2: `influence`: malformed influence: unknown field `x`",
     );
-    assert!(
-        json_in(&folder, "run m.toml")["removed"][0]
-            .as_str()
-            .unwrap()
-            .contains("a.luau:2: `influence`: malformed influence: unknown field `x`")
-    );
-    assert_eq!(rolecall(&folder, "run m.toml --strict").status.code(), Some(1));
 }
 
 #[test]
@@ -118,12 +114,8 @@ fn a_density_is_a_share_of_the_cells() {
 #[test]
 fn a_misspelt_verb_gets_its_right_name() {
     let script = "return { step = function(self, cx)\ncx:neighbors(1) end }";
-    let run = json_in(model("[agents.a]\nrole = 'g/a'", script), "run m.toml");
-    let why = run["removed"][0].as_str().unwrap();
-    assert!(
-        why.contains("a.luau:2: unknown verb `neighbors`; did you mean `neighbours`?"),
-        "{why}"
-    );
+    let cause = "a.luau:2: unknown verb `neighbors`; did you mean `neighbours`?";
+    assert_fails("[agents.a]\nrole = 'g/a'", script, "", cause);
 }
 
 #[test]

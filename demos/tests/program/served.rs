@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 /// It has its own folder as `--out`, so commands in that folder need no `--to`.
 pub struct Served {
-    folder: TempDir,
+    pub folder: TempDir,
     process: Child,
     pub url: String,
 }
@@ -30,7 +30,7 @@ impl Served {
         Self { folder, process, url: url.unwrap() }
     }
 
-    fn json(&self, words: &str) -> Value {
+    pub fn json(&self, words: &str) -> Value {
         json_in(&self.folder, words)
     }
 
@@ -50,7 +50,7 @@ impl Served {
         agents.as_array().unwrap().iter().map(state).collect()
     }
 
-    fn stop(&mut self) -> Value {
+    pub fn stop(&mut self) -> Value {
         self.json("ctl stop");
         let report = serde_json::from_reader(self.process.stdout.take().unwrap()).unwrap();
         assert!(self.process.wait().unwrap().success());

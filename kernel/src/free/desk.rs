@@ -99,9 +99,12 @@ impl Office for Desk<'_> {
     }
 
     #[inline]
-    fn count(&mut self, handled: bool) {
-        let counters = &self.kernel.core.counters;
-        if handled { &counters.handled } else { &counters.dead }.fetch_add(1, Relaxed);
+    fn count_handled(&mut self, change: i64) {
+        self.kernel.core.counters.handled.fetch_add(change.cast_unsigned(), Relaxed);
+    }
+
+    fn count_dead(&mut self, _: &Envelope, _: &Undelivered) {
+        self.kernel.core.counters.dead.fetch_add(1, Relaxed);
     }
 
     fn announce(&mut self, event: &Event) {

@@ -60,8 +60,8 @@ pub(crate) trait Office {
     fn route(&mut self, draft: &Draft) -> Route;
     /// Counts a message as sent.
     fn stamp(&mut self) -> MailId;
-    /// Counts a message as handled or dead.
-    fn count(&mut self, handled: bool);
+    fn count_handled(&mut self, change: i64);
+    fn count_dead(&mut self, envelope: &Envelope, why: &Undelivered);
     fn post(&mut self, item: Item);
     /// Tells the hooks on mail.
     fn announce(&mut self, event: &Event);
@@ -123,7 +123,7 @@ pub(crate) trait Office {
     fn bounce(&mut self, item: Item, why: Undelivered, exit: &Exit) {
         let word = match item {
             Item::Letter(Letter { envelope, payload, .. }) => {
-                self.count(false);
+                self.count_dead(&envelope, &why);
                 self.kernel().core.dead_letter(
                     self.kernel(),
                     self.now(),
@@ -143,7 +143,7 @@ pub(crate) trait Office {
 
     #[inline]
     fn handled(&mut self, envelope: &Envelope, payload: &Payload) {
-        self.count(true);
+        self.count_handled(1);
         if self.kernel().core.hooks.wants(Topic::Mail) {
             self.announce(&Event::Mail { envelope, content: payload.as_any(), dead: None });
         }
@@ -290,6 +290,13 @@ pub(crate) trait Office {
             Errand::Cancel(_) => {}
             Errand::Spawn(work) => self.kernel().run_for(origin, work),
             Errand::Refuse(refusal) => return Err(*refusal),
+            Errand::Unread(unread) => {
+                let (envelope, payload) = *unread;
+                self.count_handled(-1);
+                envelope.question.iter().for_each(|it| _ = self.ties(origin.by).owed.remove(it));
+                let letter = Item::Letter(Letter { envelope, payload, answers: None });
+                self.bounce(letter, Undelivered::NoHandler, &Exit::Unknown);
+            }
         }
         Ok(())
     }

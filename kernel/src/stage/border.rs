@@ -51,12 +51,14 @@ impl<W: World> Stage<W> {
     /// Takes in what has come from outside and commits it, publishes the governed groups, sends the
     /// outgoing mail, and frees the agents that have left those groups.
     pub fn sync(&mut self) -> Result<(), Failure> {
+        self.end_set_up(false)?;
         self.floor.ledger.hooked = self.kernel().wants_news() || self.part.is_some();
         // What was sent to a free agent that is arriving must come back in this batch, before
         // the arrival can set off later mail from the same sender.
         self.flush();
         let replies = self.admit(self.inbox.take_all());
         self.quieten();
+        self.look_for_unstepped();
         self.flush();
         if self.failure.is_none() {
             let mut strays = take(&mut self.strays);
@@ -80,10 +82,10 @@ impl<W: World> Stage<W> {
         woken
     }
 
-    /// Whether anything waits to come in or to go out.
+    /// Whether anything waits for a [`sync`](Self::sync).
     #[inline]
     pub fn has_traffic(&self) -> bool {
-        !self.post.outgoing.is_empty() || self.inbox.is_urgent()
+        !self.post.outgoing.is_empty() || !self.unstepped.is_empty() || self.inbox.is_urgent()
     }
 
     /// Whether free agents that it has asked for are still on their way.
@@ -243,7 +245,7 @@ impl<W: World> Stage<W> {
             (&counters.dead, post.dead),
         ];
         for ((counter, count), reported) in counts.into_iter().zip(&mut post.reported) {
-            counter.fetch_add(count - std::mem::replace(reported, count), Relaxed);
+            counter.fetch_add(count.wrapping_sub(std::mem::replace(reported, count)), Relaxed);
         }
         if let Some(part) = &mut self.part {
             part.keep(&mut post.outgoing);

@@ -3,6 +3,7 @@
 use super::{
     Everybody, Floor, LENT, Life, Stage,
     pool::{BATCH, prefetch},
+    runaway::{Effort, SHALLOW},
 };
 use crate::{
     AgentId, Context, Exit, Failure, LifeError, Reaction, Refusal, Result, Ticket, World,
@@ -12,6 +13,7 @@ use crate::{
     mail::{Office, Signal},
     outbox::{Origin, Request, Seed},
     rng::Dice,
+    world::{Chance, Trial},
 };
 use anyhow::{anyhow, ensure};
 use std::mem::{swap, take};
@@ -96,6 +98,19 @@ impl<W: World> Stage<W> {
         self.commit()
     }
 
+    /// Whether the world has an [`evolve`](World::evolve) of its own. Rust can tell only by calling
+    /// it, so the run must not go on if it has.
+    pub fn has_dynamics(&mut self) -> bool {
+        let (origin, mut census) = (&Origin::new(AgentId::WORLD, None), Trial::default());
+        let (now, chance, out) = (self.now(), &mut Chance::unused(), &mut Default::default());
+        let rx = &mut Reaction { now, origin, chance, census: &mut census, out };
+        _ = shield(|| {
+            self.world_mut().evolve(rx);
+            Ok(())
+        });
+        !census.stands_still
+    }
+
     /// Carries out all that is pending.
     pub(super) fn commit(&mut self) -> Result<(), Failure> {
         self.quieten();
@@ -113,7 +128,7 @@ impl<W: World> Stage<W> {
     #[inline]
     pub(super) fn quieten(&mut self) {
         self.settle(None);
-        if self.post.has_mail() {
+        if self.post.has_mail() && !self.post.is_held {
             self.deliver_all();
         }
     }
@@ -121,7 +136,7 @@ impl<W: World> Stage<W> {
     /// Carries out all that is pending, up to putting mail in the queue.
     #[inline]
     pub(super) fn settle(&mut self, mut judge: Option<Judge<W>>) {
-        let mut rounds = 0;
+        let (mut rounds, mut effort) = (0, Effort::default());
         while self.failure.is_none() {
             let Floor { out, slots, .. } = &mut self.floor;
             if !out.influences.is_empty() {
@@ -134,16 +149,17 @@ impl<W: World> Stage<W> {
                 self.remove_ended();
             } else if !slots.doomed.is_empty() {
                 self.end_doomed();
+            } else if !out.drafts.is_empty() && !self.post.is_held {
+                self.dispatch_all();
             } else {
-                if !out.drafts.is_empty() {
-                    self.dispatch_all();
-                }
                 return;
             }
             rounds += 1;
             let pending = self.floor.out.requests.len() + self.floor.out.influences.len();
-            if pending > 0 && (rounds > self.limits.depth || pending > self.queue_limit()) {
-                self.runaway();
+            if pending > 0
+                && (rounds > self.limits.depth.min(4 * SHALLOW) || pending > self.queue_limit())
+                && self.ends_runaway(rounds, pending, &mut effort)
+            {
                 rounds = 0;
             }
         }
@@ -164,15 +180,22 @@ impl<W: World> Stage<W> {
         }
     }
 
+    /// True if the commit has passed a limit, and so its culprits or the run have failed.
     #[cold]
-    fn runaway(&mut self) {
+    fn ends_runaway(&mut self, rounds: u32, pending: usize, effort: &mut Effort) -> bool {
+        let out = &self.floor.out;
+        let culprit = out.origins.last().or(out.requests.last().map(|(origin, _)| origin)).copied();
+        let is_spent = culprit.is_some_and(|it| self.exceeds(effort, it.by, pending));
+        if !is_spent && rounds <= self.limits.depth && pending <= self.queue_limit() {
+            return false;
+        }
         let cause =
             "influences, launches or other requests lead to ever more of them within one instant";
         if !self.expel_pending(cause) {
-            let out = &self.floor.out;
-            let culprit = out.origins.last().or(out.requests.last().map(|(origin, _)| origin));
             self.halt(culprit.map(|origin| (origin.by, origin.role)), &anyhow!(cause));
         }
+        *effort = Effort::default();
+        true
     }
 
     #[inline(never)]
@@ -305,7 +328,11 @@ impl<W: World> Stage<W> {
                 self.send(Signal::End(Exit::Killed, Ticket::of(origin.by)).for_agent(agent))
             }
             Request::Organise(change) => {
-                self.organise(origin.by, &change).map_err(Refusal::Role)?
+                self.organise(origin.by, &change).map_err(Refusal::Role)?;
+                // In Rust, where the model writes its schedule out, leaving a stepped role is a choice.
+                if self.steps_everybody && self.guest_code(origin.by).is_some() {
+                    self.note_if_unstepped(origin.by);
+                }
             }
             Request::Wake(wake, for_its_role) => self.floor.wish(&origin, wake, for_its_role),
             Request::Errand(errand) => self.run_errand(origin, errand)?,

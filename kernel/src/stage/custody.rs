@@ -221,7 +221,10 @@ impl<W: World> Drop for Stage<W> {
     fn drop(&mut self) {
         self.floor.land =
             self.floor.land.take().or_else(|| self.shared.0.clone().try_lock_owned().ok());
-        self.governs_all = false;
+        (self.governs_all, self.post.is_held) = (false, false);
+        for (agent, _) in self.unstarted.take().into_iter().flatten() {
+            self.forget(agent, Some(&Exit::Aborted));
+        }
         self.end_all();
         self.give_groups_back();
         // This refuses the launches that are still in the inbox.

@@ -2,8 +2,8 @@
 
 use super::{Floor, Kind, LENT, Life, Pool, Slot, Stage};
 use crate::{
-    Address, Agent, AgentId, Error, Event, Exit, LifeError, Newcomer, Result, Rng, Roles, Topic,
-    World,
+    Address, Agent, AgentId, Error, Event, Exit, LifeError, Newcomer, OnFailure, Result, Roles,
+    Topic, World,
     context::Occasion,
     error::shield,
     id::MAX_AGENTS,
@@ -23,13 +23,18 @@ pub(super) fn start_failed(cause: Error) -> Box<LifeError> {
     Box::new(LifeError::StartFailed(format!("{cause:#}")))
 }
 
+/// The error of a `start` in the model's own script. It is a slip, so no parent may overlook it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct ScriptFailed(Error);
+
 impl<W: World> Floor<W> {
-    /// Places and starts a newcomer that has its roles.
+    /// Places a newcomer that has its roles, and starts it if it is given.
     #[inline(always)]
     pub(super) fn introduce<A: Agent<W>>(
         &mut self,
         id: AgentId,
-        agent: &mut A,
+        agent: Option<&mut A>,
         dice: &mut Dice,
         cast: &[Casting],
         parent: Option<AgentId>,
@@ -41,9 +46,16 @@ impl<W: World> Floor<W> {
             #[inline(always)]
             || place(world, newcomer),
         )?;
+        let Some(agent) = agent else { return Ok(()) };
         let origin = Origin::new(id, cast.first().map(|casting| casting.role.id));
         let started = self.invoke(dice, origin, Occasion::Birth(parent), |cx| agent.start(cx));
-        started.inspect_err(|_| _ = self.land.as_mut().expect(LENT).remove(id))
+        started.map_err(|error| {
+            _ = self.land.as_mut().expect(LENT).remove(id);
+            match agent.guest_code() {
+                Some(code) if !code.is_injected => ScriptFailed(error).into(),
+                _ => error,
+            }
+        })
     }
 }
 
@@ -75,30 +87,6 @@ impl<W: World> Stage<W> {
         Ok(Address::new(id, None))
     }
 
-    /// Launches all of some agents, or none. Their random streams come from `stream`.
-    pub fn launch_all<A: Agent<W>>(
-        &mut self,
-        roles: impl Roles<A::Mail>,
-        agents: impl IntoIterator<Item = Result<A>>,
-        stream: &Rng,
-    ) -> Result<Vec<AgentId>> {
-        self.health()?;
-        let (cast, mut born) = (Cast::of(roles), Vec::new());
-        let launched = agents.into_iter().zip(0..).try_for_each(|(agent, number)| {
-            let dice = Some(Dice::new(stream.numbered(number)));
-            born.push(self.give_birth(agent?, &cast, dice, None, W::place).map_err(|it| *it)?);
-            Ok(())
-        });
-        if launched.is_err() {
-            self.floor.out = Default::default();
-            for agent in born.drain(..).rev() {
-                self.remove(agent, &Exit::Killed);
-            }
-        }
-        self.commit()?;
-        launched.map(|()| born)
-    }
-
     #[inline]
     pub(crate) fn kind_of<A: Agent<W>>(&mut self) -> usize {
         let known = self.kinds.iter().position(|kind| kind.id == TypeId::of::<A>());
@@ -112,7 +100,8 @@ impl<W: World> Stage<W> {
         let namesakes = self.kinds.iter().filter(|kind| kind.name == name).count();
         let set_up = (self.seed.named("set-up").named(name).numbered(namesakes as u64), 0);
         let pool = Box::new(Pool::<A>::default());
-        self.kinds.push(Kind { pool, id, name, mail, is_guest: A::IS_GUEST, set_up });
+        let (is_guest, may_step) = (A::IS_GUEST, true);
+        self.kinds.push(Kind { pool, id, name, mail, is_guest, may_step, set_up });
         self.kinds.len() - 1
     }
 
@@ -145,21 +134,33 @@ impl<W: World> Stage<W> {
             Dice::new(stream.numbered(*launched))
         });
         let started = self.give_roles(id, cast).and_then(|()| {
-            self.floor
-                .introduce(id, &mut agent, &mut dice, &cast.0, parent, place)
-                .map_err(start_failed)
+            let agent = self.unstarted.is_none().then_some(&mut agent);
+            let started = self.floor.introduce(id, agent, &mut dice, &cast.0, parent, place);
+            started.map_err(|error| self.birth_failed(error))
         });
         if let Err(error) = started {
             _ = crate::error::discard(agent);
             return Err(self.miscarry(id, error));
         }
         self.house(kind, id, agent, dice);
+        if let Some(unstarted) = &mut self.unstarted {
+            unstarted.push((id, cast.0.first().map(|casting| casting.role.id)));
+        }
+        self.note_if_unstepped(id);
         self.kernel().announce(Topic::LifeCycle, || (self.now(), Event::Launched { agent: id }));
         if !self.governs_all && self.floor.ledger.seats(id).next().is_none() {
             self.strays.push(id);
         }
         self.tell_news();
         Ok(id)
+    }
+
+    #[cold]
+    pub(super) fn birth_failed(&mut self, cause: Error) -> Box<LifeError> {
+        if cause.is::<ScriptFailed>() && self.on_failure == OnFailure::Stop {
+            self.halt(None, &anyhow::anyhow!("a newcomer failed to start: {cause}"));
+        }
+        start_failed(cause)
     }
 
     /// Undoes a birth that has failed.
@@ -235,7 +236,7 @@ impl<W: World> Stage<W> {
     }
 
     #[inline(always)]
-    fn remove(&mut self, agent: AgentId, exit: &Exit) {
+    pub(super) fn remove(&mut self, agent: AgentId, exit: &Exit) {
         self.leave_world(agent);
         self.forget(agent, Some(exit));
     }
@@ -280,6 +281,7 @@ impl<W: World> Stage<W> {
     pub(super) fn vacate_slot(&mut self, agent: AgentId) -> Option<Slot> {
         if !self.floor.wishes.is_empty() {
             self.floor.wishes.remove(agent);
+            self.floor.role_wishes.remove(&agent);
         }
         let slot = self.floor.slots.of.remove(agent)?;
         if let Some(successor) = agent.successor()

@@ -7,15 +7,17 @@ mod border;
 mod commit;
 mod custody;
 mod digest;
-mod guests;
 mod life;
 mod part;
 mod pass;
 mod pool;
 mod post;
+mod runaway;
 mod saving;
+mod set_up;
 mod slots;
 mod turns;
+mod wake;
 
 pub(crate) use border::Order;
 pub use commit::{Influences, Judge};
@@ -23,6 +25,8 @@ pub use digest::Digest;
 pub use pass::{Cue, Turn};
 pub(crate) use pool::{AnyPool, Pool};
 pub use post::Parcel;
+pub use runaway::Overrun;
+pub use saving::Supplement;
 use slots::{Everybody, Life, Slot, Slots};
 
 use crate::{
@@ -60,7 +64,7 @@ pub struct Limits {
     /// The longest chain of causes, such as replies to replies. 100,000 by default.
     pub depth: u32,
     /// The most messages or requests that may wait, beside 16 for each agent that is stepped.
-    /// Four million by default.
+    /// Four million by default. Long chains of causes may call eight times as many handlers.
     pub queued: usize,
 }
 
@@ -82,7 +86,13 @@ pub(crate) struct Floor<W: World> {
     /// Identities whose index is free again.
     vacant: Vec<AgentId>,
     ties: FxHashMap<AgentId, Ties>,
+    /// Each agent's latest wish, and those in each role of agents that are stepped in several.
     wishes: AgentMap<Wake>,
+    role_wishes: FxHashMap<AgentId, Vec<(RoleId, Wake)>>,
+    /// The roles that activators follow.
+    scheduled: FxHashSet<RoleId>,
+    /// The turns that were passed over, as their agents were not due.
+    skipped: u64,
     cues: Vec<Cue>,
 }
 
@@ -94,6 +104,8 @@ struct Kind<W: World> {
     name: &'static str,
     mail: &'static MailKind,
     is_guest: bool,
+    /// False once it is known to have no `step`.
+    may_step: bool,
     /// The stream from which those launched at set-up take theirs, and how many have.
     set_up: (Rng, u64),
 }
@@ -117,6 +129,13 @@ pub struct Stage<W: World> {
     spare_requests: Vec<(Origin, Request<W>)>,
     /// Agents that may have left their last governed group.
     strays: Vec<AgentId>,
+    /// `Some` while agents are launched together.
+    unstarted: Option<set_up::Unstarted>,
+    /// Agents that may be left without turns, and the roles that need an activator for that.
+    unstepped: Vec<AgentId>,
+    unstepped_roles: Vec<RoleId>,
+    /// The numbers of guests' code that has passed a limit on its work.
+    overruns: FxHashSet<u64>,
     /// Free agents that were asked to come.
     expected: FxHashSet<AgentId>,
     /// Its part of a run that is spread over nodes.
@@ -128,9 +147,11 @@ pub struct Stage<W: World> {
     removed: (VecDeque<Failure>, u64),
     /// Whether it governs every group that its agents join, and keeps those without a role.
     pub governs_all: bool,
+    /// Whether an agent with a `step` must play a role that an activator follows.
+    pub steps_everybody: bool,
     /// What it does about an agent's error.
     pub on_failure: OnFailure,
-    /// What it does about a guest's.
+    /// What it does about that of an injected guest.
     pub on_guest_failure: OnFailure,
     /// When it gives up on an exchange.
     pub limits: Limits,
@@ -159,7 +180,7 @@ impl<W: World> Stage<W> {
         kernel.core.inboxes.write().push((issuer, inbox.clone()));
         let (kernel, land) =
             (Kernel { service: false, ..kernel.clone() }, shared.0.clone().try_lock_owned().ok());
-        let (slots, out, vacant, ties, wishes, cues) = Default::default();
+        let (slots, out, vacant, ties, wishes, role_wishes, scheduled, cues) = Default::default();
         let mut ledger = Ledger::default();
         ledger.hooked = kernel.wants_news();
         Ok(Self {
@@ -173,6 +194,9 @@ impl<W: World> Stage<W> {
                 vacant,
                 ties,
                 wishes,
+                role_wishes,
+                scheduled,
+                skipped: 0,
                 cues,
             },
             kinds: Vec::new(),
@@ -186,12 +210,17 @@ impl<W: World> Stage<W> {
             ending: Vec::new(),
             spare_requests: Vec::new(),
             strays: Vec::new(),
+            unstarted: None,
+            unstepped: Vec::new(),
+            unstepped_roles: Vec::new(),
+            overruns: FxHashSet::default(),
             expected: FxHashSet::default(),
             part: None,
             questions: Vec::new(),
             failure: None,
             removed: Default::default(),
             governs_all: W::GOVERNS_ALL,
+            steps_everybody: false,
             on_failure: OnFailure::default(),
             on_guest_failure: OnFailure::Remove,
             limits: Limits::default(),
@@ -264,6 +293,13 @@ impl<W: World> Stage<W> {
         Some((kind.name, kind.pool.get(slot.index()).0))
     }
 
+    /// The held agents of one type.
+    pub fn agents_of<A: Any>(&self) -> impl Iterator<Item = (AgentId, &A)> {
+        let has_any = self.kinds.iter().any(|kind| kind.id == TypeId::of::<A>());
+        let agents = has_any.then(|| self.agents()).into_iter().flatten();
+        agents.filter_map(|agent| Some((agent, self.agent(agent)?.1.downcast_ref()?)))
+    }
+
     /// A held agent, to change between steps.
     pub fn agent_mut(&mut self, agent: AgentId) -> Option<&mut dyn Any> {
         let slot = self.floor.slots.of.get(agent)?;
@@ -289,6 +325,11 @@ impl<W: World> Stage<W> {
     /// The counts of the mail that held agents were sent.
     pub fn tally(&self) -> Tally {
         self.post.tally()
+    }
+
+    /// When the first of those became a dead letter, between whom, and why.
+    pub fn first_dead_letter(&self) -> Option<&str> {
+        self.post.first_dead.as_deref()
     }
 
     /// The latest hundred agents that were removed under [`OnFailure::Remove`].
@@ -328,8 +369,10 @@ impl<W: World> Stage<W> {
     /// An agent's own code has failed.
     #[cold]
     fn fail(&mut self, origin: Origin, cause: Error) {
-        let is_guest = self.is_guest(origin.by);
-        if OnFailure::Stop == if is_guest { self.on_guest_failure } else { self.on_failure } {
+        let injected = self.guest_code(origin.by).filter(|code| code.is_injected);
+        if OnFailure::Stop
+            == if injected.is_some() { self.on_guest_failure } else { self.on_failure }
+        {
             return drop(self.halt(Some((origin.by, origin.role)), &cause));
         }
         let failure = self.describe(Some((origin.by, origin.role)), &cause);
@@ -347,6 +390,9 @@ impl<W: World> Stage<W> {
         latest.drain(..latest.len().saturating_sub(99));
         latest.push_back(failure);
         *all += 1;
+        if let Some(code) = injected.filter(|_| cause.is::<Overrun>()) {
+            self.blame(code.number, &format!("{cause:#}"));
+        }
     }
 
     /// The world's code has failed, which leaves no state to go on from.

@@ -1,7 +1,7 @@
 //! Giving agents their turns: one after another, or all on one state of the world.
 
 use super::{
-    Floor, Judge, LENT, Slot, Slots, Stage,
+    Floor, Judge, LENT, Slot, Stage,
     pool::{BATCH, Lent, prefetch},
     turns::Pause,
 };
@@ -58,12 +58,6 @@ impl Turn {
     pub(super) fn role(self, ledger: &Ledger) -> RoleId {
         ledger.rosters[self.roster()].role
     }
-
-    /// Whether the agent has left the role, or is doomed.
-    #[cold]
-    pub(super) fn is_void(self, agent: AgentId, ledger: &Ledger, slots: &Slots) -> bool {
-        ledger.left.contains(&(agent, self.roster())) || slots.alive(agent).is_none()
-    }
 }
 
 /// Writes the turns of the held players, and returns their number. Async agents take no turns.
@@ -99,19 +93,6 @@ pub enum Cue {
 /// next, and may move the clock on for that.
 pub(super) type Chooser<'a> =
     &'a mut dyn FnMut(&mut Time, &mut Vec<Cue>, bool) -> Option<(AgentId, RoleId)>;
-
-impl<W: World> Floor<W> {
-    #[inline(always)]
-    pub(super) fn wish(&mut self, origin: &Origin, wake: Wake, for_its_role: bool) {
-        self.wishes.insert(origin.by, wake);
-        for seat in self.ledger.seats(origin.by) {
-            let roster = &self.ledger.rosters[seat.roster as usize];
-            if roster.followed && (!for_its_role || origin.role == Some(roster.role)) {
-                self.cues.push(Cue::Wished(origin.by, roster.role, wake));
-            }
-        }
-    }
-}
 
 impl<W: World> Stage<W> {
     /// Adds a turn for each player of a role, in joining order.
@@ -156,6 +137,11 @@ impl<W: World> Stage<W> {
     #[inline]
     pub fn cues(&mut self) -> &mut Vec<Cue> {
         &mut self.floor.cues
+    }
+
+    /// How many turns of passes were not taken since the last call, as their agents were not due.
+    pub fn take_skipped(&mut self) -> u64 {
+        std::mem::take(&mut self.floor.skipped)
     }
 
     /// Steps the agents in order, with a commit after each.
@@ -246,13 +232,18 @@ impl<W: World> Stage<W> {
         if has_guests && turns.iter().any(|turn| self.kinds[turn.pool()].is_guest) {
             return None;
         }
-        let Floor { kernel, land, now, ledger, out, .. } = &mut self.floor;
+        let is_due = |turn: &Turn| self.floor.is_due(self.whose(*turn).0, *turn);
+        let has_wishes = !self.floor.wishes.is_empty();
+        let due = has_wishes.then(|| Vec::from_iter(turns.iter().copied().filter(is_due)));
+        let due = due.as_deref().unwrap_or(turns);
+        let Floor { kernel, land, now, ledger, out, skipped, .. } = &mut self.floor;
         let (kernel, world, now) = (&*kernel, &land.as_ref().expect(LENT).world, *now);
         let mut pools: Vec<_> = self.kinds.iter_mut().map(|kind| kind.pool.lend()).collect();
         let mut work = Vec::with_capacity(turns.len());
-        for turn in turns {
+        for turn in due {
             work.push((*turn, pools[turn.pool()][turn.index()].take()?));
         }
+        *skipped += (turns.len() - due.len()) as u64;
         let (share, ledger) =
             (work.len().div_ceil(32 * threads.current_num_threads()).max(1), &*ledger);
         let step = |share: &mut [(Turn, Lent<W>)]| {

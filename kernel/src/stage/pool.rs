@@ -6,7 +6,7 @@ use super::{
     turns::{Fault, Pause},
 };
 use crate::{
-    Agent, AgentId, Result, World,
+    Agent, AgentId, GuestCode, Result, World,
     agent::{Body, Call},
     context::{Occasion, Scene},
     error::{discard, shield},
@@ -61,6 +61,9 @@ pub(crate) trait AnyPool<W: World>: Any + Send {
     fn restore(&mut self, id: AgentId, agent: Payload, dice: Dice) -> u32;
     fn clear(&mut self);
     fn owner(&self, index: usize) -> AgentId;
+    fn guest_code(&self, index: u32) -> Option<GuestCode>;
+    /// Calls `step`, and leaves the agent's random streams as they were.
+    fn try_step(&mut self, index: u32, view: (&W, &Scene), out: &mut Outbox<W>);
     /// Allows the vacated entries to be filled.
     fn recycle(&mut self);
     fn call(
@@ -171,6 +174,16 @@ impl<A: Agent<W>, W: World> AnyPool<W> for Pool<A> {
 
     fn owner(&self, index: usize) -> AgentId {
         self.entries[index].as_ref().map_or(AgentId::NOBODY, |it| AgentId::from_niche(it.owner))
+    }
+
+    fn guest_code(&self, index: u32) -> Option<GuestCode> {
+        self.entries[index as usize].as_ref()?.agent.guest_code()
+    }
+
+    fn try_step(&mut self, index: u32, view: (&W, &Scene), out: &mut Outbox<W>) {
+        let dice = self.at(index).dice;
+        _ = AnyPool::call(self, index, Call::Step, view, out);
+        self.at(index).dice = dice;
     }
 
     fn recycle(&mut self) {

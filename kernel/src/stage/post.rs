@@ -1,8 +1,12 @@
 //! A stage's mail: one queue, first in and first out, which drains within the commit.
 
-use super::Stage;
+use super::{
+    Stage,
+    runaway::{Effort, SHALLOW},
+};
 use crate::{
-    AgentId, Event, Exit, Failure, Kernel, MailId, Tally, Time, Topic, Undelivered, World,
+    AgentId, Envelope, Event, Exit, Failure, Kernel, MailId, RoleId, Tally, Time, Topic,
+    Undelivered, World,
     agent::Call,
     context::Occasion,
     error::list,
@@ -16,6 +20,8 @@ use std::{collections::VecDeque, mem::take};
 
 /// How many of the last receivers in an endless exchange are named.
 const SUSPECTS: u32 = 8;
+/// How often guests may be expelled for the mail of one commit, before the run fails.
+const MAX_STORMS: u32 = 8;
 
 /// A message that was [set aside](Stage::set_mail_aside) for its receiver's own task.
 pub struct Parcel(u32, Item);
@@ -37,7 +43,12 @@ pub(super) struct Post {
     aside: Option<Vec<Parcel>>,
     /// For agents that the stage does not hold. It goes out at the next `sync`.
     pub outgoing: Vec<Item>,
+    /// Whether it waits for the end of the set-up.
+    pub is_held: bool,
     suspects: Vec<AgentId>,
+    effort: Effort,
+    storms: u32,
+    pub first_dead: Option<String>,
     /// Kept until the next `sync` at most, so that a removed hook is soon dropped.
     pub listeners: Listeners,
     pub stamped: u64,
@@ -53,6 +64,18 @@ impl Post {
     #[inline]
     pub fn has_mail(&self) -> bool {
         !self.queue.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.queue.clear();
+    }
+
+    /// Those of the waiting letters.
+    pub fn envelopes(&self) -> impl Iterator<Item = &Envelope> {
+        self.queue.iter().filter_map(|parcel| match &parcel.1 {
+            Item::Letter(letter) => Some(&letter.envelope),
+            _ => None,
+        })
     }
 
     pub fn tally(&self) -> Tally {
@@ -106,8 +129,20 @@ impl<W: World> Office for Stage<W> {
     }
 
     #[inline]
-    fn count(&mut self, handled: bool) {
-        *if handled { &mut self.post.handled } else { &mut self.post.dead } += 1;
+    fn count_handled(&mut self, change: i64) {
+        self.post.handled = self.post.handled.saturating_add_signed(change);
+    }
+
+    fn count_dead(&mut self, envelope: &Envelope, why: &Undelivered) {
+        self.post.dead += 1;
+        if self.post.first_dead.is_none() {
+            let to = match envelope.to_role {
+                Some(role) => self.kernel().role_name(role).to_string(),
+                None => format!("agent {}", envelope.to),
+            };
+            let (now, from) = (self.floor.now, envelope.from);
+            self.post.first_dead = Some(format!("at time {now}, from agent {from} to {to}: {why}"));
+        }
     }
 
     #[inline]
@@ -128,7 +163,7 @@ impl<W: World> Stage<W> {
     }
 
     pub(super) fn dispatch_all(&mut self) {
-        let mut drafts = take(&mut self.floor.out.drafts);
+        let (mut drafts, mut is_stormy) = (take(&mut self.floor.out.drafts), false);
         for mut draft in drafts.drain(..) {
             let Origin { by, role, .. } = draft.origin;
             // An agent that has ended since keeps no record of its questions.
@@ -137,17 +172,16 @@ impl<W: World> Stage<W> {
             if gone && let Purpose::Ask(..) = draft.purpose {
                 draft.purpose = Purpose::Tell;
             }
-            if self.post.queue.len() > self.queue_limit() / 2
-                && self.expel(draft.origin, "its mail explodes within one instant")
-            {
+            if self.post.queue.len() > self.queue_limit() {
+                let limit = self.queue_limit();
+                let cause = format!("mail explodes: over {limit} messages wait within one instant");
+                is_stormy = self.end_storm((by, role), &cause);
+                if !is_stormy {
+                    break;
+                }
+            }
+            if is_stormy && self.floor.slots.failed.contains_key(&by) {
                 continue;
-            } else if self.post.queue.len() > self.queue_limit() {
-                let cause = anyhow!(
-                    "mail explodes: over {} messages wait within one instant",
-                    self.queue_limit()
-                );
-                self.halt(Some((by, role)), &cause);
-                break;
             }
             self.dispatch(draft);
             if gone {
@@ -169,7 +203,7 @@ impl<W: World> Stage<W> {
                 None => self.deliver(parcel),
             }
         }
-        self.post.depth = 0;
+        (self.post.depth, self.post.effort, self.post.storms) = Default::default();
         self.post.suspects.clear();
     }
 
@@ -177,34 +211,74 @@ impl<W: World> Stage<W> {
     fn deliver(&mut self, Parcel(depth, item): Parcel) {
         let to = item.receiver().agent;
         let Some(slot) = self.floor.slots.alive(to) else { return self.pass_on(item) };
-        if depth.saturating_add(SUSPECTS) > self.limits.depth {
-            if self
-                .expel(Origin::new(to, None), "its exchange goes on without end within one instant")
-            {
-                self.pass_on(item);
-                return self.settle(None);
-            } else if self.is_endless(to, depth) {
-                return self.post.queue.push_front(Parcel(depth, item));
-            }
+        if depth >= SHALLOW.min(self.limits.depth) && self.is_endless(to, depth) {
+            self.post.queue.push_front(Parcel(depth, item));
+            return self.end_exchange(to, depth);
         }
         self.post.depth = depth + 1;
-        let opened = self.open(item, self.kinds[slot.pool()].mail);
+        let kind = &self.kinds[slot.pool()];
+        if kind.is_guest
+            && let (Item::Letter(letter), Some(code)) = (&item, kind.pool.guest_code(slot.index()))
+            && letter.answers.is_none()
+            && !code.has_receive
+        {
+            return self.bounce(item, Undelivered::NoHandler, &Exit::Unknown);
+        }
+        let opened = self.open(item, kind.mail);
         self.obey(to, opened);
     }
 
-    #[cold]
+    #[inline(never)]
     fn is_endless(&mut self, to: AgentId, depth: u32) -> bool {
-        if !self.post.suspects.contains(&to) && self.post.suspects.len() < SUSPECTS as usize {
-            self.post.suspects.push(to);
+        let suspects = &mut self.post.suspects;
+        if depth.saturating_add(SUSPECTS) > self.limits.depth && !suspects.contains(&to) {
+            suspects.extend((suspects.len() < SUSPECTS as usize).then_some(to));
         }
-        if depth >= self.limits.depth {
-            let suspects = list(&self.post.suspects, ", ");
-            let cause = anyhow!(
-                "an exchange goes on without end within one instant, {depth} messages deep, among the agents {suspects}"
-            );
-            self.halt(Some((to, None)), &cause);
+        let mut effort = take(&mut self.post.effort);
+        let is_spent = self.exceeds(&mut effort, to, 1);
+        self.post.effort = effort;
+        is_spent || depth >= self.limits.depth
+    }
+
+    #[cold]
+    fn end_exchange(&mut self, to: AgentId, depth: u32) {
+        let mut suspects = take(&mut self.post.suspects);
+        for envelope in self.post.envelopes().take(1000) {
+            let is_new = suspects.len() < SUSPECTS as usize && !suspects.contains(&envelope.from);
+            suspects.extend(is_new.then_some(envelope.from));
         }
-        self.failure.is_some()
+        let suspects = list(&suspects, ", ");
+        let cause = format!(
+            "an exchange goes on without end within one instant, {depth} messages deep, among the agents {suspects}"
+        );
+        self.end_storm((to, None), &cause);
+        self.settle(None);
+    }
+
+    /// Expels the injected guests behind the waiting mail, and makes their letters dead ones.
+    /// False if there are none, and so the run has failed.
+    #[cold]
+    fn end_storm(&mut self, culprit: (AgentId, Option<RoleId>), cause: &str) -> bool {
+        self.post.storms += 1;
+        if self.post.storms > MAX_STORMS || !self.expel(&self.storm_makers(), cause) {
+            self.halt(Some(culprit), &anyhow!("{cause}"));
+        }
+        if self.failure.is_some() {
+            return false;
+        }
+        (self.post.depth, self.post.effort) = Default::default();
+        for Parcel(_, item) in take(&mut self.post.queue) {
+            let has_failed = |agent| self.floor.slots.failed.contains_key(agent);
+            match &item {
+                Item::Letter(it)
+                    if has_failed(&it.envelope.from) || has_failed(&it.envelope.to) =>
+                {
+                    self.bounce(item, Undelivered::Storm, &Exit::Unknown)
+                }
+                _ => self.post(item),
+            }
+        }
+        true
     }
 
     /// Deals with an item for an agent that is not held, or no longer alive.
@@ -268,7 +342,7 @@ impl<W: World> Stage<W> {
             let due = self.timers.iter().take_while(|(at, _)| *at <= self.floor.now);
             let origins = Vec::from_iter(due.map(|(_, timer)| timer.origin));
             let cause = "it sets timers for the present without end";
-            if origins.iter().filter(|origin| self.expel(**origin, cause)).count() == 0 {
+            if !self.expel(&origins, cause) {
                 return Err(self.halt(origins.first().map(|it| (it.by, it.role)), &anyhow!(cause)));
             }
             self.commit()?;
@@ -279,12 +353,16 @@ impl<W: World> Stage<W> {
     /// True if they do not end.
     fn fire_due(&mut self) -> Result<bool, Failure> {
         // Timers that handlers set for the present wait until those due before have all fired.
-        for _ in 0..self.limits.depth {
+        let mut effort = Effort::default();
+        for round in 0..self.limits.depth {
             let due = self.timers.iter().take_while(|(at, _)| *at <= self.floor.now).count();
             if due == 0 {
                 return self.health().map(|()| false);
             }
-            if due > self.queue_limit().saturating_add(16 * self.population()) {
+            let first = self.timers.iter().next().map(|(_, timer)| timer.origin.by);
+            if due > self.queue_limit().saturating_add(16 * self.population())
+                || round >= SHALLOW && first.is_some_and(|it| self.exceeds(&mut effort, it, due))
+            {
                 break;
             }
             for _ in 0..due {

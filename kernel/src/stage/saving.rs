@@ -5,16 +5,32 @@
 
 use super::{LENT, Slot, Stage};
 use crate::{
-    Agent, AgentId, Answer, Answers, Loader, Result, Rng, RoleId, Roles, Saver, World,
+    Agent, AgentId, Answer, Answers, Loader, Result, Rng, RoleId, Roles, Saver, Wake, World,
     mail::{Payload, Ties, Timers},
     rng::Dice,
     role::{Cast, names_written},
     world::Chance,
 };
 use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
 use std::{any::type_name, collections::BTreeSet, mem::take, sync::Arc};
 
+/// The part of a stage's state that a checkpoint keeps in its header, where it may be absent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Supplement {
+    role_wishes: Vec<(AgentId, Vec<(RoleId, Wake)>)>,
+    first_dead_letter: Option<String>,
+}
+
 impl<W: World> Stage<W> {
+    /// What [`save`](Self::save) leaves out.
+    pub fn supplement(&self) -> Supplement {
+        let mut role_wishes = Vec::from_iter(self.floor.role_wishes.clone());
+        role_wishes.sort_by_key(|(agent, _)| *agent);
+        Supplement { role_wishes, first_dead_letter: self.post.first_dead.clone() }
+    }
+
     /// Says that a checkpoint may hold agents of this type, in these roles.
     pub fn expect_agents<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>) {
         self.kind_of::<A>();
@@ -88,14 +104,17 @@ impl<W: World> Stage<W> {
         }
         self.kinds.iter_mut().for_each(|kind| kind.pool.clear());
         (self.floor.slots, self.floor.ties, self.floor.cues, self.timers) = Default::default();
+        (self.unstepped, self.unstepped_roles) = Default::default();
     }
 
     /// Puts a saved state in the place of its own. After an error, it can only be abandoned.
-    pub fn restore(&mut self, from: &mut Loader) -> Result {
+    pub fn restore(&mut self, from: &mut Loader, supplement: &Supplement) -> Result {
         let fresh = take(&mut self.floor.ledger);
         self.floor.ledger.groups.clone_from(&fresh.groups);
         self.abandon();
         self.restore_values(from)?;
+        self.floor.role_wishes = supplement.role_wishes.iter().cloned().collect();
+        self.post.first_dead.clone_from(&supplement.first_dead_letter);
         let kernel = self.kernel().clone();
         for name in from.get::<Vec<Arc<str>>>()? {
             kernel.role::<()>(&name)?;
@@ -113,6 +132,8 @@ impl<W: World> Stage<W> {
         for group in &self.floor.ledger.groups {
             kernel.core.directory.with(group.id, |entry| entry.governor = Some(self.inbox.clone()));
         }
+        let guests = Vec::from_iter(self.agents().filter(|it| self.guest_code(*it).is_some()));
+        guests.into_iter().for_each(|guest| self.note_if_unstepped(guest));
         Ok(self.sync()?)
     }
 

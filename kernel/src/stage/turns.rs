@@ -44,6 +44,17 @@ impl<W: World> Floor<W> {
             && self.wishes.is_empty()
             && !self.kernel.core.hooks.wants(Topic::LifeCycle)
     }
+
+    /// Whether the agent has left the role, is doomed, or is not due.
+    #[inline(never)]
+    fn passes_over(&mut self, agent: AgentId, turn: Turn) -> bool {
+        if self.ledger.left.contains(&(agent, turn.roster())) || self.slots.alive(agent).is_none() {
+            return true;
+        }
+        let is_due = self.is_due(agent, turn);
+        self.skipped += u64::from(!is_due);
+        !is_due
+    }
 }
 
 impl<A> Pool<A> {
@@ -59,7 +70,9 @@ impl<A> Pool<A> {
         let first = *turns.first()?;
         let role = Some(first.role(&floor.ledger));
         let (mut shortcut, mut rest) = (Shortcut::<Option<A>>::new(), *turns);
-        let doubts = !(floor.ledger.left.is_empty() && floor.slots.doomed.is_empty());
+        let mut doubts = !(floor.ledger.left.is_empty()
+            && floor.slots.doomed.is_empty()
+            && floor.wishes.is_empty());
         let batch = if self.is_large() { BATCH - 1 } else { usize::MAX };
         let fault = loop {
             let Some((turn, later)) = rest.split_first().filter(|it| it.0.is_like(first)) else {
@@ -70,7 +83,7 @@ impl<A> Pool<A> {
                 self.prefetch(rest, &floor.land.as_ref().expect(LENT).world);
             }
             let Some((id, agent, dice)) = self.occupant(turn.index()) else { continue };
-            if doubts && turn.is_void(id, &floor.ledger, &floor.slots) {
+            if doubts && floor.passes_over(id, *turn) {
                 continue;
             }
             let origin = Origin::new(id, role);
@@ -89,6 +102,7 @@ impl<A> Pool<A> {
                 Some(Wish::Wake(wake)) if is_quiet => {
                     shortcut.wish = None;
                     floor.wish(&origin, wake, true);
+                    doubts = true;
                     continue;
                 }
                 Some(Wish::Launch(role, dice)) if is_quiet && floor.is_unwatched() => {
@@ -181,7 +195,7 @@ impl<A> Pool<A> {
         floor.vacant.pop();
         floor.kernel.core.learn_kind(&casting);
         if let Err(error) =
-            floor.introduce(id, &mut young, &mut dice, &[casting], Some(origin.by), W::place)
+            floor.introduce(id, Some(&mut young), &mut dice, &[casting], Some(origin.by), W::place)
         {
             _ = crate::error::discard(young);
             return Some(Box::new(Fault::Birth(origin, id, error)));
@@ -292,7 +306,8 @@ impl<W: World> super::Stage<W> {
             Fault::Agent(origin, error) => self.fail(origin, error),
             Fault::World(origin, error) => self.world_failed(origin, error),
             Fault::Birth(origin, child, error) => {
-                let error = self.miscarry(child, super::life::start_failed(error));
+                let error = self.birth_failed(error);
+                let error = self.miscarry(child, error);
                 self.refuse(origin, Box::new((*error).into()));
             }
             Fault::Ending(agent, error) => {

@@ -8,6 +8,7 @@ use crate::{
     timetable::{Editor, Timetable},
 };
 use anyhow::{Context, bail, ensure};
+use rolecall_activators::Conflict;
 use rolecall_input::{Given, find, is_typo, unknown};
 use rolecall_kernel::{Result, Role};
 use std::sync::Arc;
@@ -19,7 +20,7 @@ impl Course {
         self.origin.get_or_insert_with(|| self.run.recipe());
         let mut changed = Changed { time: now, ..Changed::default() };
         let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
-        let mut entry = Intervention::new(now, change.clone());
+        let mut entry = Intervention::new(now, change.clone().with_default_rule(Conflict::Random));
         match &result {
             Ok(()) => {}
             Err(error) if error.is::<Refused>() => entry.refused = Some(format!("{error:#}")),
@@ -28,7 +29,7 @@ impl Course {
         }
         self.history.push(entry);
         // What the change has made due at once runs now, so that it always follows a whole instant.
-        self.simulation.run_while(now, &|_| true)?;
+        self.advance(now, &|_| true)?;
         result.map(|()| changed).map_err(refusal)
     }
 
@@ -54,6 +55,7 @@ impl Course {
             }
             Change::Fail(component) => self.simulation.set_failed(*component, true),
             Change::Recover(component) => self.simulation.set_failed(*component, false),
+            Change::Disconnect(bridge) => self.simulation.disconnect(*bridge),
             Change::Reseed(seed) => {
                 self.simulation.reseed(*seed);
                 self.run.seed = *seed;
@@ -81,7 +83,7 @@ impl Course {
                 Role::<()>::unannounced(&role)?;
                 if cohort.activator.is_none() {
                     changed.notes.push(format!(
-                        "`{role}` is new, so its players only get mail until `ctl activator` gives it a policy"
+                        "`{role}` is new; it is stepped if its players have a `step`, and `ctl activator` sets its policy"
                     ));
                 }
                 roles.push_mut(role).clone()
@@ -108,12 +110,15 @@ impl Course {
         for (roles, policy) in &Scenario::new("").activator_given(setting).activators {
             editor.set(roles.as_ref(), policy)?;
         }
+        if self.run.fuses_roles {
+            editor.timetable.fuse_alike();
+        }
         editor.check()?;
         changed.notes.extend(editor.notes);
         Ok(editor.timetable)
     }
 
-    fn reschedule(&mut self, timetable: Timetable) -> Result {
+    pub(super) fn reschedule(&mut self, timetable: Timetable) -> Result {
         self.simulation.reschedule(&self.run.timetable, &timetable)?;
         self.is_repeatable &= timetable.is_repeatable();
         self.run.timetable = timetable;

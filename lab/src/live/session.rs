@@ -60,7 +60,11 @@ impl Session {
                     Err(RecvTimeoutError::Disconnected) => session.is_stopped = true,
                 }
             }
-            session.attempt(Self::sample_last);
+            session.is_finished = true;
+            session.attempt(|it| {
+                it.sampled = None;
+                it.course.conclude().and_then(|()| it.sample_last())
+            });
             let (report, traced) = (session.summarise(), session.record.end_trace());
             drop(session);
             block_on(kernel.shutdown());
@@ -191,6 +195,7 @@ impl Session {
         if self.sampled.replace(now) != Some(now) {
             let values = self.series.take(now, || self.course.simulation.metrics())?;
             self.record.sample(now, values)?;
+            self.record.log(&self.course.history)?;
         }
         Ok(())
     }
@@ -201,7 +206,10 @@ impl Session {
         if self.is_stopped && report.status == Status::Interrupted {
             report.status = Status::Stopped;
         }
-        let saved = if self.error.is_none() { self.course.save() } else { Ok(()) };
+        let saved = match self.course.unsaved.take() {
+            None if self.error.is_none() && !self.course.is_concluded() => self.course.save(),
+            unsaved => unsaved.map_or(Ok(()), Err),
+        };
         self.record
             .summarise(&report, &self.course.run, Some(&self.course))
             .and(saved)

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use std::{
     fs::File,
+    io::{Seek, SeekFrom},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -62,6 +63,14 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    /// Takes so many bytes off its end.
+    pub fn cut(&mut self, bytes: u64) -> Result<()> {
+        self.flush()?;
+        let mut file = self.writer.get_ref();
+        let cut = file.seek(SeekFrom::End(-bytes.cast_signed())).and_then(|end| file.set_len(end));
+        cut.with_context(|| cannot_write(&self.path))
     }
 
     pub fn flush(&mut self) -> Result<()> {

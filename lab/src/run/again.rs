@@ -4,7 +4,7 @@ use super::Run;
 use crate::{
     Catalogue, Change, Params, Scenario,
     change::Intervention,
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, Header},
     output::{number, plain},
     recipe::Recipe,
 };
@@ -26,6 +26,7 @@ impl Run {
             files: self.model.setting.files.clone(),
             source: self.model.source.clone(),
             schedule: self.timetable.to_json(),
+            fuses_roles: self.fuses_roles,
         }
     }
 
@@ -41,8 +42,25 @@ impl Run {
         let mut run = Self::new(catalogue, &scenario)?;
         let mut editor = run.editor();
         editor.recall(&recipe.schedule)?;
-        run.timetable = editor.timetable;
+        (run.timetable, run.fuses_roles) = (editor.timetable, recipe.fuses_roles);
         Ok(if recipe.strict { run.strict() } else { run })
+    }
+
+    /// The run that ends in the state of a checkpoint which does not hold that.
+    fn leading_up_to(past: &Checkpoint, catalogue: &Catalogue) -> Result<Self, InputError> {
+        let Header { ticks, origin, interventions, base, .. } = &past.header;
+        let mut run = Self::of(base.as_ref().map_or(origin, |base| &base.present), catalogue)?;
+        let made = base.as_ref().map_or(0, |base| base.interventions.len());
+        run.script = interventions.iter().skip(made).cloned().collect();
+        run.past = base.clone().map(|header| {
+            Arc::new(Checkpoint {
+                path: past.path.clone(),
+                header: *header,
+                state: past.state.clone(),
+            })
+        });
+        // It may have become strict only after some guests were removed.
+        Ok(Self { until: *ticks, on_guest_failure: OnFailure::Remove, ..run })
     }
 
     /// The run that goes on from a checkpoint. What `scenario` changes becomes interventions at its time.
@@ -54,6 +72,14 @@ impl Run {
         let mut run =
             Self::of(&past.header.present, catalogue).map_err(|error| past.misfit(error))?;
         let (now, seconds) = (past.header.ticks, run.model.outline.seconds);
+        if past.header.replayed {
+            let lead_up =
+                Self::leading_up_to(past, catalogue).map_err(|error| past.misfit(error))?;
+            run.lead_up = Some(Arc::new(lead_up));
+            run.notes.push(format!(
+                "the run has guests, so it is replayed up to the checkpoint's time, {now}, and checked against its digest"
+            ));
+        }
         run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;
         if let Some(until) = &scenario.until {
             run.until = Some(until.time(seconds)?)

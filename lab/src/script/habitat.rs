@@ -20,7 +20,8 @@ pub enum Shape {
 pub enum Terrain {
     None,
     Grid(Grid<Mark>),
-    /// With the cells of its fields, unless they would be too many.
+    /// With the cells of its fields, unless they would be too many. They are equal, and as near to
+    /// unit squares as fills the plane.
     Plane(Continuous<DVec2, Mark>, Option<Lattice>),
 }
 
@@ -61,7 +62,22 @@ impl Terrain {
     }
 
     fn cell(&self, agent: AgentId) -> Option<Cell> {
-        on_space!(self, space => space.position(agent).map(|it| Place::from(it).into()), None)
+        self.cell_at(on_space!(self, space => space.position(agent).map(Place::from), None)?)
+    }
+
+    fn cell_at(&self, place: Place) -> Option<Cell> {
+        let Self::Plane(plane, Some(lattice)) = self else { return Some(place.into()) };
+        let cells = DVec2::new(lattice.width().into(), lattice.height().into());
+        // The far walls belong to the last cells.
+        let scaled = (plane.fit(place.into())? * (cells / plane.extent())).min(cells - 0.5);
+        Some(Place::from(scaled).into())
+    }
+
+    /// A cell as a place to move to. In a plane that is its centre, as a corner would pull one way.
+    fn place_of(&self, cell: Cell) -> Value {
+        let Self::Plane(plane, Some(lattice)) = self else { return json!(cell) };
+        let cells = DVec2::new(lattice.width().into(), lattice.height().into());
+        json!(Place::from((DVec2::from(Place::from(cell)) + 0.5) * (plane.extent() / cells)))
     }
 }
 
@@ -152,12 +168,12 @@ impl Habitat {
     }
 
     /// The field and the cell that a query's argument names: `name`, or `{name, place}`.
-    fn spot(&self, by: AgentId, argument: &Value) -> Result<(&Field, Cell)> {
+    fn spot(&self, by: AgentId, argument: &Value) -> Result<(&Field, Option<Cell>)> {
         let (name, cell) = match argument {
-            Value::String(name) => (&**name, self.terrain.cell(by).unwrap_or_default()),
+            Value::String(name) => (&**name, self.terrain.cell(by)),
             _ => {
                 let spot = <(&str, Place)>::deserialize(argument);
-                spot.map(|(name, place)| (name, place.into()))
+                spot.map(|(name, place)| (name, self.terrain.cell_at(place)))
                     .context("it needs a field's name, alone or with a place")?
             }
         };
@@ -253,7 +269,10 @@ impl World for Habitat {
         }
     }
 
-    fn evolve(&mut self, _: &mut Reaction<Self>) {
+    fn evolve(&mut self, rx: &mut Reaction<Self>) {
+        if self.layers.is_empty() {
+            rx.stand_still();
+        }
         for Layer { field, rates, .. } in &mut self.layers {
             if rates.diffuse > 0.0 {
                 field.diffuse(rates.diffuse);
@@ -279,14 +298,17 @@ impl World for Habitat {
                 let mark = Mark::of(mark);
                 grid.count(by, radius.min(u32::MAX.into()) as u32, |other| *other == mark).into()
             }
-            ("field", ..) => self.spot(by, argument).map(|(field, cell)| json!(field.get(cell)))?,
-            ("uphill", ..) => {
-                self.spot(by, argument).map(|(field, cell)| json!(field.uphill(cell)))?
+            ("field", ..) => {
+                let (field, cell) = self.spot(by, argument)?;
+                json!(cell.and_then(|cell| field.get(cell)))
+            }
+            ("uphill", terrain, _) => {
+                let (field, cell) = self.spot(by, argument)?;
+                json!(cell.and_then(|cell| field.uphill(cell, rng)).map(|it| terrain.place_of(it)))
             }
             ("adjacent", terrain, _) => {
-                json!(Vec::from_iter(
-                    terrain.lattice()?.adjacent(terrain.cell(by).unwrap_or_default())
-                ))
+                let cells = terrain.lattice()?.adjacent(terrain.cell(by).unwrap_or_default());
+                cells.map(|cell| terrain.place_of(cell)).collect()
             }
             (_, Terrain::Grid(grid), _) => grid.answer(by, name, argument, rng)?,
             (_, Terrain::Plane(plane, _), _) => ask_plane(plane, by, name, argument, rng)?,

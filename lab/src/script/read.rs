@@ -9,7 +9,7 @@ use rolecall_hosts::Program;
 use rolecall_input::{Fields, Given, Node, Number, Result, find, unknown};
 use rolecall_kernel::{Data, Role};
 use rolecall_space::{DVec2, Lattice};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{ops::RangeInclusive, path::Path};
 
 const MAX_ENTRIES: usize = 1000;
@@ -111,6 +111,35 @@ impl Values {
             true => Err(given.error(unknown("parameter", &given.text, &names))),
             false => value.number(range),
         }
+    }
+
+    /// A part of an agent's first state, in which a parameter's name stands for its value.
+    fn state(&mut self, node: &Node) -> Result<Value> {
+        Ok(match node.to_json() {
+            Value::Object(_) => {
+                let field = |(key, it): &(Given, Node)| Ok((key.text.clone(), self.state(it)?));
+                node.entries()?.iter().map(field).collect::<Result<_>>()?
+            }
+            Value::Array(_) => {
+                node.list().iter().map(|it| self.state(it)).collect::<Result<_>>()?
+            }
+            Value::String(text) => match self.0.iter_mut().find(|(name, ..)| *name == text) {
+                Some((_, value, is_live)) => {
+                    *is_live = false;
+                    value.clone()
+                }
+                None => text.into(),
+            },
+            Value::Null => match node.at.text.parse::<f64>() {
+                Ok(number) if number.is_infinite() => json!({"$number": number.to_string()}),
+                _ => {
+                    return Err(node
+                        .at
+                        .must_be("a number, a text, true or false, a list or a table"));
+                }
+            },
+            value => value,
+        })
     }
 
     fn shape(&mut self, world: &Node) -> Result<Shape> {
@@ -275,10 +304,12 @@ impl Script {
         if let (Shape::None, Some((name, _))) = (shape, self.fields.first()) {
             return Err(name.error("a field needs a [world]"));
         }
-        let cells = match shape {
-            Shape::Grid { lattice, .. } => lattice.size() as f64,
-            Shape::Continuous { extent, .. } => extent.ceil().element_product(),
-            Shape::None => 0.0,
+        let (cells, area) = match shape {
+            Shape::Grid { lattice, .. } => (lattice.size() as f64, lattice.size() as f64),
+            Shape::Continuous { extent, .. } => {
+                (extent.ceil().element_product(), extent.element_product())
+            }
+            Shape::None => (0.0, 0.0),
         };
         if let Some((name, _)) = self.fields.get((MAX_FIELD_VALUES / cells) as usize) {
             return Err(name.error(format!(
@@ -296,6 +327,7 @@ impl Script {
             Shape::Grid { lattice, is_shared: false } => lattice.size(),
             _ => usize::MAX,
         };
+        let mut dense_cohorts = 0;
         for (program, node) in &self.agents {
             let table = node.fields(&AGENT_KEYS)?;
             let role = model.role(table.need("role")?.value()?)?;
@@ -303,9 +335,13 @@ impl Script {
             let count = match (table.value("count")?, table.value("density")?) {
                 (None, None) => 1,
                 (Some(count), None) => values.number(count, 0..=most, false)?,
-                (None, Some(density)) if cells > 0.0 => {
-                    let count = values.number(density, 0.0..=most as f64 / cells, false)? * cells;
-                    most.min(count.round() as usize)
+                (None, Some(density)) if area > 0.0 => {
+                    // Shares that add up to 1 fit, even if the earlier ones were rounded up.
+                    let slack = if most == room { f64::from(dense_cohorts) / 2.0 } else { 0.0 };
+                    let density =
+                        values.number(density, 0.0..=(most as f64 + slack) / area, false)?;
+                    dense_cohorts += 1;
+                    most.min((density * area).round() as usize)
                 }
                 (_, Some(density)) => {
                     return Err(
@@ -314,9 +350,9 @@ impl Script {
                 }
             };
             room = room.saturating_sub(count);
-            let state =
-                table.entries("state")?.iter().map(|(key, it)| (key.text.clone(), it.to_json()));
-            model.agents.push((program.clone(), role, count, state.collect()));
+            let field = |(key, it): &(Given, Node)| Ok((key.text.clone(), values.state(it)?));
+            let state = table.entries("state")?.iter().map(field).collect::<Result<_>>()?;
+            model.agents.push((program.clone(), role, count, state));
         }
         model.stepped = model.roles.len();
         for (name, node) in &self.metrics {

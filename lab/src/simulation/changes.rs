@@ -3,12 +3,12 @@
 use super::{Looks, Prepared, Running};
 use crate::{Cohort, Plan, natives::Batch, plan::SYSTEM_TYPES, timetable::Timetable};
 use anyhow::{Context, bail, ensure};
-use rolecall_hosts::{OpenWorld, Program};
+use rolecall_hosts::{Bridge, Guest, OpenWorld, Program};
 use rolecall_input::{Given, InputError};
-use rolecall_kernel::{AgentId, Data, Result};
+use rolecall_kernel::{AgentId, Data, OnFailure, Result};
 use std::sync::Arc;
 
-/// Marks the error of a launch that was undone. It has used up identities, so a replay must try it too.
+/// Marks the error of a launch that was undone. Guests' code may have run, so a replay tries it too.
 #[derive(Debug)]
 pub(crate) struct Refused(String);
 
@@ -34,7 +34,11 @@ pub(crate) trait Changes {
     fn adopt(&mut self, model: &Prepared, param: &str) -> Result;
     /// Entries that both have keep their clocks and their events.
     fn reschedule(&mut self, old: &Timetable, new: &Timetable) -> Result;
+    /// Adds a role to the activator at a position of the schedule.
+    fn fuse(&mut self, position: usize, role: &str) -> Result;
     fn set_failed(&mut self, component: u32, is_failed: bool) -> Result;
+    fn disconnect(&mut self, bridge: AgentId) -> Result;
+    fn set_on_guest_failure(&mut self, on_failure: OnFailure);
 }
 
 impl<W: OpenWorld> Changes for Running<W> {
@@ -67,6 +71,8 @@ impl<W: OpenWorld> Changes for Running<W> {
         let (typed, before) = (kernel.role::<Data>(role)?, *self.launched.get(name).unwrap_or(&0));
         let stream = self.stream.named(name).numbered(before as u64);
         let natives = Vec::from_iter(self.plan.natives.iter().filter(|it| it.name == name));
+        // An activator that comes with them is added only once they are there.
+        self.scheduler.parts().0.steps_everybody = cohort.activator.is_none();
         let agents = match natives.iter().min_by_key(|it| it.role != Some(typed.id())) {
             Some(native) => {
                 let first = before + natives.iter().map(|it| it.count).sum::<usize>();
@@ -81,10 +87,11 @@ impl<W: OpenWorld> Changes for Running<W> {
                         state[key] = value.clone();
                     }
                 }
-                let guests = self.guests.agents(name, &state, *count)?;
-                self.scheduler.launch_all(typed, guests, &stream)
+                let guests = self.guests.agents(name, &state, *count);
+                guests.and_then(|guests| self.scheduler.launch_all(typed, guests, &stream))
             }
         };
+        self.scheduler.parts().0.steps_everybody = true;
         let agents = agents.context(Refused(name.into()))?;
         self.launched.insert(name.into(), before + count);
         Ok(agents)
@@ -95,10 +102,20 @@ impl<W: OpenWorld> Changes for Running<W> {
         program: &Program,
         launch: Option<(&str, &Cohort)>,
     ) -> Result<Vec<AgentId>> {
-        self.guests.clone().inject_and(program, || match launch {
-            Some((role, cohort)) => self.launch(program.name(), role, cohort),
+        // Agents whose code has no `step` have gone to sleep for that.
+        let (name, stage) = (program.name(), self.scheduler.parts().0);
+        let had_step = self.guests.has_step(name);
+        let asleep =
+            stage.agents_of::<Guest<W>>().filter(|it| !had_step && it.1.type_name() == name);
+        let asleep = Vec::from_iter(asleep.map(|(agent, _)| agent));
+        let launched = self.guests.clone().inject_and(program, || match launch {
+            Some((role, cohort)) => self.launch(name, role, cohort),
             None => Ok(Vec::new()),
-        })
+        })?;
+        if self.guests.has_step(name) {
+            asleep.into_iter().for_each(|agent| self.scheduler.parts().0.wake(agent));
+        }
+        Ok(launched)
     }
 
     fn kill(&mut self, agent: AgentId) -> Result {
@@ -133,6 +150,23 @@ impl<W: OpenWorld> Changes for Running<W> {
         };
         let order: Vec<_> = entries.into_iter().zip(same).map(place).collect::<Result<_, _>>()?;
         Ok(scheduler.reorder(&order)?)
+    }
+
+    fn fuse(&mut self, position: usize, role: &str) -> Result {
+        let role = self.scheduler.kernel().role::<()>(role)?;
+        let (stage, schedule) = self.scheduler.parts();
+        Ok(schedule.fuse(stage, position, role.into())?)
+    }
+
+    fn disconnect(&mut self, agent: AgentId) -> Result {
+        let (now, stage) = (self.scheduler.view().now(), self.scheduler.parts().0);
+        let bridge = stage.agent_mut(agent).and_then(|it| it.downcast_mut::<Bridge<W>>());
+        let role = bridge.with_context(|| format!("agent {agent} is no bridge"))?.disconnect(now);
+        Ok(self.scheduler.intervene(|_, rx| role.into_iter().for_each(|it| rx.leave(agent, it)))?)
+    }
+
+    fn set_on_guest_failure(&mut self, on_failure: OnFailure) {
+        self.scheduler.set_on_guest_failure(on_failure);
     }
 
     fn set_failed(&mut self, component: u32, is_failed: bool) -> Result {

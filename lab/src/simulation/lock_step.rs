@@ -152,7 +152,7 @@ impl<W: OpenWorld> Running<W> {
 
     fn gather(&mut self, member: &Membership) -> Result {
         let (custom, kernel) = (self.guests.custom(), self.scheduler.kernel().clone());
-        let mut to = Saver::new(&kernel, &custom);
+        let mut to = Saver::new(&kernel);
         self.scheduler.parts().0.save_agents(&mut to)?;
         let own =
             Word::State { digest: self.digest()?.hash, counts: self.counts(), agents: to.finish() };
@@ -179,6 +179,7 @@ impl Counts {
         self.mail.handled += other.mail.handled;
         self.mail.waiting += other.mail.waiting;
         self.mail.dead += other.mail.dead;
+        self.first_dead_letter = self.first_dead_letter.take().or(other.first_dead_letter);
         self.turns += other.turns;
         self.conflicts += other.conflicts;
         self.removals += other.removals;

@@ -2,13 +2,14 @@
 
 use super::Running;
 use rolecall_hosts::{OpenWorld, Program};
-use rolecall_kernel::{Loader, Result, Saver};
+use rolecall_kernel::{Loader, Result, Saver, Supplement};
 
 pub(crate) trait Saving {
     /// With `looks_ahead`, it also refuses what a later save could fail on.
     fn save(&mut self, looks_ahead: bool) -> Result<Vec<u8>>;
+    fn supplement(&mut self) -> Supplement;
     /// It must have been built from the same model, under the schedule that the saved run had last.
-    fn restore(&mut self, state: &[u8]) -> Result;
+    fn restore(&mut self, state: &[u8], supplement: &Supplement) -> Result;
     /// Drops the agents without calling their `end`.
     fn abandon(&mut self);
     fn reseed(&mut self, seed: u64);
@@ -16,11 +17,10 @@ pub(crate) trait Saving {
 
 impl<W: OpenWorld> Saving for Running<W> {
     fn save(&mut self, looks_ahead: bool) -> Result<Vec<u8>> {
-        let custom = self.guests.custom();
-        let mut to = Saver::new(self.scheduler.kernel(), &custom);
+        let mut to = Saver::new(self.scheduler.kernel());
         to.looks_ahead = looks_ahead;
-        let programs = self.guests.programs();
-        to.put(&Vec::from_iter(programs.iter().map(|(it, _)| (it.file(), it.bytes()))))?;
+        // The guests' programs: a run that has any is replayed instead.
+        to.put(&Vec::<(String, Vec<u8>)>::new())?;
         to.put(&(&self.launched, &self.stream))?;
         let (stage, schedule) = self.scheduler.parts();
         stage.save(&mut to)?;
@@ -28,16 +28,24 @@ impl<W: OpenWorld> Saving for Running<W> {
         Ok(to.finish())
     }
 
-    fn restore(&mut self, state: &[u8]) -> Result {
+    fn supplement(&mut self) -> Supplement {
+        self.scheduler.parts().0.supplement()
+    }
+
+    fn restore(&mut self, state: &[u8], supplement: &Supplement) -> Result {
         let custom = self.guests.custom();
         let mut from = Loader::new(self.scheduler.kernel(), &custom, state);
         self.guests.clear();
         for (file, bytes) in from.get::<Vec<(String, Vec<u8>)>>()? {
-            self.guests.inject(&Program::new(&file, bytes))?;
+            let program = Program::new(&file, bytes);
+            match self.plan.programs.iter().any(|(own, ..)| *own == program) {
+                true => self.guests.declare(&program)?,
+                false => self.guests.inject(&program)?,
+            }
         }
         (self.launched, self.stream) = from.get()?;
         let (stage, schedule) = self.scheduler.parts();
-        stage.restore(&mut from)?;
+        stage.restore(&mut from, supplement)?;
         schedule.restore(&mut from)?;
         from.finish()
     }

@@ -6,6 +6,7 @@ use crate::{
     plan::Outline,
     policies::{Policies, with_conflict},
 };
+use rolecall_activators::{Commit, Conflict};
 use rolecall_input::{Given, InputError, Node, Result};
 use serde_json::Value;
 
@@ -94,7 +95,11 @@ impl Editor<'_> {
             }
             vec![line]
         });
-        lines.extend(rest);
+        let mut rest = Timetable(rest);
+        if self.outline.is_scripted && !entries.is_empty() {
+            rest.fuse_alike();
+        }
+        lines.extend(rest.0);
         self.timetable.0 = lines;
         Ok(())
     }
@@ -187,7 +192,14 @@ impl Editor<'_> {
     fn recall_line(&mut self, line: &Value) -> Result<Line> {
         let given = |key: &str| Given::new(key, plain(&line[key]));
         let work = if let Some(roles) = line["roles"].as_array().filter(|it| !it.is_empty()) {
-            let policy = self.policies.read(&given("policy"), &mut self.notes)?;
+            let mut policy = self.policies.read(&given("policy"), &mut self.notes)?;
+            let rule =
+                if line["conflict"] == "random" { Conflict::Random } else { Conflict::First };
+            if !given("policy").text.contains(':')
+                && policy.commit() != Some(Commit::Together(rule))
+            {
+                policy = policy.clone().with_conflict(rule).unwrap_or(policy);
+            }
             Work::Activate(roles.iter().map(plain).collect(), policy)
         } else if line["inner"].is_array() {
             Work::Nest(given("steps").number(1..=u32::MAX)?, self.recall_all(&line["inner"])?)

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::engine::Host;
-use mlua::{Lua, ffi};
+use mlua::{Function, Lua, Value, ffi};
 use std::{
     cell::Cell,
     ffi::{c_int, c_void},
@@ -19,10 +19,13 @@ pub(super) const WORK: usize = 5_000_000;
 /// is read after each so many interrupts.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 const LOOK_EVERY: u32 = 128;
+/// No more than this counts between two looks, as the process may have been suspended.
+const LONGEST_GAP: Duration = Duration::from_secs(1);
 
 thread_local! {
     static INTERRUPTS: Cell<u32> = const { Cell::new(0) };
-    static BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// The latest look at the clock, and the time that the call has taken up to that.
+    static LOOKED: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static BYTES: Cell<usize> = const { Cell::new(0) };
     /// Points at a `&mut dyn Host` while `run` is on the stack, and no verb is using it.
@@ -46,15 +49,16 @@ pub(super) fn charge(steps: usize) -> bool {
 /// Spends all the work of a call that has taken too long.
 #[cold]
 fn look_at_the_clock() {
-    if INTERRUPTS.get() == LOOK_EVERY {
-        BEGAN.set(Some(Instant::now()));
-    } else if is_overdue() {
+    let (now, earlier) = (Instant::now(), LOOKED.get().filter(|_| INTERRUPTS.get() > LOOK_EVERY));
+    let taken = earlier.map(|(then, taken)| taken + (now - then).min(LONGEST_GAP));
+    LOOKED.set(Some((now, taken.unwrap_or_default())));
+    if is_overdue() {
         STEPS.set(usize::MAX);
     }
 }
 
 fn is_overdue() -> bool {
-    INTERRUPTS.get() > LOOK_EVERY && BEGAN.get().is_some_and(|began| began.elapsed() > PATIENCE)
+    INTERRUPTS.get() > LOOK_EVERY && LOOKED.get().is_some_and(|(_, taken)| taken > PATIENCE)
 }
 
 /// Once the work is spent this fails every time, so `pcall` cannot get past it.
@@ -98,6 +102,47 @@ pub(super) fn install_meter(lua: &Lua) -> mlua::Result<()> {
             (*callbacks).onallocate = Some(allocated);
         })
     }
+}
+
+/// Takes a table and a number, and says whether a table or a function is among so many of its keys.
+unsafe extern "C-unwind" fn has_object_key(state: *mut ffi::lua_State) -> c_int {
+    // SAFETY: The table is checked for, and a C function has room for the two values of each round.
+    unsafe {
+        ffi::luaL_checktype(state, 1, ffi::LUA_TTABLE);
+        let (mut left, mut at, mut is_found) = (ffi::luaL_checknumber(state, 2), 0, false);
+        while left > 0.0 && !is_found {
+            at = ffi::lua_rawiter(state, 1, at);
+            if at < 0 {
+                break;
+            }
+            is_found = ffi::lua_type(state, -2) >= ffi::LUA_TTABLE;
+            ffi::lua_pop(state, 2);
+            left -= 1.0;
+        }
+        ffi::lua_pushboolean(state, is_found.into());
+    }
+    1
+}
+
+/// In Luau this would double the work of every loop.
+pub(super) fn object_key_finder(lua: &Lua) -> mlua::Result<Function> {
+    // SAFETY: It is a sound C function for Luau.
+    unsafe { lua.create_c_function(has_object_key) }
+}
+
+/// The variables that a function has captured, with their names if those were kept.
+pub(super) fn upvalues(lua: &Lua, function: &Function) -> mlua::Result<Vec<(String, Value)>> {
+    let upvalue = |number: u8| {
+        // SAFETY: The function is the one argument, and has this upvalue, which the call pushes.
+        let found: mlua::Result<(Value, Value, Option<String>)> = unsafe {
+            lua.exec_raw(function, |state| {
+                let name = ffi::lua_getupvalue(state, 1, number.into());
+                ffi::lua_pushstring(state, name);
+            })
+        };
+        found.map(|(_, value, name)| (name.unwrap_or_default(), value))
+    };
+    (1..=function.info().num_upvalues).map(upvalue).collect()
 }
 
 /// Puts `HOST` back, also after a panic.

@@ -1,24 +1,98 @@
 -- Runs before the sandbox is sealed. It returns what binds a handler to its agents' states.
-local charge, random, log, null = ...
+local charge, random, log, null, has_object_key = ...
 
 require, loadstring, getfenv, setfenv, newproxy, collectgarbage, gcinfo = nil, nil, nil, nil, nil, nil, nil
 math.random, math.randomseed = random, nil
 none = null
 
--- An address would differ from run to run.
-local plain = tostring
+-- An address would differ from run to run, so an object is numbered when it first becomes text.
+local plain, format, raw_next = tostring, string.format, next
+local numbers, numbered = setmetatable({}, { __mode = "k" }), 0
+
+local function is_object(value)
+  local kind = type(value)
+  return kind == "table" or kind == "function" or kind == "userdata"
+end
+
 function tostring(value)
   local text = plain(value)
-  return if type(value) == "string" then text else (text:gsub("^(%a+): 0x%x+$", "%1"))
+  if not is_object(value) or not text:find("^%a+: 0x%x+$") then
+    return text
+  elseif not numbers[value] then
+    numbered += 1
+    numbers[value] = numbered
+  end
+  return format("%s: 0x%016x", type(value), numbers[value])
+end
+
+-- Interpolated strings call this too.
+function string.format(pattern, ...)
+  local values = table.pack(...)
+  for at = 1, values.n do
+    if is_object(values[at]) and not rawequal(values[at], null) then
+      values[at] = tostring(values[at])
+    end
+  end
+  return format(pattern, table.unpack(values, 1, values.n))
+end
+
+-- The order of keys that are objects depends on their addresses too.
+local function check_keys(items, most)
+  if has_object_key(items, most) then
+    error("a table whose keys are tables or functions has no order that repeats; to go through it, use names or numbers as keys, or keep a list beside it", 0)
+  end
+end
+
+function next(items, key)
+  if key == nil or is_object(key) then
+    check_keys(items, 1000)
+  end
+  return raw_next(items, key)
+end
+
+local checked_next = next
+function pairs(items)
+  if type(items) ~= "table" then
+    error(`invalid argument #1 to 'pairs' (table expected, got {type(items)})`, 0)
+  end
+  return checked_next, items, nil
+end
+
+-- What follows `in`, in each loop of a script.
+function __each(first, items, key)
+  if type(first) == "table" then
+    local class = getmetatable(first)
+    if type(class) ~= "table" or not (rawget(class, "__iter") or rawget(class, "__call")) then
+      check_keys(first, math.huge)
+    end
+  elseif first == checked_next and key == nil then
+    check_keys(items, math.huge)
+    if getmetatable(items) then
+      return raw_next, items, nil
+    end
+    return items
+  end
+  return first, items, key
+end
+
+local foreach = table.foreach
+function table.foreach(items, visit)
+  check_keys(items, math.huge)
+  return foreach(items, visit)
 end
 
 local function show(value, depth)
-  if type(value) ~= "table" or getmetatable(value) or depth == 0 then
-    return tostring(value)
+  local class = getmetatable(value)
+  if type(value) == "function" then
+    return "function"
+  elseif type(value) ~= "table" or (type(class) == "table" and class.__tostring) then
+    return plain(value)
+  elseif depth == 0 then
+    return "table"
   end
   local parts = {}
-  for key, item in value do
-    local name = if key == #parts + 1 then "" else `{tostring(key)} = `
+  for key, item in raw_next, value do
+    local name = if key == #parts + 1 then "" else show(key, 0) .. " = "
     table.insert(parts, name .. show(item, depth - 1))
     if #parts == 20 then
       table.insert(parts, "…")

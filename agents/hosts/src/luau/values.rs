@@ -17,18 +17,13 @@ pub(super) struct Reader {
     bytes: usize,
     /// Whether what is not data is an error, or else a word.
     is_strict: bool,
-    refuses_metatables: bool,
     within: Vec<*const c_void>,
 }
 
 impl Reader {
     #[inline]
     pub fn for_others(limit: usize) -> Self {
-        Self { limit, bytes: 0, is_strict: true, refuses_metatables: false, within: Vec::new() }
-    }
-
-    pub fn for_checkpoints(limit: usize) -> Self {
-        Self { refuses_metatables: true, ..Self::for_others(limit) }
+        Self { limit, bytes: 0, is_strict: true, within: Vec::new() }
     }
 
     pub fn for_viewers(limit: usize) -> Self {
@@ -71,8 +66,6 @@ impl Reader {
     fn read_table(&mut self, table: &Table) -> Result<Value> {
         if self.within.contains(&table.to_pointer()) {
             return self.no_data("table that holds itself");
-        } else if self.refuses_metatables && table.metatable().is_some() {
-            return self.no_data("table with a metatable");
         } else if self.within.len() == MAX_DEPTH {
             return self.no_data(&format!("table more than {MAX_DEPTH} deep"));
         }

@@ -120,6 +120,9 @@ impl Agent<World> for Component {
 
     /// One that is killed has failed for good.
     fn end(&mut self, cx: &mut Cx) -> Result {
+        if cx.is_run_over() {
+            return Ok(());
+        }
         (self.unit.health, self.unit.revision) = (0.0, self.unit.revision + 1);
         for (path, _) in self.unit.parents() {
             cx.send(head_of(cx, path)?, Mail(self.health()));

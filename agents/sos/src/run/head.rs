@@ -371,7 +371,7 @@ impl Agent<World> for Head {
 
     /// A composite whose head is lost has dissolved. A caretaker lets its members go, and tells the parent.
     fn end(&mut self, cx: &mut Cx) -> Result {
-        if let Origin::Running = self.origin {
+        if let (Origin::Running, false) = (&self.origin, cx.is_run_over()) {
             (self.own.root.dissolved, self.news.is_worse) = (true, true);
             cx.launch((head_of(cx, &self.own.root.path)?, self.level), self.clone());
         }

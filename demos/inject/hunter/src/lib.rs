@@ -40,9 +40,11 @@ impl Agent for Hunter {
             |sheep: &Sheep| (sheep.place.x - here.x).abs().max((sheep.place.y - here.y).abs());
         let seen: Vec<Sheep> =
             if self.energy > SATED { Vec::new() } else { cx.query("around", (here, SIGHT)) };
-        let nearest = seen.into_iter().min_by_key(distance);
+        let least = seen.iter().map(distance).min();
+        let nearest = Vec::from_iter(seen.iter().filter(|sheep| Some(distance(sheep)) == least));
+        let nearest = nearest.get((cx.random() * nearest.len() as f64) as usize).copied();
         let mut stride = || (cx.random() * 3.0) as i32 - 1;
-        let (dx, dy) = match &nearest {
+        let (dx, dy) = match nearest {
             Some(Sheep { place, .. }) => ((place.x - here.x).signum(), (place.y - here.y).signum()),
             None => (stride(), stride()),
         };
