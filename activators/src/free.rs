@@ -32,6 +32,8 @@ struct Desk {
 struct Period<W: World> {
     stage: Stage<W>,
     turns_left: usize,
+    /// How many agents may yet take a turn.
+    awake: usize,
     desks: FxHashMap<AgentId, Desk>,
 }
 
@@ -59,14 +61,16 @@ impl<W: World> Shared<W> {
     /// Handles the agent's mail and takes one turn. `None` when its task has no more to do.
     fn act(&self, agent: AgentId) -> Option<()> {
         let mut period = self.period.lock();
-        let Period { stage, turns_left, desks } =
-            period.as_mut().filter(|period| period.turns_left > 0)?;
+        let Period { stage, turns_left, awake, desks } =
+            period.as_mut().filter(|period| period.turns_left > 0 && period.awake > 0)?;
         let desk = desks.get_mut(&agent)?;
         while let Some(parcel) = desk.mail.pop_front() {
             stage.hand(parcel).ok()?;
         }
-        desk.roles.retain(|role| stage.turn_of(agent, *role).is_some());
+        let was_awake = !desk.roles.is_empty();
+        desk.roles.retain(|role| stage.is_due(agent, *role));
         desk.has_task = !desk.roles.is_empty();
+        *awake -= usize::from(was_awake && !desk.has_task);
         if let Some(turn) = desk.roles.front().and_then(|role| stage.turn_of(agent, *role)) {
             desk.roles.rotate_left(1);
             *turns_left -= 1;
@@ -103,6 +107,7 @@ impl Tasks {
             .iter()
             .flat_map(|role| stage.players(*role).map(|agent| (agent, *role)))
             .collect();
+        players.retain(|(agent, role)| stage.is_due(*agent, *role));
         // Whoever is spawned first is ahead, and that should not always be the same agent.
         rng.shuffle(&mut players);
         stage.set_mail_aside();
@@ -119,10 +124,11 @@ impl Tasks {
                     shared.spawn(agent);
                 }
             }
-            *held_back = Some(Period { stage, turns_left: players.len(), desks });
+            let (turns_left, awake) = (players.len(), desks.len());
+            *held_back = Some(Period { stage, turns_left, awake, desks });
             drop((held_back, shared));
             _ = all_done.recv();
-            let Period { stage, turns_left, desks } =
+            let Period { stage, turns_left, desks, .. } =
                 period.lock().take().expect("put there above");
             ((turns_left, desks), stage)
         });

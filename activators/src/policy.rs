@@ -95,7 +95,7 @@ impl Policy {
     }
 
     /// No order: each agent is a task that loops over its mail and its step. A period is over after
-    /// as many turns as there are agents. This is the one policy whose runs cannot be repeated.
+    /// as many turns as there are agents that are due. This is the one policy whose runs cannot be repeated.
     pub fn free() -> Self {
         Self::of("free", Kind::Free)
     }

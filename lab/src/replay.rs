@@ -120,7 +120,10 @@ impl Replay {
         } else if let Some(metric) = metric.filter(|_| recorded.concluded != Some(false)) {
             metric
         } else if recorded.is_unfinished() {
-            return Ok("Its samples are the record's. That run did not finish, so it has no digest to check.".into());
+            return Ok(format!(
+                "Its samples before time {} are the record's. That run did not finish, so it has no digest to check.",
+                recorded.ticks
+            ));
         } else if recorded.digest_omits.is_empty() {
             return Ok("It ends as the record does.".into());
         } else {

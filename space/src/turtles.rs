@@ -137,6 +137,12 @@ impl<P> Turtles<P> {
         self.fields.get(name).map(|scent| &scent.field)
     }
 
+    fn check_field(&self, name: &str) -> Result {
+        let names = || Vec::from_iter(self.fields.keys());
+        anyhow::ensure!(self.fields.contains_key(name), unknown("field", name, &names()));
+        Ok(())
+    }
+
     /// The counts of one kind of token, if any was ever dropped.
     pub fn tokens(&self, kind: &str) -> Option<&Patches<u32>> {
         self.tokens.get(kind)
@@ -305,6 +311,10 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
         }
     }
 
+    fn check(&self, deed: &Deed<P>) -> Result {
+        if let Deed::Emit(field, _) = deed { self.check_field(field) } else { Ok(()) }
+    }
+
     fn evolve(&mut self, rx: &mut Reaction<Self>) {
         if self.fields.values().all(|it| it.diffusion == 0.0 && it.evaporation == 0.0) {
             rx.stand_still();
@@ -334,9 +344,7 @@ impl<P: Serialize + Send + Sync + 'static> World for Turtles<P> {
             "heading" => json!(self.space.mark(by).map(Turtle::heading)),
             "patch" => json!(cell.map(|cell| &self.patches[cell])),
             "tokens" => json!(self.tokens_here(by, text()?)),
-            "field" | "uphill" if self.field(text()?).is_none() => {
-                anyhow::bail!(unknown("field", text()?, &Vec::from_iter(self.fields.keys())))
-            }
+            "field" | "uphill" if let Err(error) = self.check_field(text()?) => return Err(error),
             "field" => json!(self.field(text()?).zip(cell).map(|(field, cell)| field[cell])),
             "uphill" => json!(self.uphill(by, text()?, rng)),
             "met" => json!(self.met(by, f64::deserialize(argument)?)),

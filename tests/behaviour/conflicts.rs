@@ -71,17 +71,20 @@ async fn each_rule_agrees_with_its_plain_statement_and_losers_are_told_and_count
                 .for_each(|one| won[one] = !(0..5).any(|other| won[other] && clash(one, other)));
             won
         };
-        let mut ranked = [0, 1, 2, 3, 4];
-        ranked.sort_by_key(|one| -bids[*one].1);
+        let orders = (0..3125).map(|code| [1, 5, 25, 125, 625].map(|digit| code / digit % 5));
+        let ranked = orders.filter(|order| {
+            BTreeSet::from(*order).len() == 5 && order.is_sorted_by_key(|one| -bids[*one].1)
+        });
         let alone = [0, 1, 2, 3, 4].map(|one| !(0..5).any(|other| clash(one, other)));
         let rules = [
-            (Conflict::First, in_order([0, 1, 2, 3, 4])),
-            (Conflict::Priority, in_order(ranked)),
-            (Conflict::Nobody, alone),
+            (Conflict::First, vec![in_order([0, 1, 2, 3, 4])]),
+            (Conflict::Priority, ranked.map(in_order).collect()),
+            (Conflict::Nobody, vec![alone]),
         ];
-        for (rule, won) in rules {
+        for (rule, allowed) in rules {
             let (told, conflicts) = grab(rule, &bids, 1);
-            assert_eq!(told.concat(), won, "{rule:?} {bids:?}");
+            let won = told.concat();
+            assert!(allowed.iter().any(|it| it[..] == won), "{rule:?} {bids:?}");
             assert_eq!(conflicts as usize, won.iter().filter(|won| !**won).count());
         }
     }
@@ -90,10 +93,13 @@ async fn each_rule_agrees_with_its_plain_statement_and_losers_are_told_and_count
 #[tokio::test]
 async fn chance_is_fair_and_the_worlds_own_rule_sees_all_at_once() {
     let bids = vec![(vec![1], 0); 3];
-    let (told, conflicts) = grab(Conflict::Random, &bids, 3000);
-    let wins: Vec<_> = told.iter().map(|told| told.iter().filter(|won| **won).count()).collect();
-    assert!(conflicts == 6000 && wins.iter().all(|wins| wins.abs_diff(1000) < 100), "{wins:?}");
-    assert_eq!(grab(Conflict::Combine, &bids, 1), (vec![vec![false], vec![false], vec![true]], 2));
+    for rule in [Conflict::Random, Conflict::Priority, Conflict::Combine] {
+        let (told, conflicts) = grab(rule, &bids, 3000);
+        let wins = Vec::from_iter(told.iter().map(|told| told.iter().filter(|won| **won).count()));
+        assert!(conflicts == 6000 && wins.iter().all(|wins| wins.abs_diff(1000) < 100), "{wins:?}");
+    }
+    let unclaimed = grab(Conflict::Combine, &vec![(Vec::new(), 0); 3], 1).0.concat();
+    assert_eq!(unclaimed.iter().filter(|won| **won).count(), 1);
 }
 
 /// Where two agents on the cells 0 and 1 end up, when they head for these.

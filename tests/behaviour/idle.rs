@@ -9,6 +9,10 @@ struct Holder(#[allow(dead_code)] Arc<()>);
 
 impl Agent for Holder {
     type Mail = u32;
+
+    fn receive(&mut self, _: u32, _: &mut Context<u32>) -> Result {
+        Ok(())
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn a_scenario_gives_each_role_its_own_policy_by_name() {
     assert_eq!(order(""), 1234560);
     assert_eq!(
         order(
-            "[activators]\n'toy/a' = 'reversed'\n'toy/b' = 'first-only'\n'toy/c' = 'simultaneous'"
+            "[activators]\n'toy/a' = 'reversed'\n'toy/b' = 'first-only'\n'toy/c' = 'simultaneous:first'"
         ),
         213560
     );

@@ -181,7 +181,8 @@ async fn an_agent_enters_and_leaves_a_level_when_that_level_reacts() {
 
 #[tokio::test]
 async fn agents_aggregate_into_a_higher_level_and_split_again() {
-    let mut scheduler = two_levels(Policy::buffered(), linked);
+    let in_order = Policy::buffered().with_conflict(rolecall::schedule::Conflict::First);
+    let mut scheduler = two_levels(in_order.unwrap(), linked);
     let other = scheduler.launch(A, doer(|_| Ok(()))).unwrap();
     let whole = || {
         doer(|cx| {

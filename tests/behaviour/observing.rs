@@ -18,6 +18,10 @@ impl Agent for Counter {
         cx.send(A, ());
         Ok(())
     }
+
+    fn receive(&mut self, (): (), _: &mut Context) -> Result {
+        Ok(())
+    }
 }
 
 fn counters() -> Scheduler {

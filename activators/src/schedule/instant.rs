@@ -203,7 +203,7 @@ impl Tools {
             none => none
                 .insert(Tasks::new(self.threads).map_err(|error| stage.halt(None, &error.into()))?),
         };
-        self.turns_taken += tasks.run(stage, roles, rng)? as u64 - stage.take_skipped();
+        self.turns_taken += tasks.run(stage, roles, rng)? as u64;
         Ok(())
     }
 }

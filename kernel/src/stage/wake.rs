@@ -68,6 +68,11 @@ impl<W: World> Stage<W> {
         self.floor.scheduled = roles.into_iter().collect();
     }
 
+    /// Whether an agent plays a role, and neither sleeps nor waits for a later time in it.
+    pub fn is_due(&self, agent: AgentId, role: RoleId) -> bool {
+        self.turn_of(agent, role).is_some_and(|turn| self.floor.is_due(agent, turn))
+    }
+
     /// Makes an agent due, as when its code has come to have a `step`.
     pub fn wake(&mut self, agent: AgentId) {
         self.floor.wish(&Origin::new(agent, None), Wake::At(self.now(), 0), false);
