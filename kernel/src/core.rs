@@ -163,12 +163,13 @@ impl Core {
         kernel: &Kernel,
         time: Time,
         envelope: &Envelope,
+        plays: &[RoleId],
         content: &dyn Any,
         reason: &Undelivered,
     ) {
         tracing::debug!("dead letter from {} to {}: {reason}", envelope.from, envelope.to);
         kernel.announce(Topic::Mail, || {
-            (time, Event::Mail { envelope, content, dead: Some(reason) })
+            (time, Event::Mail { envelope, content, dead: Some(reason), plays })
         });
         let mut kept = self.dead_letters.lock();
         if kept.len() == DEAD_LETTERS_KEPT {

@@ -43,9 +43,14 @@ pub enum Event<'a> {
     /// An agent has left a role.
     #[non_exhaustive]
     Left { agent: AgentId, role: RoleId },
-    /// A message is about to be handled, or else is `dead` for a reason.
+    /// A message is about to be handled, or else is `dead` for a reason. Its receiver `plays` some roles.
     #[non_exhaustive]
-    Mail { envelope: &'a Envelope, content: &'a dyn Any, dead: Option<&'a Undelivered> },
+    Mail {
+        envelope: &'a Envelope,
+        content: &'a dyn Any,
+        dead: Option<&'a Undelivered>,
+        plays: &'a [RoleId],
+    },
 }
 
 impl<'a> Event<'a> {
@@ -53,7 +58,12 @@ impl<'a> Event<'a> {
     #[doc(hidden)]
     pub fn of(letter: &'a DeadLetter) -> Self {
         struct Gone;
-        Self::Mail { envelope: &letter.envelope, content: &Gone, dead: Some(&letter.reason) }
+        Self::Mail {
+            envelope: &letter.envelope,
+            content: &Gone,
+            dead: Some(&letter.reason),
+            plays: &[],
+        }
     }
 }
 

@@ -235,7 +235,14 @@ impl Border {
             };
             desk.kernel.core.counters.dead.fetch_add(1, Relaxed);
             let why = Undelivered::Wire(why.into());
-            self.kernel.core.dead_letter(&self.kernel, self.kernel.now(), &envelope, &(), &why);
+            self.kernel.core.dead_letter(
+                &self.kernel,
+                self.kernel.now(),
+                &envelope,
+                &[],
+                &(),
+                &why,
+            );
         });
     }
 

@@ -77,7 +77,13 @@ impl<M: Send + 'static> AsyncContext<M> {
             }
         }
         let Letter { envelope, payload, .. } = self.skipped.get_mut().remove(found?)?;
-        self.kernel.desk(|desk| desk.handled(&envelope, &payload));
+        self.kernel.desk(|desk| {
+            // Hooks must not run under the lock of its ties.
+            if self.kernel.core.hooks.wants(crate::Topic::Mail) {
+                desk.ties.roles.clone_from(&self.voice.ties.lock().roles);
+            }
+            desk.handled(&envelope, &payload)
+        });
         self.voice.mailbox.make_room(1);
         self.with_ties(|desk| desk.owe(&envelope));
         *self.voice.origin.lock() = envelope.handling();

@@ -111,6 +111,11 @@ impl Office for Desk<'_> {
         Listeners::default().tell(self.kernel, Topic::Mail, self.now(), event);
     }
 
+    fn plays(&self, _: AgentId, is_dead: bool) -> smallvec::SmallVec<[crate::RoleId; 4]> {
+        // A letter may die at its sender's desk.
+        if is_dead { Default::default() } else { self.ties.roles[..].into() }
+    }
+
     fn post(&mut self, item: Item) {
         if let Err((item, why)) = self.kernel.core.offer(item, None, self.heir.as_deref_mut()) {
             self.bounce(item, why, &Exit::Unknown);

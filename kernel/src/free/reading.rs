@@ -17,6 +17,7 @@ pub(crate) struct Reading<'a, W: World> {
     pub kernel: &'a Kernel,
     pub world: &'a W,
     pub mailbox: &'a Mailbox,
+    pub plays: &'a [crate::RoleId],
     pub hand: &'a mut VecDeque<Item>,
     pub out: &'a mut Outbox<W>,
     /// How many more letters it may read.
@@ -27,7 +28,7 @@ impl<W: World> Reading<'_, W> {
     /// Stops as soon as there is something to commit, or the mailbox has urgent word.
     #[inline(always)]
     pub fn read<A: Agent<W>>(&mut self, agent: &mut A, dice: &mut Dice) -> Result {
-        let Self { kernel, world, mailbox, .. } = *self;
+        let Self { kernel, world, mailbox, plays, .. } = *self;
         let (hand, out) = (&mut *self.hand, &mut *self.out);
         let (mut count, mut result) = (0, Ok(()));
         for item in hand.as_mut_slices().0 {
@@ -39,7 +40,7 @@ impl<W: World> Reading<'_, W> {
             count += 1;
             mailbox.note_read();
             kernel.core.counters.handled.fetch_add(1, Relaxed);
-            let event = || Event::Mail { envelope, content: &mail, dead: None };
+            let event = || Event::Mail { envelope, content: &mail, dead: None, plays };
             kernel.announce(Topic::Mail, || (kernel.now(), event()));
             let (now, occasion) = (Clock::Real(&OnceCell::new()), Occasion::Mail(envelope));
             let scene = Scene { kernel, now, origin: envelope.handling(), occasion };

@@ -204,7 +204,8 @@ impl<W: World> Runner<W> {
         let Resident { kernel, mailbox, person, .. } = &mut *self.agent;
         let (world, hand, out) = (&land.world, &mut self.hand, &mut self.out);
         let most = MAIL_STREAK - self.streak % MAIL_STREAK;
-        let mut reading = Reading { kernel, world, mailbox, hand, out, allowance: most };
+        let plays = &person.ties.roles;
+        let mut reading = Reading { kernel, world, mailbox, plays, hand, out, allowance: most };
         if let Err(error) = person.body.read(&mut person.dice, &mut reading) {
             self.exit = Some(Exit::Failed(format!("{error:#}")));
         }

@@ -13,6 +13,7 @@ use crate::{
     outbox::{Draft, Errand, Origin, Purpose},
     role::Target,
 };
+use smallvec::SmallVec;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
@@ -65,6 +66,8 @@ pub(crate) trait Office {
     fn post(&mut self, item: Item);
     /// Tells the hooks on mail.
     fn announce(&mut self, event: &Event);
+    /// The roles of a message's receiver, for those hooks.
+    fn plays(&self, receiver: AgentId, is_dead: bool) -> SmallVec<[RoleId; 4]>;
 
     #[inline]
     fn envelope(
@@ -128,6 +131,7 @@ pub(crate) trait Office {
                     self.kernel(),
                     self.now(),
                     &envelope,
+                    &self.plays(envelope.to, true),
                     payload.as_any(),
                     &why,
                 );
@@ -145,7 +149,8 @@ pub(crate) trait Office {
     fn handled(&mut self, envelope: &Envelope, payload: &Payload) {
         self.count_handled(1);
         if self.kernel().core.hooks.wants(Topic::Mail) {
-            self.announce(&Event::Mail { envelope, content: payload.as_any(), dead: None });
+            let plays = &self.plays(envelope.to, false);
+            self.announce(&Event::Mail { envelope, content: payload.as_any(), dead: None, plays });
         }
     }
 

@@ -150,6 +150,11 @@ impl<W: World> Office for Stage<W> {
         self.post.listeners.tell(&self.floor.kernel, Topic::Mail, self.floor.now, event);
     }
 
+    fn plays(&self, receiver: AgentId, _: bool) -> smallvec::SmallVec<[crate::RoleId; 4]> {
+        let elsewhere = self.floor.ties.get(&receiver).into_iter().flat_map(|it| &it.roles);
+        self.roles_of(receiver).chain(elsewhere.copied()).collect()
+    }
+
     #[inline]
     fn post(&mut self, item: Item) {
         self.post.queue.push_back(Parcel(self.post.depth, item));
