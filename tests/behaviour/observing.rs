@@ -118,6 +118,33 @@ async fn a_trace_is_filtered_by_group_role_and_agent_and_shows_dead_letters() {
 }
 
 #[tokio::test]
+async fn mail_by_identity_is_to_each_role_that_its_receiver_plays() {
+    for held in [false, true] {
+        let rig = Rig::new(held).await;
+        let [x, y] = [rig.actor(X).await, rig.actor(Y).await];
+        y.act(|cx| cx.join(Z)).await;
+        let mut traces = Vec::new();
+        for role in [X, Y, Z] {
+            traces
+                .push(Tracer::follow(&rig.kernel, Filter::all().to_role(role), 100).await.unwrap());
+        }
+        let (sender, receiver) = (x.id, y.address);
+        x.act(move |cx| cx.send(receiver, crate::cast::Note::Number(1))).await;
+        y.act(|_| {}).await;
+        for ((tracer, mut reader), expected) in
+            traces.into_iter().zip([&[][..], &["a/y"], &["b/z"]])
+        {
+            tracer.finish().await.unwrap();
+            let mut roles = Vec::new();
+            while let Some(line) = reader.next().await {
+                roles.extend(line.to_role.filter(|_| line.from == sender));
+            }
+            assert_eq!(roles, expected, "held: {held}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn hooks_hear_of_life_cycle_and_roles_until_they_are_dropped() {
     for held in [false, true] {
         let (rig, heard) = (Rig::new(held).await, Arc::new(Mutex::new(Vec::new())));

@@ -1,6 +1,6 @@
 //! The latest mail of a kernel, kept so that it can be searched after the event.
 
-use crate::{Filter, TraceLine};
+use crate::{Filter, TraceLine, tracer::to_roles};
 use parking_lot::Mutex;
 use rolecall_kernel::{Envelope, Event, Hook, Kernel, MailId, RoleId, Topic};
 use serde::Serialize;
@@ -28,16 +28,25 @@ pub struct Traffic {
     pub dead: u64,
 }
 
+struct Kept {
+    envelope: Envelope,
+    /// As they were when it arrived.
+    to_roles: Box<[RoleId]>,
+    line: TraceLine,
+    bytes: usize,
+}
+
 #[derive(Default)]
 struct Shelves {
-    lines: VecDeque<(Envelope, TraceLine, usize)>,
+    lines: VecDeque<Kept>,
     bytes: usize,
     traffic: HashMap<[Option<RoleId>; 2], Traffic>,
 }
 
 impl Shelves {
-    fn put(&mut self, envelope: Envelope, mut line: TraceLine) {
-        let traffic = self.traffic.entry([envelope.from_role, envelope.to_role]);
+    fn put(&mut self, envelope: Envelope, plays: &[RoleId], mut line: TraceLine) {
+        let to_roles: Box<[_]> = to_roles(&envelope, plays).into();
+        let traffic = self.traffic.entry([envelope.from_role, to_roles.first().copied()]);
         let (from, to) = (&line.from_role, &line.to_role);
         let traffic = traffic.or_insert_with(|| Traffic {
             from: from.clone(),
@@ -53,10 +62,10 @@ impl Shelves {
             line.body = Some(format!("{body:.200}… ({} bytes)", body.len()).into());
         }
         let bytes = BYTES_PER_LINE + body.len().min(MAX_BODY);
-        self.lines.push_back((envelope, line, bytes));
+        self.lines.push_back(Kept { envelope, to_roles, line, bytes });
         self.bytes += bytes;
         while self.bytes > MAX_BYTES {
-            self.bytes -= self.lines.pop_front().map_or(0, |(.., bytes)| bytes);
+            self.bytes -= self.lines.pop_front().map_or(0, |kept| kept.bytes);
         }
     }
 }
@@ -74,10 +83,10 @@ impl Archive {
         let shelves = Arc::<Mutex<Shelves>>::default();
         let same = shelves.clone();
         let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
-            if let (Event::Mail { envelope, .. }, Some(line)) =
+            if let (Event::Mail { envelope, plays, .. }, Some(line)) =
                 (event, TraceLine::of(kernel, time, event, &Filter::all()))
             {
-                same.lock().put(**envelope, line);
+                same.lock().put(**envelope, plays, line);
             }
         });
         let archive = Self { kernel: kernel.clone(), shelves, _hook: hook };
@@ -90,7 +99,7 @@ impl Archive {
         for letter in self.kernel.dead_letters() {
             let line =
                 TraceLine::of(&self.kernel, letter.time, &Event::of(&letter), &Filter::all());
-            line.into_iter().for_each(|line| self.shelves.lock().put(letter.envelope, line));
+            line.into_iter().for_each(|line| self.shelves.lock().put(letter.envelope, &[], line));
         }
     }
 
@@ -102,10 +111,18 @@ impl Archive {
         test: impl Fn(&TraceLine) -> bool,
     ) -> Vec<TraceLine> {
         let shelves = self.shelves.lock();
-        let passing = shelves.lines.iter().rev().filter(|(envelope, line, _)| {
-            filter.passes(&self.kernel, envelope, line.reason.is_some()) && test(line)
-        });
-        let mut lines: Vec<_> = passing.take(most).map(|(_, line, _)| line.clone()).collect();
+        let passing =
+            shelves.lines.iter().rev().filter(|Kept { envelope, to_roles, line, .. }| {
+                filter.passes(&self.kernel, envelope, to_roles, line.reason.is_some()) && test(line)
+            });
+        let line = |Kept { to_roles, line, .. }: &Kept| {
+            let to_role =
+                filter.role_to_name(to_roles).map(|it| self.kernel.role_name(it).to_string());
+            let mut line = line.clone();
+            line.to_role = to_role;
+            line
+        };
+        let mut lines: Vec<_> = passing.take(most).map(line).collect();
         lines.reverse();
         lines
     }
@@ -113,7 +130,7 @@ impl Archive {
     /// A message, after the chain of those that caused it, as far back as they are kept.
     pub fn causes(&self, message: MailId) -> Vec<TraceLine> {
         let (mut wanted, mut chain) = (Some(message), Vec::new());
-        for (_, line, _) in self.shelves.lock().lines.iter().rev() {
+        for Kept { line, .. } in self.shelves.lock().lines.iter().rev() {
             if wanted == Some(line.id) {
                 wanted = line.cause;
                 chain.push(line.clone());

@@ -35,6 +35,12 @@ enum Test {
     Dead,
 }
 
+/// The role to which a message was sent, or for one that was sent by identity all that its receiver `plays`.
+#[inline]
+pub(crate) fn to_roles<'a>(envelope: &'a Envelope, plays: &'a [RoleId]) -> &'a [RoleId] {
+    if envelope.to_role.is_some() { envelope.to_role.as_slice() } else { plays }
+}
+
 /// Which messages to trace. A message must pass every test. The mail of services is never traced.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -66,7 +72,7 @@ impl Filter {
         self.and(Test::FromRole(role.into().id()))
     }
 
-    /// To this role.
+    /// To this role, or to one of its players by identity.
     pub fn to_role(self, role: impl Into<AnyRole>) -> Self {
         self.and(Test::ToRole(role.into().id()))
     }
@@ -94,17 +100,33 @@ impl Filter {
         })
     }
 
+    /// Which of a receiver's roles to name: the one that was asked for, or else the first.
+    pub(crate) fn role_to_name(&self, to_roles: &[RoleId]) -> Option<RoleId> {
+        let is_asked_for = |role: &&RoleId| {
+            self.0
+                .iter()
+                .any(|test| matches!(test, Test::Role(it) | Test::ToRole(it) if it == *role))
+        };
+        to_roles.iter().find(is_asked_for).or(to_roles.first()).copied()
+    }
+
     #[inline]
-    pub(crate) fn passes(&self, kernel: &Kernel, envelope: &Envelope, is_dead: bool) -> bool {
-        let roles = [envelope.from_role, envelope.to_role];
+    pub(crate) fn passes(
+        &self,
+        kernel: &Kernel,
+        envelope: &Envelope,
+        to_roles: &[RoleId],
+        is_dead: bool,
+    ) -> bool {
+        let roles = || envelope.from_role.iter().chain(to_roles).copied();
         let passes = |test: &Test| match test {
-            Test::Group(prefix, others) => roles.into_iter().flatten().any(|role| {
+            Test::Group(prefix, others) => roles().any(|role| {
                 !others.iter().map_while(OnceLock::get).any(|other| *other == role)
                     && is_in_group(kernel, role, prefix, &others[..])
             }),
-            Test::Role(role) => roles.contains(&Some(*role)),
+            Test::Role(role) => roles().any(|it| it == *role),
             Test::FromRole(role) => envelope.from_role == Some(*role),
-            Test::ToRole(role) => envelope.to_role == Some(*role),
+            Test::ToRole(role) => to_roles.contains(role),
             Test::Agent(agent) => [envelope.from, envelope.to].contains(agent),
             Test::Conversation(conversation) => envelope.conversation == *conversation,
             Test::Dead => is_dead,
@@ -137,7 +159,7 @@ pub struct TraceLine {
     pub from_role: Option<String>,
     /// The receiver, unless nobody could be chosen.
     pub to: Option<AgentId>,
-    /// The role to which it was sent.
+    /// The role to which it was sent, or one that its receiver plays if it was sent by identity.
     pub to_role: Option<String>,
     /// The first message of the exchange.
     pub conversation: MailId,
@@ -159,12 +181,14 @@ pub struct TraceLine {
 impl TraceLine {
     #[inline]
     pub(crate) fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
-        let Event::Mail { envelope, dead, .. } = *event else { return None };
-        filter.passes(kernel, envelope, dead.is_some()).then(|| Self::new(kernel, time, event))?
+        let Event::Mail { envelope, dead, plays, .. } = *event else { return None };
+        let to_roles = to_roles(envelope, plays);
+        let line = || Self::new(kernel, time, event, filter.role_to_name(to_roles));
+        filter.passes(kernel, envelope, to_roles, dead.is_some()).then(line)?
     }
 
     #[inline(never)]
-    fn new(kernel: &Kernel, time: Time, event: &Event) -> Option<Self> {
+    fn new(kernel: &Kernel, time: Time, event: &Event, to_role: Option<RoleId>) -> Option<Self> {
         let Event::Mail { envelope, content, dead, .. } = *event else { return None };
         let name = |role: Option<RoleId>| role.map(|role| kernel.role_name(role).to_string());
         let (kind, body) = kernel.to_data(content).unzip();
@@ -177,7 +201,7 @@ impl TraceLine {
             from: envelope.from,
             from_role: name(envelope.from_role),
             to: (!is_returned).then_some(envelope.to),
-            to_role: name(envelope.to_role),
+            to_role: name(to_role),
             conversation: envelope.conversation,
             cause: envelope.cause,
             outcome: if dead.is_some() { "dead" } else { "handled" }.into(),
@@ -211,8 +235,10 @@ impl Tracer {
 
         // Most mail is of other roles, and gets no further than this.
         let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
-            if let Event::Mail { envelope, .. } = event
-                && (role.is_none() || envelope.from_role == role || envelope.to_role == role)
+            if let Event::Mail { envelope, plays, .. } = event
+                && role.is_none_or(|role| {
+                    envelope.from_role == Some(role) || to_roles(envelope, plays).contains(&role)
+                })
             {
                 pass_on(kernel, time, event, &filter, &put);
             }

@@ -19,7 +19,7 @@ pub struct Arguments {
     /// Only mail from this role
     #[arg(long, visible_alias = "from-role", value_name = "GROUP/ROLE")]
     from: Option<String>,
-    /// Only mail to this role
+    /// Only mail to this role, or to one of its players by identity
     #[arg(long, value_name = "GROUP/ROLE")]
     to_role: Option<String>,
     /// Only mail from or to this role

@@ -121,6 +121,20 @@ fn a_scripted_newcomer_has_the_role_and_the_state_that_the_model_declares() {
 }
 
 #[test]
+fn a_trace_to_a_role_has_the_mail_that_its_players_were_sent_by_identity() {
+    let script = "return {
+        step = function(self, cx) if cx:id() == 1 then cx:send(0, 'hello') end end,
+        receive = function() end,
+    }";
+    let model = scripted_model("[agents.b]\nrole = 'g/b'\nscript = 'a.luau'", "", script);
+    let run = Served::start(&format!("{}/m.toml --paused", model.path().display()));
+    run.json("ctl step 2");
+    let lines = run.lines("trace --to-role g/b --no-follow");
+    assert_eq!(Vec::from_iter(lines.iter().map(|it| &it["to_role"])), ["g/b"; 2]);
+    assert!(run.lines("trace --to-role g/a --no-follow").is_empty());
+}
+
+#[test]
 fn hunters_join_a_run_and_eat_and_keep_their_state_through_swaps_between_engines() {
     let mut run = Served::start(
         "wolf-sheep --set side=40 --set sheep=600 --set wolves=0 --until 1e6 --paused",
@@ -310,7 +324,7 @@ fn a_refused_command_names_the_cause_and_changes_nothing() {
         ("trace --from wolf", "did you mean `meadow/wolf`?"),
         ("ctl status --to elsewhere", "no run is served from elsewhere"),
         ("run wolf-sheep --serve nowhere", "cannot listen at `nowhere`"),
-        ("run wolf-sheep --serve --out .", "holds an earlier result"),
+        ("run wolf-sheep --serve --out .", "still running"),
     ] {
         assert_refused(&run.folder, words, cause);
     }
