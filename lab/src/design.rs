@@ -2,14 +2,14 @@
 
 use crate::{
     Catalogue, Run, Scenario,
-    output::{number, plain},
+    output::{Column, number, plain},
     params::Kind,
     scenario::Wishes,
 };
 use rolecall_input::{Given, InputError, Result, find, read_text, unknown};
 use rolecall_kernel::Rng;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use std::collections::HashSet;
 
 /// The most runs of one experiment, and the most values of one axis or settings of a hypercube.
@@ -27,9 +27,9 @@ pub(crate) struct Axis {
     pub values: Vec<Value>,
     is_span: bool,
     #[serde(skip)]
-    is_whole: bool,
+    pub column: Column,
     /// By path, for a parameter that names a file.
-    files: Map<String, Value>,
+    pub files: Map<String, Value>,
 }
 
 /// The ends and any step of an item that is a range.
@@ -46,7 +46,16 @@ fn rounded(value: f64, step: f64, more: usize) -> f64 {
     format!("{value:.decimals$}").parse().unwrap_or(value)
 }
 
+/// A whole number in full, which a float would round from 2⁵³ on.
+fn whole(value: &Value) -> i128 {
+    value.as_number().and_then(serde_json::Number::as_i128).unwrap_or_default()
+}
+
 impl Axis {
+    fn is_whole(&self) -> bool {
+        matches!(self.column, Column::Whole | Column::Unsigned)
+    }
+
     fn read(key: &Given, given: &[Given], probe: &Run, is_sampled: bool) -> Result<Self> {
         let params = &probe.model.setting.params;
         let mut names = Vec::from_iter(params.iter().map(|param| &*param.name));
@@ -54,12 +63,12 @@ impl Axis {
         let items = given.iter().flat_map(|it| it.text.split(',').map(|item| it.with(item)));
         let items = Vec::from_iter(items.filter(|item| !item.text.is_empty()));
         let (unit, values, files) = Default::default();
-        let (is_policy, is_span, is_whole) = (param.is_none(), false, false);
+        let (is_policy, is_span) = (param.is_none(), false);
+        let column = param.map_or(Column::Text, |param| param.kind.column());
         let mut it =
-            Self { key: key.text.clone(), is_policy, unit, values, is_span, is_whole, files };
+            Self { key: key.text.clone(), is_policy, unit, values, is_span, column, files };
         if let Some(param) = param {
             (it.key, it.unit) = (param.name.clone(), param.unit.clone());
-            it.is_whole = matches!(param.kind, Kind::Whole(_));
             items
                 .iter()
                 .try_for_each(|item| it.add(item, &param.kind, is_sampled && items.len() == 1))?;
@@ -105,7 +114,7 @@ impl Axis {
         let step = match step {
             _ if low > high => return Err(item.must_be("a range from its lower end to its higher")),
             Some(step) if matches!(kind, Kind::Seconds) => step.period(true)?.as_f64(),
-            Some(step) if self.is_whole => step.number(1..=u64::MAX)? as f64,
+            Some(step) if self.is_whole() => step.number(1..=u64::MAX)? as f64,
             Some(step) => Some(step.number(0.0..=1e15)?)
                 .filter(|step| *step > 0.0)
                 .ok_or_else(|| step.must_be("a step above 0"))?,
@@ -113,16 +122,25 @@ impl Axis {
                 (self.values, self.is_span) = (ends.into(), true);
                 return Ok(());
             }
-            None if self.is_whole || (ends.iter().all(|end| !end.is_f64()) && high - low > 1.0) => {
+            None if self.is_whole()
+                || (ends.iter().all(|end| !end.is_f64()) && high - low > 1.0) =>
+            {
                 1.0
             }
             None => return Err(item.must_be("a range with a step, such as 0..1:0.1")),
         };
-        let steps = ((high - low) / step + 1e-9).floor();
+        let whole = self.is_whole().then(|| ends.each_ref().map(whole));
+        let steps = match whole {
+            Some([low, high]) => ((high - low) / step as i128) as f64,
+            None => ((high - low) / step + 1e-9).floor(),
+        };
         if self.values.len() as f64 + steps >= MAX_VALUES as f64 {
             return Err(item.error(format!("an axis has at most {MAX_VALUES} values")));
         }
-        let value = |at: usize| number(rounded(low + at as f64 * step, step, 9).clamp(low, high));
+        let value = |at: usize| match whole {
+            Some([low, _]) => json!(low + at as i128 * step as i128),
+            None => number(rounded(low + at as f64 * step, step, 9).clamp(low, high)),
+        };
         self.values.extend((0..=steps as usize).map(value));
         Ok(())
     }
@@ -131,8 +149,11 @@ impl Axis {
     fn at(&self, share: f64, strata: usize) -> Value {
         let [low, high] =
             [0, 1].map(|at| self.values.get(at).and_then(Value::as_f64).unwrap_or_default());
-        match (self.is_span, self.is_whole) {
-            (true, true) => number((low + share * (high - low + 1.0)).floor().min(high)),
+        match (self.is_span, self.is_whole()) {
+            (true, true) => {
+                let [low, high] = [0, 1].map(|at| whole(&self.values[at]));
+                json!(high.min(low + (share * (high - low + 1) as f64) as i128))
+            }
             (true, false) => {
                 number(rounded(low + share * (high - low), (high - low) / strata as f64, 2))
             }

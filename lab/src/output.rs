@@ -1,11 +1,15 @@
 //! Result files: where they may be written, and how none is ever left half replaced.
 
+mod lock;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod table;
 mod values;
 
-pub(crate) use table::{AGENT_COLUMNS, Table, cell, number_cell, table_paths, text_cell};
+pub(crate) use lock::Lock;
+pub(crate) use table::{
+    AGENT_COLUMNS, Column, Table, cell, cell_text, number_cell, table_paths, text_cell,
+};
 pub(crate) use values::{add_fields, number, plain, shell, tidy, units};
 
 use anyhow::{Context, Result, ensure};
@@ -19,9 +23,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+fn refusal(path: &Path, why: impl Display) -> InputError {
+    InputError::new(format!("{} {why}", path.display()))
+}
+
+fn make_folder(folder: &Path) -> Result<(), InputError> {
+    fs::create_dir_all(folder)
+        .map_err(|error| refusal(folder, format!("cannot be made a folder: {error}")))
+}
+
 /// Makes sure that these files can be written, and that none is overwritten unless by `force`.
 pub(crate) fn reserve(paths: &[PathBuf], force: bool) -> Result<(), InputError> {
-    let refuse = |path: &Path, why: &str| Err(InputError::new(format!("{} {why}", path.display())));
+    let refuse = |path: &Path, why: &str| Err(refusal(path, why));
     for (number, path) in paths.iter().enumerate() {
         let is_same =
             |other: &PathBuf| std::path::absolute(other).ok() == std::path::absolute(path).ok();
@@ -37,8 +50,7 @@ pub(crate) fn reserve(paths: &[PathBuf], force: bool) -> Result<(), InputError> 
     let files = paths.iter().filter(|path| path.is_file() || !path.exists());
     for folder in BTreeSet::from_iter(files.filter_map(|path| path.parent())) {
         let folder = if folder == "" { Path::new(".") } else { folder };
-        fs::create_dir_all(folder)
-            .or_else(|error| refuse(folder, &format!("cannot be made a folder: {error}")))?;
+        make_folder(folder)?;
         tempfile::tempfile_in(folder)
             .map(drop)
             .or_else(|error| refuse(folder, &format!("cannot be written to: {}", error.kind())))?;
@@ -89,7 +101,7 @@ fn fill_whole(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result
 
 /// A record that this program wrote, unless its `format` is later than `newest`.
 pub fn read_record(path: &Path, newest: u32) -> Result<Value, InputError> {
-    let refuse = |why: &dyn Display| InputError::new(format!("{} {why}", path.display()));
+    let refuse = |why: &dyn Display| refusal(path, why);
     let bytes = fs::read(path).map_err(|error| refuse(&format!("cannot be read: {error}")))?;
     let record: Value =
         serde_json::from_slice(&bytes).map_err(|error| refuse(&format!("is damaged: {error}")))?;

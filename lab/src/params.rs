@@ -1,6 +1,6 @@
 //! A model's parameters. Reading one declares it, so its name, default and range stand in one place.
 
-use crate::output::number;
+use crate::output::{Column, number};
 use rolecall_input::{Given, InputError, Number, find, read_text, unknown};
 use rolecall_kernel::Time;
 use serde::Serialize;
@@ -42,6 +42,17 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// What a table's column of such values holds.
+    pub fn column(&self) -> Column {
+        match self {
+            Self::Whole(range) if *range.end() > i64::MAX.into() => Column::Unsigned,
+            Self::Whole(_) => Column::Whole,
+            Self::Real(_) | Self::Seconds => Column::Real,
+            Self::Flag => Column::Flag,
+            Self::Choice(_) | Self::Text | Self::File => Column::Text,
+        }
+    }
+
     /// A value as a run records it. That of a file is its path.
     pub fn read(&self, given: &Given) -> Result<Value, InputError> {
         Ok(match self {

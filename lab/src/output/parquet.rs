@@ -1,8 +1,8 @@
-//! A CSV file of ours as Parquet. Each column gets the type that a reader of the CSV would infer,
-//! so that both files give one table.
+//! A CSV file of ours as Parquet, with the types that its columns were declared to have.
 
-use anyhow::Result;
-use csv::{Reader, StringRecord};
+use super::{Column, cell_text};
+use anyhow::{Context, Result};
+use csv::Reader;
 use parquet::{
     basic::{Compression, ConvertedType, Repetition, Type as Physical},
     data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int64Type},
@@ -18,51 +18,16 @@ use std::{fs::File, path::Path, sync::Arc};
 /// The rows that are in memory at a time.
 const GROUP: usize = 8192;
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Flag,
-    Whole,
-    Large,
-    Real,
-    Text,
-}
-
-impl Kind {
-    const ALL: [Self; 5] = [Self::Flag, Self::Whole, Self::Large, Self::Real, Self::Text];
-
-    fn takes(self, cell: &str) -> bool {
-        match self {
-            Self::Flag => cell.parse::<bool>().is_ok(),
-            Self::Whole => cell.parse::<i64>().is_ok(),
-            Self::Large => cell.parse::<u64>().is_ok(),
-            Self::Real => cell.parse::<f64>().is_ok(),
-            Self::Text => true,
-        }
-    }
-
-    fn field(self, name: &str) -> Result<Arc<Type>> {
-        let (physical, converted) = match self {
-            Self::Flag => (Physical::BOOLEAN, ConvertedType::NONE),
-            Self::Whole => (Physical::INT64, ConvertedType::NONE),
-            Self::Large => (Physical::INT64, ConvertedType::UINT_64),
-            Self::Real => (Physical::DOUBLE, ConvertedType::NONE),
-            Self::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8),
-        };
-        let field = Type::primitive_type_builder(name, physical).with_converted_type(converted);
-        Ok(Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?))
-    }
-}
-
-/// The narrowest kind of each column. One that is all empty holds real numbers.
-fn kinds(csv: &Path) -> Result<Vec<Kind>> {
-    let (mut reader, mut row) = (Reader::from_path(csv)?, StringRecord::new());
-    let mut fitting = vec![None; reader.headers()?.len()];
-    while reader.read_record(&mut row)? {
-        for (kinds, cell) in fitting.iter_mut().zip(&row).filter(|(_, cell)| !cell.is_empty()) {
-            kinds.get_or_insert_with(|| Kind::ALL.to_vec()).retain(|kind| kind.takes(cell));
-        }
-    }
-    Ok(fitting.iter().map(|kinds| kinds.as_ref().map_or(Kind::Real, |it| it[0])).collect())
+fn field(name: &str, column: Column) -> Result<Arc<Type>> {
+    let (physical, converted) = match column {
+        Column::Flag => (Physical::BOOLEAN, ConvertedType::NONE),
+        Column::Whole => (Physical::INT64, ConvertedType::NONE),
+        Column::Unsigned => (Physical::INT64, ConvertedType::UINT_64),
+        Column::Real => (Physical::DOUBLE, ConvertedType::NONE),
+        Column::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8),
+    };
+    let field = Type::primitive_type_builder(name, physical).with_converted_type(converted);
+    Ok(Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?))
 }
 
 fn write<T: DataType>(
@@ -71,13 +36,20 @@ fn write<T: DataType>(
     read: impl Fn(&str) -> Option<T::T>,
 ) -> Result<usize> {
     let levels = Vec::from_iter(cells.iter().map(|cell| i16::from(!cell.is_empty())));
-    let values = Vec::from_iter(cells.iter().filter(|it| !it.is_empty()).filter_map(|it| read(it)));
+    let read =
+        |cell: &&str| read(cell).with_context(|| format!("`{cell}` does not fit its column"));
+    let values = cells.iter().filter(|it| !it.is_empty()).map(read).collect::<Result<Vec<_>>>()?;
     Ok(column.typed::<T>().write_batch(&values, Some(&levels), None)?)
 }
 
-pub fn convert(csv: &Path, to: &mut File, record: &serde_json::Value) -> Result<()> {
-    let (kinds, mut reader) = (kinds(csv)?, Reader::from_path(csv)?);
-    let fields = kinds.iter().zip(reader.headers()?).map(|(kind, name)| kind.field(name));
+pub fn convert(
+    csv: &Path,
+    kinds: &[Column],
+    to: &mut File,
+    record: &serde_json::Value,
+) -> Result<()> {
+    let mut reader = Reader::from_path(csv)?;
+    let fields = reader.headers()?.iter().zip(kinds).map(|(name, it)| field(cell_text(name), *it));
     let schema = Type::group_type_builder("rolecall").with_fields(fields.collect::<Result<_>>()?);
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -94,16 +66,39 @@ pub fn convert(csv: &Path, to: &mut File, record: &serde_json::Value) -> Result<
             let mut column = group.next_column()?.expect("the schema has one for each kind");
             let (to, cells) = (&mut column, &Vec::from_iter(rows.iter().map(|row| &row[at])));
             match kind {
-                Kind::Flag => write::<BoolType>(to, cells, |it| it.parse().ok()),
-                Kind::Whole => write::<Int64Type>(to, cells, |it| it.parse().ok()),
-                Kind::Large => {
+                Column::Flag => write::<BoolType>(to, cells, |it| it.parse().ok()),
+                Column::Whole => write::<Int64Type>(to, cells, |it| it.parse().ok()),
+                Column::Unsigned => {
                     write::<Int64Type>(to, cells, |it| it.parse().ok().map(u64::cast_signed))
                 }
-                Kind::Real => write::<DoubleType>(to, cells, |it| it.parse().ok()),
-                Kind::Text => write::<ByteArrayType>(to, cells, |it| Some(it.into())),
+                Column::Real => write::<DoubleType>(to, cells, |it| it.parse().ok()),
+                Column::Text => write::<ByteArrayType>(to, cells, |it| Some(cell_text(it).into())),
             }?;
             column.close()?;
         }
         group.close()?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::output::{Column, Table, text_cell};
+    use parquet::{file::reader::SerializedFileReader, record::Field};
+
+    #[test]
+    fn a_column_has_its_declared_type_and_text_is_as_it_was_given() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, texts) = (folder.path().join("t.csv"), ["007", "1e3", "=1", "'=1", " '-", "'a"]);
+        let columns = [("-text", Column::Text), ("real", Column::Real), ("whole", Column::Whole)];
+        let mut table = Table::create(&path, columns).unwrap();
+        texts.iter().for_each(|it| table.row([text_cell(it), "2".into(), "2".into()]).unwrap());
+        table.finish(&().into()).unwrap();
+        let file = std::fs::File::open(path.with_extension("parquet")).unwrap();
+        let rows = SerializedFileReader::new(file).unwrap().into_iter();
+        let expected = texts.map(|text| {
+            let fields = [Field::Str(text.into()), Field::Double(2.0), Field::Long(2)];
+            Vec::from_iter(columns.iter().map(|it| it.0.to_string()).zip(fields))
+        });
+        assert_eq!(Vec::from_iter(rows.map(|row| row.unwrap().into_columns())), expected);
     }
 }

@@ -21,18 +21,51 @@ pub(crate) fn table_paths(folder: &Path, stems: &[&str]) -> Vec<PathBuf> {
     files.map(|name| folder.join(name)).collect()
 }
 
+/// What a column holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Column {
+    Flag,
+    Whole,
+    /// A whole number that may be 2⁶³ or more.
+    Unsigned,
+    Real,
+    Text,
+}
+
+/// A column's name and what it holds. A name alone is a time's or a metric's, which are real numbers.
+pub(crate) struct Heading<'a>(&'a str, Column);
+
+impl<'a> From<&'a str> for Heading<'a> {
+    fn from(name: &'a str) -> Self {
+        Self(name, Column::Real)
+    }
+}
+
+impl<'a> From<(&'a str, Column)> for Heading<'a> {
+    fn from((name, column): (&'a str, Column)) -> Self {
+        Self(name, column)
+    }
+}
+
 /// A CSV file.
 pub(crate) struct Table {
     path: PathBuf,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    columns: Vec<Column>,
     writer: csv::Writer<File>,
     flushed: Instant,
 }
 
 impl Table {
-    pub fn create<'a>(path: &Path, columns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+    pub fn create<'a>(
+        path: &Path,
+        headings: impl IntoIterator<Item = impl Into<Heading<'a>>>,
+    ) -> Result<Self> {
+        let (names, columns): (Vec<_>, _) =
+            headings.into_iter().map(Into::into).map(|Heading(name, it)| (name, it)).unzip();
         let writer = csv::Writer::from_writer(create(path)?);
-        let mut table = Self { path: path.into(), writer, flushed: Instant::now() };
-        table.row(columns.into_iter().map(text_cell))?;
+        let mut table = Self { path: path.into(), columns, writer, flushed: Instant::now() };
+        table.row(names.into_iter().map(text_cell))?;
         Ok(table)
     }
 
@@ -84,17 +117,25 @@ impl Table {
         self.flush()?;
         #[cfg(feature = "parquet")]
         super::fill_whole(&self.path.with_extension("parquet"), |to| {
-            super::parquet::convert(&self.path, to, record)
+            super::parquet::convert(&self.path, &self.columns, to, record)
         })?;
         Ok(())
     }
 }
 
-/// Text that a spreadsheet would take for a formula gets an apostrophe before it.
+/// Whether a spreadsheet would take it for a formula, once any apostrophes before it were gone.
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches([' ', '\'']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+}
+
+/// Text that looks like a formula gets one more apostrophe before it.
 pub(crate) fn text_cell(text: &str) -> String {
-    let is_formula =
-        text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
-    if is_formula { format!("'{text}") } else { text.into() }
+    if is_formula(text) { format!("'{text}") } else { text.into() }
+}
+
+/// The text that [`text_cell`] was given.
+pub(crate) fn cell_text(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
 }
 
 pub(crate) fn number_cell(value: Option<f64>) -> String {
@@ -105,7 +146,14 @@ pub(crate) fn cell(value: &Value) -> String {
     value.as_str().map_or_else(|| plain(value), text_cell)
 }
 
-pub(crate) const AGENT_COLUMNS: [&str; 6] = ["agent", "type", "role", "field", "value", "text"];
+pub(crate) const AGENT_COLUMNS: [(&str, Column); 6] = [
+    ("agent", Column::Unsigned),
+    ("type", Column::Text),
+    ("role", Column::Text),
+    ("field", Column::Text),
+    ("value", Column::Real),
+    ("text", Column::Text),
+];
 
 /// Lists the single values within one, each with its path, such as `state.route[2]`.
 fn gather<'a>(path: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
