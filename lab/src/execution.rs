@@ -71,7 +71,7 @@ impl Run {
         if self.member.is_some() && (self.save.is_some() || self.past.is_some()) {
             anyhow::bail!(InputError::new("a run on several nodes cannot be saved or resumed"));
         }
-        Record::reserve(self)?;
+        let lock = Record::reserve(self)?;
         let mut resumed =
             self.past.as_ref().map(|_| Course::begin(self, kernel, runtime)).transpose()?;
         if self.save.is_some() {
@@ -79,7 +79,7 @@ impl Run {
                 .as_mut()
                 .map_or_else(|| Course::try_saving(self, runtime), Course::check_savable)?;
         }
-        let record = Record::open(self, resumed.as_ref(), kernel)?;
+        let record = Record::open(self, resumed.as_ref(), kernel, lock)?;
         Ok((resumed, record))
     }
 

@@ -10,7 +10,7 @@ use crate::{
     Report, Run,
     change::{FORMAT, Intervention},
     course::Course,
-    output::{self, AGENT_COLUMNS, Table, number_cell},
+    output::{self, AGENT_COLUMNS, Lock, Table, number_cell},
 };
 use anyhow::Context;
 use futures::executor::block_on;
@@ -37,6 +37,7 @@ pub(crate) struct Record {
     log: Option<(PathBuf, Option<File>)>,
     logged: usize,
     tracer: Option<(PathBuf, Tracer)>,
+    _lock: Option<Lock>,
 }
 
 /// The content of `run.json`.
@@ -73,18 +74,25 @@ pub(crate) fn complete(record: &mut Value, folder: &Path) -> Result {
 }
 
 impl Record {
-    /// Makes sure that all of a run's files can be written.
-    pub fn reserve(run: &Run) -> Result {
+    /// Makes sure that all of a run's files can be written, and locks its folder.
+    pub fn reserve(run: &Run) -> Result<Option<Lock>> {
         let mut paths = Vec::from_iter([&run.trace, &run.save].into_iter().flatten().cloned());
         if let Some(folder) = &run.out {
             run.check_samples()?;
             paths.extend(output::result_paths(folder));
         }
-        Ok(output::reserve(&paths, run.force)?)
+        let lock = run.out.as_deref().map(Lock::take).transpose()?;
+        output::reserve(&paths, run.force)?;
+        Ok(lock)
     }
 
     /// The record that it writes at once lets a run that is killed be replayed and reported.
-    pub fn open(run: &Run, resumed: Option<&Course>, kernel: &Kernel) -> Result<Self> {
+    pub fn open(
+        run: &Run,
+        resumed: Option<&Course>,
+        kernel: &Kernel,
+        lock: Option<Lock>,
+    ) -> Result<Self> {
         let [summary, series, log] = ["run.json", "metrics.csv", "interventions.jsonl"]
             .map(|name| run.out.as_ref().map(|folder| folder.join(name)));
         let trace = |path: PathBuf| {
@@ -107,7 +115,7 @@ impl Record {
             output::write_json(path, &record)?;
         }
         let log = log.map(|path| (path, None));
-        Ok(Self { summary, table, last_row: None, log, logged: 0, tracer })
+        Ok(Self { summary, table, last_row: None, log, logged: 0, tracer, _lock: lock })
     }
 
     pub fn takes_samples(&self) -> bool {
