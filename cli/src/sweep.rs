@@ -85,12 +85,24 @@ impl Arguments {
         if let Some((run, error)) = &swept.first_failure {
             say("error", &format!("{failed} of the runs failed; the first is run {run}: {error}"));
         }
+        if let count @ 1.. = swept.with_dead_letters {
+            say(
+                "warning",
+                &format!("{count} of the runs had dead letters; see the column `dead_letters`"),
+            );
+        }
         let (status, exit) = match finished < runs {
             true => ("interrupted", Exit::Interrupted),
             false if *failed > 0 => ("failed", Exit::Failed),
             false => ("ok", Exit::Done),
         };
-        text += if finished < runs { "The same command again finishes it.\n" } else { "" };
+        if finished < runs {
+            text += "The same command again, without --force, finishes it.\n";
+        } else if let lost @ 1.. = swept.lost {
+            text += &format!(
+                "The same command again, without --force, retries the {lost} that were lost.\n"
+            );
+        }
         let mut json = json!(swept);
         json["status"] = status.into();
         Ok(Answer { text, json, exit })

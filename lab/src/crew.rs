@@ -40,7 +40,14 @@ pub struct Outcome {
     pub run: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) error: Option<String>,
+    /// Whether the error is of the machines and not of the model, so that another try may succeed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_lost: bool,
+    /// The fingerprint of the code, which a sweep adds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fingerprint: Option<String>,
     pub(crate) digest: Option<String>,
+    pub(crate) dead_letters: Option<u64>,
     pub(crate) metrics: Vec<(String, Option<f64>)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) times: Vec<Time>,
@@ -55,6 +62,17 @@ impl Outcome {
     /// A run that failed.
     pub fn failed(run: usize, error: impl std::fmt::Display) -> Self {
         Self { run, error: Some(format!("{error:#}")), ..Self::default() }
+    }
+
+    /// A run that came to no end, through no error of the model's. A sweep that is repeated tries it again.
+    #[doc(hidden)]
+    pub fn lost(run: usize, why: impl std::fmt::Display) -> Self {
+        Self { is_lost: true, ..Self::failed(run, why) }
+    }
+
+    /// A metric at one of the `times`, both by number.
+    pub(crate) fn sample(&self, sample: usize, metric: usize) -> Option<f64> {
+        *self.values.get(sample * self.metrics.len() + metric)?
     }
 }
 
@@ -126,7 +144,8 @@ impl Task {
             }
             Status::Done => {}
         }
-        Some(Outcome { digest: report.digest, metrics: report.metrics, ..it })
+        let dead_letters = Some(report.mail.dead);
+        Some(Outcome { digest: report.digest, metrics: report.metrics, dead_letters, ..it })
     }
 }
 

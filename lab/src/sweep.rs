@@ -9,6 +9,8 @@ use crate::{
     Catalogue, Crew, Outcome, Progress, Scenario, Task,
     crew::{Extras, Threads},
     design::Design,
+    output::Lock,
+    program_fingerprint,
 };
 use journal::Journal;
 use rolecall_input::InputError;
@@ -17,6 +19,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use std::{path::PathBuf, sync::Arc};
 use tables::Tables;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A sweep that has been checked, and is ready to run.
 #[must_use]
@@ -49,6 +52,10 @@ pub struct Swept {
     pub failed: usize,
     /// The first of those, with its error.
     pub first_failure: Option<(usize, String)>,
+    /// How many of them were lost with their workers, and are tried again if the sweep is repeated.
+    pub lost: usize,
+    /// How many runs had dead letters.
+    pub with_dead_letters: usize,
 }
 
 impl<'a> Sweep<'a> {
@@ -89,7 +96,7 @@ impl<'a> Sweep<'a> {
         Self { crew: Box::new(crew), ..self }
     }
 
-    /// Starts afresh if the folder holds another result, or this one finished.
+    /// Starts afresh, whatever the folder holds.
     pub fn force(self) -> Self {
         Self { force: true, ..self }
     }
@@ -105,7 +112,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// `sweep.json`. All but `command`, `run` and `version` makes it the experiment that it is.
-    fn record(&self) -> Value {
+    fn record(&self) -> Result<Value> {
         let Design { scenario, axes, samples, seeds, first, metrics, .. } = &self.design;
         let (Extras { series, agents }, folder) = (self.extras, self.folder.to_string_lossy());
         let flags = [("--series", series), ("--agents", agents), ("--out", true), (&folder, true)];
@@ -126,14 +133,20 @@ impl<'a> Sweep<'a> {
         recipe.params.retain(|name, _| axes.iter().all(|axis| axis.key != *name));
         recipe.add_to(&mut record);
         record["every"] = if series { recipe.every } else { Value::Null };
-        record
+        // The rest of the code: scripts, system files and the files that parameters name.
+        let varied = Vec::from_iter(axes.iter().map(|it| &it.files).filter(|it| !it.is_empty()));
+        let texts = json!([recipe.source, recipe.files, varied]).to_string();
+        let fingerprint = xxh3_64_with_seed(texts.as_bytes(), program_fingerprint()?);
+        record["fingerprint"] = format!("{fingerprint:016x}").into();
+        Ok(record)
     }
 
     /// Does the runs that the folder lacks, and blocks until they end.
     pub fn execute(&self) -> Result<Swept> {
-        let (design, record) = (&self.design, self.record());
+        let (design, record) = (&self.design, self.record()?);
         let (runs, seeds) = (design.settings * design.seeds, design.seeds);
         self.extras.series.then(|| design.first.check_samples()).transpose()?;
+        let _lock = Lock::take(&self.folder)?;
         let mut journal = Journal::open(&self.folder, &record, runs, self.force)?;
         let mut tables = Tables::create(&self.folder, design, self.extras)?;
         let earlier = journal.finished();
@@ -153,6 +166,7 @@ impl<'a> Sweep<'a> {
             Task { number, seed: design.seed(number), run: setting.1.clone(), extras: self.extras }
         });
         let worked = self.crew.work(&mut tasks, &self.progress, &mut |outcome| {
+            let outcome = Outcome { fingerprint: journal.fingerprint.clone(), ..outcome };
             journal.add(&outcome)?;
             finished += 1;
             self.progress.set_share(finished as f64 / runs as f64);

@@ -34,12 +34,10 @@ fn each_kind_of_result_is_drawn() {
 }
 
 #[test]
-fn a_sweep_is_finished_from_its_journal() {
+fn a_sweep_of_an_earlier_version_is_kept_and_not_mixed_with_new_rows() {
     let folder = samples();
-    let (journal, rows) = (read(&folder, "sweep/journal.jsonl"), read(&folder, "sweep/runs.csv"));
-    let begun = String::from_iter(journal.split_inclusive('\n').take(5));
-    fs::write(folder.path().join("sweep/journal.jsonl"), begun).unwrap();
-    assert_eq!(json_in(&folder, "sweep experiment.toml --out sweep")["earlier"], 5);
+    let rows = read(&folder, "sweep/runs.csv");
+    assert_refused(&folder, "sweep experiment.toml --out sweep", "an earlier version's code");
     assert_eq!(read(&folder, "sweep/runs.csv"), rows);
 }
 

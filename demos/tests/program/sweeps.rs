@@ -1,4 +1,4 @@
-//! `sweep` and `threshold`.
+//! `sweep`.
 
 use super::*;
 use rolecall::Rng;
@@ -20,8 +20,7 @@ fn each_row_is_a_run_that_can_be_repeated_alone_and_settings_share_their_seeds()
         folder,
         "sweep wolf-sheep --vary wolves=5,9 --vary sheep-breed=0.1..0.3:0.1 --vary meadow/wolf=shuffled,buffered --seeds 2 --seed 7 --until 5 --series --agents --out .",
     );
-    let header =
-        "run,seed,wolves,sheep_breed,meadow/wolf,status,digest,sheep,wolves_metric,grass,error";
+    let header = "run,seed,wolves,sheep_breed,meadow/wolf,status,digest,sheep,wolves_metric,grass,dead_letters,fingerprint,error";
     assert_eq!(read(folder, "runs.csv").lines().next(), Some(header));
     assert_eq!(column(folder, "seed"), ["7", "8"].repeat(12));
     assert_eq!(
@@ -86,7 +85,7 @@ fn a_sweep_that_is_killed_again_and_again_ends_with_the_rows_of_an_unbroken_one_
 }
 
 #[test]
-fn another_experiment_and_a_second_sweep_are_refused() {
+fn another_experiment_is_refused() {
     let folder = &tempfile::tempdir().unwrap();
     fs::write(folder.path().join("cells.rle"), "x = 3, y = 1\n3o!").unwrap();
     let sweep =
@@ -106,13 +105,68 @@ fn another_experiment_and_a_second_sweep_are_refused() {
     assert_refused(folder, sweep, "it differs in `files`");
     assert_eq!(read(folder, "done/runs.csv"), before);
     assert_eq!(json_in(folder, &format!("{sweep} --force"))["earlier"], 0);
+}
 
-    let endless = "sweep queue --until 1e9 --threads 1 --out busy";
-    let mut first = command(folder, endless).spawn().unwrap();
-    while !folder.path().join("busy/runs.csv").exists() && first.try_wait().unwrap().is_none() {}
-    let second = rolecall(folder, endless);
-    first.kill().and_then(|()| first.wait()).unwrap();
-    assert!(second.status.code() == Some(2) && text(&second.stderr).contains("still running"));
+#[test]
+fn no_command_writes_into_a_folder_while_another_does_even_by_force() {
+    let folder = &tempfile::tempdir().unwrap();
+    let endless = "queue --until 1e9 --every 1e6 --threads 1 --force --out busy";
+    let commands = [
+        format!("sweep {endless}"),
+        format!("run {endless}"),
+        format!("compare {endless} --activators events,shuffled"),
+        format!("threshold {endless} --vary servers=1,2 --goal served>0"),
+    ];
+    for (first, file) in [(&commands[0], "busy/runs.csv"), (&commands[1], "busy/metrics.csv")] {
+        let (mut first, file) = (command(folder, first).spawn().unwrap(), folder.path().join(file));
+        while !file.exists() && first.try_wait().unwrap().is_none() {}
+        let others = Vec::from_iter(commands.iter().map(|words| rolecall(folder, words)));
+        first.kill().and_then(|()| first.wait()).unwrap();
+        let is_refused =
+            |it: &Output| it.status.code() == Some(2) && text(&it.stderr).contains("still running");
+        assert!(others.iter().all(is_refused) && file.exists(), "{others:?}");
+    }
+    json_in(folder, "run queue --until 1 --force --out busy");
+}
+
+#[test]
+fn the_rows_of_two_codes_never_mix_and_force_starts_afresh() {
+    let script = "return { step = function(self, cx) end }";
+    let folder = &scripted_model("until = 1", "", script);
+    let (sweep, journal) = ("sweep m.toml --seeds 4 --out .", folder.path().join("journal.jsonl"));
+    let cut_short = || {
+        let lines = read(folder, "journal.jsonl");
+        fs::write(&journal, String::from_iter(lines.split_inclusive('\n').take(2))).unwrap();
+        column(folder, "fingerprint")
+    };
+    json_in(folder, sweep);
+    let first = cut_short();
+    assert_eq!(json_in(folder, &format!("{sweep} --force"))["earlier"], 0);
+    assert_eq!(cut_short(), first);
+
+    rebuild(folder);
+    let rebuilt = |flags| shell(folder, &format!("./rebuilt {sweep} {flags}")).output().unwrap();
+    assert!(text(&rebuilt("").stderr).contains("this program has been rebuilt"));
+    assert!(rebuilt("--force").status.success());
+    let (second, foreign) = (cut_short(), read(folder, "journal.jsonl"));
+    assert!(second.iter().all(|it| *it == second[0] && *it != first[0]));
+
+    json_in(folder, &format!("{sweep} --force"));
+    fs::write(&journal, foreign).unwrap();
+    assert_eq!(json_in(folder, sweep)["earlier"], 0);
+    fs::write(folder.path().join("a.luau"), script.replace("end", "self.x = 1 end")).unwrap();
+    assert_refused(folder, sweep, "it differs in `source`");
+    json_in(folder, &format!("{sweep} --force"));
+    assert_ne!(column(folder, "fingerprint")[0], first[0]);
+}
+
+#[test]
+fn a_row_counts_its_dead_letters() {
+    let script =
+        "return { step = function(self, cx) for _ = 1, cx.params.n do cx:send('g/a', 1) end end }";
+    let folder = &scripted_model("until = 3\n[params]\nn = 0", "count = 1", script);
+    let swept = json_in(folder, "sweep m.toml --vary n=0,2 --seeds 1 --out .");
+    assert!(column(folder, "dead_letters") == ["0", "6"] && swept["with_dead_letters"] == 1);
 }
 
 #[test]
@@ -161,45 +215,8 @@ fn a_hypercube_from_an_experiment_file_has_one_setting_in_each_stratum() {
     assert_eq!(column(folder, "activator").iter().filter(|it| *it == "buffered").count(), 10);
 }
 
-fn search(words: &str, goal: &str) -> Value {
-    text(&command(".", words).args(["--json", "--goal", goal]).output().unwrap().stdout)
-        .parse()
-        .unwrap()
-}
-
 #[test]
-fn the_threshold_of_the_starter_port_is_the_fleet_that_arithmetic_gives() {
-    // Two quays of N vehicles make 15 N moves an hour, up to their cranes' 120.
-    let words =
-        "threshold @port-starter.toml --vary vehicles_per_quay=1..20 --until 3h --warm-up 1h";
-    let found = search(&format!("{words} --seeds 59"), "delivered per 1h >= 120");
-    assert_eq!(["possible", "threshold", "certain"].map(|key| &found[key]), [8, 8, 8]);
-    let few = search(&format!("{words} --seeds 5"), "delivered per hour >= 75");
-    assert_eq!((&few["threshold"], &few["certain"]), (&5.into(), &Value::Null));
-    assert!(few["verdict"].as_str().unwrap().contains("59 seeds"));
-    assert!(search(&format!("{words} --seeds 2"), "delivered per 1h > 120")["threshold"].is_null());
-}
-
-#[test]
-fn a_threshold_among_noise_is_that_of_the_full_sweep() {
-    let (folder, design) = (
-        &tempfile::tempdir().unwrap(),
-        "queue --vary arrival_rate=0.2..2:0.2 --seeds 40 --until 200",
-    );
-    json_in(folder, &format!("sweep {design} --out ."));
-    let all = rows(folder, "runs.csv");
-    let is_enough = |runs: &&[BTreeMap<String, String>]| {
-        runs.iter().filter(|it| it["waiting"].parse::<u32>().unwrap() <= 8).count() >= 32
-    };
-    let found = search(&format!("threshold {design} --largest --share 80%"), "waiting <= 8");
-    assert_eq!(
-        found["threshold"].to_string(),
-        all.chunks(40).rfind(is_enough).unwrap()[0]["arrival_rate"]
-    );
-}
-
-#[test]
-fn a_run_whose_script_fails_is_a_failed_row_and_a_misspelt_field_has_no_value() {
+fn a_run_whose_script_fails_is_a_failed_row() {
     let folder = &tempfile::tempdir().unwrap();
     fs::write(
         folder.path().join("b.luau"),
@@ -207,15 +224,12 @@ fn a_run_whose_script_fails_is_a_failed_row_and_a_misspelt_field_has_no_value() 
     )
     .unwrap();
     let model = "until = 1\n[params]\nn = 1\n[agents.b]\nrole = 'a/b'\nstate = { got = 3 }\n\
-                 [metrics]\ngot = { sum = 'got' }\ngott = { sum = 'gott' }";
+                 [metrics]\ngot = { sum = 'got' }";
     fs::write(folder.path().join("m.toml"), model).unwrap();
     assert_eq!(
         rolecall(folder, "sweep m.toml --vary n=1,2 --seeds 1 --out .").status.code(),
         Some(1)
     );
-    assert_eq!(
-        ["status", "got", "gott"].map(|it| column(folder, it)),
-        [["ok", "failed"], ["3", ""], ["", ""]]
-    );
+    assert_eq!(["status", "got"].map(|it| column(folder, it)), [["ok", "failed"], ["3", ""]]);
     assert!(column(folder, "error")[1].contains("(guest) in the role a/b: b.luau:1"));
 }

@@ -68,3 +68,18 @@ pub fn shell(folder: impl AsRef<Path>, script: &str) -> Command {
     command.current_dir(folder).env("PATH", path).args(["-c", script]);
     command
 }
+
+/// A folder with `m.toml`, which is `model` and then an agent type `a` in the role `g/a`, and its script.
+pub fn scripted_model(model: &str, agents: &str, script: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let model = format!("{model}\n[agents.a]\nrole = 'g/a'\n{agents}");
+    std::fs::write(folder.path().join("m.toml"), model).unwrap();
+    std::fs::write(folder.path().join("a.luau"), script).unwrap();
+    folder
+}
+
+/// Copies the program into a folder as `rebuilt`, with one more byte at its end.
+pub fn rebuild(folder: impl AsRef<Path>) {
+    let copy = shell(folder, r#"cp "$(command -v rolecall)" rebuilt && echo >> rebuilt"#).status();
+    assert!(copy.unwrap().success());
+}

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use rolecall_input::InputError;
 use serde_json::Value;
 use std::{
-    fs::{File, TryLockError},
+    fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom, Write},
     num::NonZeroU64,
     path::{Path, PathBuf},
@@ -21,7 +21,8 @@ pub(crate) const FORMAT: u32 = 1;
 
 pub(super) struct Journal {
     path: PathBuf,
-    /// It is locked for as long as it is open.
+    /// That of the sweep's code, which each line must have.
+    pub fingerprint: Option<String>,
     file: File,
     length: u64,
     reader: BufReader<File>,
@@ -30,6 +31,7 @@ pub(super) struct Journal {
 }
 
 impl Journal {
+    /// The caller has locked the folder.
     pub fn open(folder: &Path, record: &Value, runs: usize, force: bool) -> Result<Self> {
         let (summary, path) = (folder.join("sweep.json"), folder.join("journal.jsonl"));
         let results = output::result_paths(folder);
@@ -38,40 +40,23 @@ impl Journal {
         let earlier = Vec::from_iter(results.iter().filter(|it| !is_own(it)).cloned());
         output::reserve(&earlier, force || (summary.exists() && path.exists()))?;
         let refuse = |why: String| InputError::new(format!("{} {why}", folder.display()));
+        let goes_on = summary.exists() && !force;
+        if goes_on && let Some(why) = contrast(&read_record(&summary, FORMAT)?, record) {
+            bail!(refuse(format!("{why}. Choose another folder, or use --force to start afresh")));
+        }
+        if !goes_on {
+            // The journal goes before the record is written, so that no kill mixes old and new.
+            output::remove(results)?;
+        }
         let file = File::options().append(true).create(true).open(&path);
         let file = file.map_err(|error| refuse(format!("cannot be written to: {error}")))?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                bail!(refuse("is in use by a sweep that is still running".into()))
-            }
-            locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
-        }
         let reader = BufReader::new(File::open(&path)?);
-        let mut it = Self { path, file, length: 0, reader, places: Vec::new() };
-        let old = summary.exists().then(|| read_record(&summary, FORMAT));
-        match old.map(|old| old.map(|old| contrast(&old, record))) {
-            Some(Ok(None)) => {
-                it.scan(runs)?;
-                if !force || it.places.iter().flatten().count() < runs {
-                    return Ok(it);
-                }
-            }
-            Some(Ok(Some(how))) if !force => {
-                bail!(refuse(format!(
-                    "holds another experiment: {how}. Choose another folder, or use --force"
-                )))
-            }
-            Some(Err(error)) if !force => bail!(error),
-            _ => {}
+        let fingerprint = record["fingerprint"].as_str().map(String::from);
+        let mut it = Self { path, fingerprint, file, length: 0, reader, places: Vec::new() };
+        match goes_on {
+            true => it.scan(runs)?,
+            false => output::write_json(&summary, record)?,
         }
-        // In this order, no kill leaves the new record with old outcomes.
-        output::remove(results.into_iter().filter(|path| *path != it.path))?;
-        (it.length, it.places) = Default::default();
-        it.file
-            .set_len(0)
-            .and_then(|()| it.file.sync_all())
-            .with_context(|| cannot_write(&it.path))?;
-        output::write_json(&summary, record)?;
         Ok(it)
     }
 
@@ -81,16 +66,23 @@ impl Journal {
             let outcome = serde_json::from_slice::<Outcome>(&line).ok();
             let outcome =
                 outcome.filter(|it| it.run < runs && it.error.is_some() != it.digest.is_some());
-            match outcome {
+            match outcome.filter(|it| it.fingerprint == self.fingerprint) {
+                Some(outcome) if outcome.is_lost => {}
                 Some(outcome) => self.note(outcome.run),
                 None => {
-                    tracing::warn!("{} has a damaged line, which is skipped", self.path.display())
+                    tracing::warn!(
+                        "{} has a line that is damaged or of other code, which is skipped",
+                        self.path.display()
+                    )
                 }
             }
             self.length += line.len() as u64;
             line.clear();
         }
-        self.file.set_len(self.length).with_context(|| cannot_write(&self.path))
+        // On Windows, a file that is open for appending cannot be cut short.
+        let cut =
+            File::options().write(true).open(&self.path).and_then(|it| it.set_len(self.length));
+        cut.with_context(|| cannot_write(&self.path))
     }
 
     fn note(&mut self, run: usize) {
@@ -131,19 +123,25 @@ impl Journal {
     }
 }
 
-/// How two records differ, if they are of different experiments.
+/// Why a sweep cannot go on from an old record, if it cannot.
 fn contrast(old: &Value, new: &Value) -> Option<String> {
-    let keys = new
-        .as_object()?
-        .keys()
-        .filter(|key| !["command", "run", "version"].contains(&key.as_str()));
-    let keys =
-        Vec::from_iter(keys.filter(|key| old[key] != new[key]).map(|key| format!("`{key}`")));
-    (!keys.is_empty()).then(|| {
-        format!(
-            "it differs in {}, and was made by: {:.500}",
-            keys.join(", "),
-            plain(&old["command"])
+    let is_setting =
+        |key: &&String| !["command", "run", "version", "fingerprint"].contains(&&***key);
+    let keys = new.as_object()?.keys().filter(is_setting).filter(|key| old[key] != new[key]);
+    let keys = Vec::from_iter(keys.map(|key| format!("`{key}`"))).join(", ");
+    if old["fingerprint"].is_null() {
+        Some(
+            "holds the rows of an earlier version's code, which cannot be mixed with new ones"
+                .into(),
         )
-    })
+    } else if !keys.is_empty() {
+        let command = plain(&old["command"]);
+        Some(format!(
+            "holds another experiment: it differs in {keys}, and was made by: {command:.500}"
+        ))
+    } else {
+        (old["fingerprint"] != new["fingerprint"]).then(|| {
+            "holds the rows of other code: this program has been rebuilt or replaced since".into()
+        })
+    }
 }

@@ -5,7 +5,7 @@ use crate::{
     Outcome,
     crew::Extras,
     design::Design,
-    output::{AGENT_COLUMNS, Table, cell, number_cell, text_cell},
+    output::{AGENT_COLUMNS, Column, Table, cell, number_cell, remove, text_cell},
 };
 use anyhow::Result;
 use serde_json::Value;
@@ -24,34 +24,45 @@ pub(super) struct Tables<'a> {
 fn create(
     path: &Path,
     design: &Design,
-    [before, after]: [&[&str]; 2],
+    [before, after]: [&[(&str, Column)]; 2],
     metrics: &[String],
 ) -> Result<Table> {
-    let mut columns = vec!["run".to_string(), "seed".into()];
-    let add = |columns: &mut Vec<String>, name: &str, suffix: &str| {
+    let mut columns = vec![("run".to_string(), Column::Whole), ("seed".into(), Column::Unsigned)];
+    let add = |columns: &mut Vec<(String, Column)>, name: &str, suffix: &str, column| {
         let mut name = name.to_string();
-        while columns.contains(&name) || before.contains(&&*name) || after.contains(&&*name) {
+        while columns.iter().any(|it| it.0 == name)
+            || before.iter().chain(after).any(|it| it.0 == name)
+        {
             name += suffix;
         }
-        columns.push(name);
+        columns.push((name, column));
     };
-    design.axes.iter().for_each(|axis| add(&mut columns, &axis.key, "_varied"));
-    columns.extend(before.iter().map(ToString::to_string));
-    metrics.iter().for_each(|metric| add(&mut columns, metric, "_metric"));
-    Table::create(path, columns.iter().map(|it| &**it).chain(after.iter().copied()))
+    design.axes.iter().for_each(|axis| add(&mut columns, &axis.key, "_varied", axis.column));
+    columns.extend(before.iter().map(|(name, column)| (name.to_string(), *column)));
+    metrics.iter().for_each(|metric| add(&mut columns, metric, "_metric", Column::Real));
+    Table::create(path, columns.iter().map(|it| (&*it.0, it.1)).chain(after.iter().copied()))
 }
+
+/// The columns of `runs.csv` before the metrics, and after them.
+const RUN_COLUMNS: [&[(&str, Column)]; 2] = [
+    &[("status", Column::Text), ("digest", Column::Text)],
+    &[("dead_letters", Column::Whole), ("fingerprint", Column::Text), ("error", Column::Text)],
+];
 
 impl<'a> Tables<'a> {
     pub fn create(folder: &Path, design: &'a Design, extras: Extras) -> Result<Self> {
+        // Those of an earlier try would not grow with the tables.
+        let twins = ["runs", "series", "agents"].map(|stem| folder.join(format!("{stem}.parquet")));
+        remove(twins)?;
         let (metrics, table) = (&design.metrics[..], |name, own, metrics| {
             create(&folder.join(name), design, own, metrics)
         });
         Ok(Self {
             design,
-            runs: table("runs.csv", [&["status", "digest"], &["error"]], metrics)?,
+            runs: table("runs.csv", RUN_COLUMNS, metrics)?,
             series: extras
                 .series
-                .then(|| table("series.csv", [&["time"], &[]], metrics))
+                .then(|| table("series.csv", [&[("time", Column::Real)], &[]], metrics))
                 .transpose()?,
             agents: extras
                 .agents
@@ -62,7 +73,8 @@ impl<'a> Tables<'a> {
     }
 
     pub fn add(&mut self, outcome: &Outcome) -> Result<()> {
-        let (Outcome { run, digest, metrics, times, values, .. }, design) = (outcome, self.design);
+        let (Outcome { run, digest, metrics, times, dead_letters, .. }, design) =
+            (outcome, self.design);
         let setting = design.values(run / design.seeds).into_iter().map(cell);
         let lead = Vec::from_iter(
             [run.to_string(), design.seed(*run).to_string()].into_iter().chain(setting),
@@ -81,10 +93,12 @@ impl<'a> Tables<'a> {
         ];
         let finals = places.iter().map(|at| number_cell(at.and_then(|at| metrics[at].1)));
         let cause = text_cell(&rolecall_input::printable(error.as_deref().unwrap_or_default()));
-        self.runs.row(lead.iter().cloned().chain(status).chain(finals).chain([cause]))?;
+        let dead = dead_letters.map(|it| it.to_string()).unwrap_or_default();
+        let rest = [dead, outcome.fingerprint.clone().unwrap_or_default(), cause];
+        self.runs.row(lead.iter().cloned().chain(status).chain(finals).chain(rest))?;
         if let Some(table) = &mut self.series {
             for (sample, time) in times.iter().enumerate() {
-                let value = |at: usize| *values.get(sample * metrics.len() + at)?;
+                let value = |at: usize| outcome.sample(sample, at);
                 let cells = places.iter().map(|at| number_cell(at.and_then(value)));
                 table.row(lead.iter().cloned().chain([time.to_string()]).chain(cells))?;
             }
@@ -92,6 +106,8 @@ impl<'a> Tables<'a> {
         self.agents.iter_mut().try_for_each(|table| table.agents(&lead, &outcome.agents))?;
 
         self.swept.finished += 1;
+        self.swept.lost += usize::from(outcome.is_lost);
+        self.swept.with_dead_letters += usize::from(*dead_letters > Some(0));
         if let Some(error) = error {
             self.swept.failed += 1;
             self.swept.first_failure.get_or_insert((*run, error));
