@@ -12,7 +12,7 @@ use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding};
 /// Run the same seeds under several policies, and say whether the result depends on the schedule
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  rolecall compare dilemma --activators buffered,sampled --seeds 10 --until 200"
+    after_help = "Examples:\n  rolecall compare wolf-sheep\n  rolecall compare dilemma --activators buffered,sampled --seeds 10 --until 200"
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -21,8 +21,9 @@ pub struct Arguments {
     output: Output,
     #[command(flatten)]
     nats: crate::nats::Nats,
-    /// The policies, each as for --activator; the others are compared with the first
-    #[arg(long, value_name = "A,B,…", value_delimiter = ',', required = true)]
+    /// The policies, each as for --activator, or `default`, `entries-reversed` or `fused`; the others are
+    /// compared with the first [default: the model's schedule, and the standard ones]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     activators: Vec<String>,
     /// How many seeds each policy runs
     #[arg(long, value_name = "N", default_value_t = 20, allow_negative_numbers = true)]
@@ -32,7 +33,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
         let Self { target, output, nats, activators, seeds } = self;
-        let compare = Compare::new(catalogue, &target.scenario(catalogue)?, &activators, seeds)?;
+        let scenario = target.scenario(catalogue)?;
+        let compare = match activators.is_empty() {
+            true => Compare::standard(catalogue, &scenario, seeds)?,
+            false => Compare::new(catalogue, &scenario, &activators, seeds)?,
+        };
         let mut compare = output.out.iter().fold(compare.threads(output.threads()?), Compare::out);
         if output.force {
             compare = compare.force();
@@ -59,17 +64,25 @@ fn cells(estimate: Option<Estimate>) -> [String; 2] {
 }
 
 fn row(finding: &Finding) -> Vec<String> {
-    let p = finding.p_text().unwrap_or_default().replace("= ", "");
-    [&[finding.policy.clone()][..], &cells(Some(finding.value)), &cells(finding.difference), &[p]]
-        .concat()
+    let course = match finding.course_span {
+        Some([from, to]) => format!("{from} to {to}"),
+        None => finding.difference.map_or("", |_| "no").into(),
+    };
+    let lead = [finding.policy.clone(), finding.value.n.to_string()];
+    let tests = [finding.p_text().unwrap_or_default(), course];
+    [lead, cells(Some(finding.value)), cells(finding.difference), tests].concat()
 }
 
 fn summary(comparison: &Comparison) -> String {
     let (model, time, seeds) = (&comparison.model, comparison.time, comparison.seeds.len());
     let cut = if comparison.interrupted { ", as it was interrupted" } else { "" };
     let mut text = format!("{model} at time {time}, over {seeds} seeds{cut}\n\n");
+    let schedules = comparison.schedules.iter().map(|(name, it)| [name.clone(), it.join(", ")]);
+    text += &(table(schedules) + "\n");
     for findings in comparison.by_metric() {
-        let header = [&findings[0].metric, "mean", "95% CI", "difference", "95% CI", "p"];
+        let metric = &*findings[0].metric;
+        let header =
+            [metric, "seeds", "mean", "95% CI", "difference", "95% CI", "p", "course differs"];
         let rows =
             std::iter::once(header.map(String::from).to_vec()).chain(findings.iter().map(row));
         text += &format!("{}\n{}\n\n", table(rows), comparison.verdict(findings));

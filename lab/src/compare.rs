@@ -2,6 +2,9 @@
 
 mod files;
 mod findings;
+mod pairs;
+mod variants;
+mod verdict;
 
 pub(crate) use files::{FORMAT, figure};
 pub use findings::{Comparison, Finding};
@@ -9,7 +12,7 @@ pub use findings::{Comparison, Finding};
 use crate::{
     Catalogue, Crew, Outcome, Progress, Run, Scenario, Task,
     crew::{Extras, Threads},
-    output,
+    output::{self, Lock},
 };
 use anyhow::bail;
 use rolecall_input::{Given, InputError};
@@ -17,10 +20,10 @@ use rolecall_kernel::{Result, Time};
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 const MAX_SEEDS: usize = 100_000;
-/// The most samples of a trajectory, unless the user chooses the period.
-const PLOTTED: f64 = 500.0;
-/// The most samples of all runs together, which are kept in memory.
+/// The most values of all runs' samples together, which are kept in memory. Unless the user chooses
+/// the period, it is made long enough for them to be `USUALLY_KEPT` at most.
 const MAX_KEPT: f64 = 5e7;
+const USUALLY_KEPT: f64 = 1e7;
 
 /// A comparison that has been checked, and is ready to run.
 #[must_use]
@@ -28,6 +31,8 @@ pub struct Compare {
     runs: Vec<(String, Run)>,
     notes: Vec<String>,
     seeds: usize,
+    /// Whether the user chose the period of the samples.
+    has_period: bool,
     command: String,
     crew: Box<dyn Crew>,
     out: Option<PathBuf>,
@@ -36,33 +41,49 @@ pub struct Compare {
 }
 
 impl Compare {
-    /// Checks a scenario under each of `activators`, which are written as for
-    /// [`Scenario::activator`]. The first is the baseline. The seeds count up from the scenario's.
+    /// Checks a scenario under each of `activators`, which are written as for [`Scenario::activator`].
+    /// `default` is the scenario's own schedule, and `entries-reversed` and `fused` rearrange that.
+    /// The first is the baseline. The seeds count up from the scenario's.
     pub fn new(
         catalogue: &Catalogue,
         scenario: &Scenario,
         activators: &[impl AsRef<str>],
         seeds: usize,
     ) -> Result<Self, InputError> {
+        let names = activators.iter().map(|name| name.as_ref().trim());
+        Self::of(variants::named(catalogue, scenario, names)?, scenario, seeds)
+    }
+
+    /// Checks a scenario under its own schedule, and under those of `shuffled`, `sequential`,
+    /// `reversed`, `buffered`, `entries-reversed` and `fused` that change it and that the model accepts.
+    pub fn standard(
+        catalogue: &Catalogue,
+        scenario: &Scenario,
+        seeds: usize,
+    ) -> Result<Self, InputError> {
+        Self::of(variants::standard(catalogue, scenario)?, scenario, seeds)
+    }
+
+    fn of(
+        mut runs: Vec<(String, Run)>,
+        scenario: &Scenario,
+        seeds: usize,
+    ) -> Result<Self, InputError> {
         let seeds = Given::new("--seeds", seeds).number(2..=MAX_SEEDS)?;
-        let mut runs: Vec<(String, Run)> = Vec::new();
-        for name in activators.iter().map(|name| name.as_ref().trim()) {
-            let given = Given::new("--activators", name);
-            if runs.iter().any(|(other, _)| other == name) {
-                return Err(given.error(format!("`{name}` is named twice")));
-            }
-            let mut run = Run::fresh(catalogue, &scenario.clone().activator_given(given))?;
-            if scenario.every.is_none() {
-                let periods = (run.until.as_f64() / run.every.as_f64() / PLOTTED).ceil().max(1.0);
-                run.every = Time::new(periods * run.every.as_f64()).unwrap_or(run.until);
-            }
-            runs.push((name.into(), run));
+        let (first, has_period) = (&runs[0].1, scenario.every.is_some());
+        let width = (seeds * runs.len() * (first.metric_names().count() + 1)) as f64;
+        let (until, mut every) = (first.until, first.every);
+        if !has_period {
+            let periods = (until.as_f64() / every.as_f64() * width / USUALLY_KEPT).ceil().max(1.0);
+            every = Time::new(periods * every.as_f64()).unwrap_or(until);
         }
-        if runs.len() < 2 {
-            return Err(InputError::new(
-                "--activators: name two policies or more, as in buffered,sampled",
-            ));
+        if (until.as_f64() / every.as_f64() + 2.0) * width > MAX_KEPT {
+            return Err(InputError::new(format!(
+                "the trajectories would hold more than the limit of {MAX_KEPT} values; \
+                 use a longer --every, or fewer seeds"
+            )));
         }
+        runs.iter_mut().for_each(|(_, run)| run.every = every);
         let names = Vec::from_iter(runs.iter().map(|(name, _)| &**name)).join(",");
         let command =
             scenario.command("compare", &["--activators", &names, "--seeds", &seeds.to_string()]);
@@ -71,6 +92,7 @@ impl Compare {
             notes: Vec::from_iter(notes),
             runs,
             seeds,
+            has_period,
             command,
             crew: Box::new(Threads(0)),
             out: None,
@@ -112,19 +134,12 @@ impl Compare {
     /// Runs it, and blocks until it ends. It fails if any run does.
     pub fn execute(&self) -> Result<Comparison> {
         let (first, total) = (&self.runs[0].1, self.seeds * self.runs.len());
+        let _lock = self.out.as_deref().map(Lock::take).transpose()?;
         if let Some(folder) = &self.out {
-            let samples = first.until.as_f64() / first.every.as_f64() + 2.0;
-            if samples * (total * (first.metric_names().count() + 1)) as f64 > MAX_KEPT {
-                bail!(InputError::new(format!(
-                    "the trajectories would hold more than the limit of {MAX_KEPT} values; \
-                     use a longer --every, or fewer seeds"
-                )));
-            }
             let paths = [files::figures(folder, first), output::result_paths(folder)].concat();
             output::reserve(&paths, self.force)?;
         }
-        let (policies, extras) =
-            (self.runs.len(), Extras { series: self.out.is_some(), agents: false });
+        let (policies, extras) = (self.runs.len(), Extras { series: true, agents: false });
         let settings = Vec::from_iter(self.runs.iter().map(|(_, run)| Arc::new(Ok(run.clone()))));
         let seed = |number: usize| first.seed.wrapping_add((number / policies) as u64);
         // In order of seeds, so that an interruption leaves whole seeds.

@@ -38,6 +38,12 @@ pub(crate) struct Curve {
     pub points: Vec<(f64, Estimate)>,
 }
 
+impl Curve {
+    pub fn estimates(&self) -> impl Iterator<Item = &Estimate> {
+        self.points.iter().map(|(_, estimate)| estimate)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Style {
     /// Lines with bands around them.

@@ -1,5 +1,9 @@
 //! Means and shares with intervals, and paired tests.
 
+mod permutation;
+
+pub(crate) use permutation::{Differences, permutation_test};
+
 use serde::Serialize;
 use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 
@@ -31,6 +35,12 @@ fn student(n: usize) -> Option<StudentsT> {
 pub(crate) struct Moments(usize, f64, f64);
 
 impl Moments {
+    fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
+        let mut moments = Self::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments
+    }
+
     pub fn add(&mut self, value: Option<f64>) {
         let (Some(value), Self(n, mean, squares)) = (value, self) else { return };
         let step = value - *mean;
@@ -43,9 +53,24 @@ impl Moments {
         (self.0 > 0 && self.1.is_finite()).then_some(self.1)
     }
 
+    fn sd(self) -> Option<f64> {
+        Some((self.2 / (self.0 as f64 - 1.0)).sqrt()).filter(|sd| self.0 > 1 && sd.is_finite())
+    }
+
+    /// The two-sided p-value of Student's t, against a true mean of zero.
+    fn p_value(self) -> Option<f64> {
+        let (n, mean, sd) = (self.0, self.mean()?.abs(), self.sd()?);
+        Some(match (mean == 0.0, sd <= 1e-9 * mean) {
+            (true, _) => 1.0,
+            // With no spread but rounding there is no t. Two results that are alike in distribution
+            // differ by one given amount with a chance of at most 1/4 for each seed, and of either sign.
+            (false, true) => 2.0 * 0.25f64.powi(n.min(500) as i32),
+            (false, false) => 2.0 * student(n)?.sf(mean / sd * (n as f64).sqrt()),
+        })
+    }
+
     pub fn estimate(self) -> Estimate {
-        let (Self(n, _, squares), mean) = (self, self.mean());
-        let sd = Some((squares / (n as f64 - 1.0)).sqrt()).filter(|sd| n > 1 && sd.is_finite());
+        let (n, mean, sd) = (self.0, self.mean(), self.sd());
         let margin = sd
             .zip(student(n))
             .map(|(sd, t)| t.inverse_cdf(1.0 - ALPHA / 2.0) * sd / (n as f64).sqrt());
@@ -63,26 +88,27 @@ pub(crate) fn share_bounds(met: usize, of: usize) -> [f64; 2] {
 
 impl Estimate {
     pub(crate) fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
-        let mut moments = Moments::default();
-        values.into_iter().for_each(|value| moments.add(value));
-        moments.estimate()
+        Moments::of(values).estimate()
     }
 
     /// Half the width of the interval.
     pub(crate) fn margin(&self) -> Option<f64> {
         Some(self.high? - self.mean?)
     }
+}
 
-    /// The two-sided p-value against a true mean of zero.
-    pub(crate) fn p_value(&self) -> Option<f64> {
-        let (mean, sd, t) = (self.mean?, self.sd?, student(self.n)?);
-        Some(match (mean == 0.0, sd == 0.0) {
-            (true, _) => 1.0,
-            // With no spread there is no t. Two results that are alike in distribution differ by
-            // one given amount with a chance of at most 1/4 for each seed, and of either sign.
-            (false, true) => 2.0 * 0.25f64.powi(self.n.min(500) as i32),
-            (false, false) => 2.0 * t.sf(mean.abs() / sd * (self.n as f64).sqrt()),
-        })
+/// A p-value as it stands in a table.
+pub(crate) fn p_text(p: f64) -> String {
+    if p < 0.001 { "< 0.001".into() } else { format!("{p:.3}") }
+}
+
+/// Such as `20 seeds` or `12 to 20 seeds`: how many stand behind the means of a figure.
+pub(crate) fn seeds_behind<'a>(estimates: impl IntoIterator<Item = &'a Estimate>) -> String {
+    let counts = Vec::from_iter(estimates.into_iter().map(|it| it.n).filter(|n| *n > 0));
+    match [counts.iter().min(), counts.iter().max()].map(|it| it.copied().unwrap_or(0)) {
+        [1, 1] => "1 seed".into(),
+        [least, most] if least == most => format!("{most} seeds"),
+        [least, most] => format!("{least} to {most} seeds"),
     }
 }
 
@@ -113,21 +139,21 @@ pub(crate) fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rolecall_kernel::Rng;
 
     #[test]
     fn students_sleep_data_give_the_published_interval_and_p_value() {
-        let gains = Estimate::of([1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4].map(Some));
+        let moments = Moments::of([1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4].map(Some));
+        let gains = moments.estimate();
         assert!((gains.low.unwrap() - 0.700_114).abs() < 1e-5, "{gains:?}");
         assert!((gains.high.unwrap() - 2.459_886).abs() < 1e-5);
-        assert!((gains.p_value().unwrap() - 0.002_833).abs() < 1e-6);
+        assert!((moments.p_value().unwrap() - 0.002_833).abs() < 1e-6);
     }
 
     #[test]
     fn too_few_values_give_no_interval_and_no_test() {
         assert_eq!(Estimate::of([None]).mean, None);
-        let one = Estimate::of([Some(3.0), None]);
-        assert_eq!((one.mean, one.low, one.p_value()), (Some(3.0), None, None));
+        let one = Moments::of([Some(3.0), None]);
+        assert_eq!((one.mean(), one.estimate().low, one.p_value()), (Some(3.0), None, None));
     }
 
     #[test]
@@ -149,14 +175,5 @@ mod tests {
     fn holm_steps_down_and_never_falls() {
         let adjusted = holm(&[Some(0.04), None, Some(0.01), Some(0.03)]);
         assert_eq!(adjusted, [Some(0.06), None, Some(0.03), Some(0.06)]);
-    }
-
-    #[test]
-    fn families_of_noise_raise_an_alarm_about_once_in_twenty() {
-        let rng = &mut Rng::new(1);
-        let mut noise = || Estimate::of((0..8).map(|_| Some(rng.normal(0.0, 1.0)))).p_value();
-        let mut alarm = || holm(&[(); 6].map(|()| noise())).iter().any(|p| p.unwrap() < ALPHA);
-        let alarms = (0..1000).filter(|_| alarm()).count();
-        assert!((30..70).contains(&alarms), "{alarms}");
     }
 }

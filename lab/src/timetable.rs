@@ -1,6 +1,7 @@
 //! A schedule as data, which scenarios and flags can change whatever the world's type is.
 
 mod editor;
+mod variant;
 
 pub(crate) use editor::Editor;
 
