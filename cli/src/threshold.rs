@@ -4,7 +4,7 @@ use crate::{
     Answer, Exit,
     sweep::Axes,
     target::Output,
-    terminal::{attend, say, table},
+    terminal::{attend, table},
 };
 use anyhow::Result;
 use rolecall_input::short;
@@ -49,14 +49,6 @@ impl Arguments {
         let search = nats.crew()?.into_iter().fold(search, Threshold::crew);
         let found = attend(|progress| search.progress(progress).execute())?;
 
-        for Attempt { value, failed, error, .. } in &found.attempts {
-            error.iter().for_each(|it| {
-                say(
-                    "warning",
-                    &format!("with {value}, {failed} runs failed and count as misses: {it}"),
-                )
-            });
-        }
         let row = |it: &Attempt| {
             [
                 it.value.to_string(),

@@ -1,16 +1,19 @@
 //! The smallest or largest value of a parameter with which a goal is met often enough.
 
 mod goal;
+mod search;
+mod verdict;
 
 use crate::{
     Catalogue, Crew, Progress, Scenario, Task,
     crew::{Extras, Threads},
     design::Design,
-    output::{self, plain},
+    output::{self, Lock},
     statistics::share_bounds,
 };
+use anyhow::bail;
 use goal::Goal;
-use rolecall_input::{Given, InputError, short};
+use rolecall_input::{Given, InputError};
 use rolecall_kernel::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,8 +22,8 @@ use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 /// The version of `threshold.json`.
 pub(crate) const FORMAT: u32 = 1;
 
-/// A search that has been checked, and is ready to run. It bisects, so it takes the share of runs
-/// that meet the goal to rise with the value, or with [`largest`](Self::largest) to fall.
+/// A search that has been checked, and is ready to run. It tries a range of up to 64 values one by one.
+/// Of a larger one it tries 64, evenly spread, and then bisects the gap before the first that is enough.
 #[must_use]
 pub struct Threshold<'a> {
     design: Design<'a>,
@@ -42,10 +45,6 @@ pub struct Attempt {
     pub value: Value,
     /// How many runs met the goal.
     pub met: usize,
-    /// How many failed, which counts as missing it.
-    pub failed: usize,
-    /// The error of the first of those.
-    pub error: Option<String>,
     /// The share that met it.
     pub share: f64,
     /// The true share is above this, with 95% confidence.
@@ -72,6 +71,9 @@ pub struct Found {
     pub possible: Option<Value>,
     /// The first that is shown to be enough.
     pub certain: Option<Value>,
+    /// How many values before the threshold were not tried, or of all if there is none.
+    #[serde(default)]
+    pub untried: usize,
     /// The values that were tried, in rising order.
     pub attempts: Vec<Attempt>,
     /// The answer with its uncertainty, fit to quote.
@@ -173,7 +175,10 @@ impl<'a> Threshold<'a> {
     /// `earlier` is the number of attempts before it. `None` if it was interrupted.
     fn attempt(&self, setting: usize, earlier: usize) -> Result<Option<Attempt>> {
         let (design, seeds) = (&self.design, self.design.seeds);
-        let run = Arc::new(design.run(setting).map(|run| self.goal.prepare(run)));
+        let (key, value) = (&design.axes[0].key, design.values(setting)[0].clone());
+        let run = design.run(setting);
+        let run = run.map_err(|error| InputError::new(format!("with {key}={value}: {error}")))?;
+        let run = Arc::new(Ok(self.goal.prepare(run)));
         let extras = Extras { series: self.goal.needs_series(), agents: false };
         let mut tasks = (0..seeds).map(|number| Task {
             number,
@@ -181,69 +186,70 @@ impl<'a> Threshold<'a> {
             run: run.clone(),
             extras,
         });
-        let (mut met, mut errors, mut done) = (0, BTreeMap::new(), 0);
-        let expected = seeds as f64 * (design.settings.ilog2() + 2).max(earlier as u32 + 1) as f64;
+        let (mut met, mut done) = (0, 0);
+        let expected = seeds * design.settings.min(search::SCANNED).max(earlier + 1);
         self.crew.work(&mut tasks, &self.progress, &mut |outcome| {
+            if let Some(error) = &outcome.error {
+                bail!("with {key}={value} and seed {}: {error}", design.seed(outcome.run));
+            }
             met += usize::from(self.goal.is_met(&outcome));
-            errors.extend(outcome.error.map(|error| (outcome.run, error)));
             done += 1;
-            self.progress.set_share((earlier * seeds + done) as f64 / expected);
+            self.progress.set_share((earlier * seeds + done) as f64 / expected as f64);
             Ok(())
         })?;
-        let ([low, high], value) = (share_bounds(met, seeds), design.values(setting)[0].clone());
-        let (share, failed, error) =
-            (met as f64 / seeds as f64, errors.len(), errors.into_values().next());
-        Ok((done == seeds).then_some(Attempt { value, met, failed, error, share, low, high }))
+        let ([low, high], share) = (share_bounds(met, seeds), met as f64 / seeds as f64);
+        Ok((done == seeds).then_some(Attempt { value, met, share, low, high }))
     }
 
-    /// Runs it, and blocks until it ends.
-    pub fn execute(&self) -> Result<Found> {
-        let (design, path) = (&self.design, self.out.as_ref().map(|it| it.join("threshold.json")));
-        let results = self.out.as_deref().map(output::result_paths).unwrap_or_default();
-        output::reserve(&results, self.force)?;
-        let (mut tried, mut interrupted) = (BTreeMap::<usize, Attempt>::new(), false);
-        let setting = |rank: usize| if self.is_largest { design.settings - 1 - rank } else { rank };
-        let mut first = |passes: &dyn Fn(&Attempt) -> bool| -> Result<Option<Value>> {
-            let high = tried.iter().find(|(_, it)| passes(it)).map_or(design.settings, |it| *it.0);
-            let mut open = tried.range(..high).next_back().map_or(0, |it| it.0 + 1)..high;
-            while !open.is_empty() {
-                let rank = open.start.midpoint(open.end);
-                let Some(attempt) = self.attempt(setting(rank), tried.len())? else {
-                    interrupted = true;
-                    return Ok(None);
-                };
-                open = if passes(&attempt) { open.start..rank } else { rank + 1..open.end };
-                tried.insert(rank, attempt);
-            }
-            Ok(tried.get(&open.end).map(|it| it.value.clone()))
+    fn search(&self) -> Result<Found> {
+        let (design, count, seeds) = (&self.design, self.design.settings, self.design.seeds);
+        // A share that was written in percent may have been rounded up.
+        let wanted = self.share - 1e-15;
+        // What must reach that share for a value to be the threshold, possible, and certain.
+        let measures: [fn(&Attempt) -> f64; 3] = [|it| it.share, |it| it.high, |it| it.low];
+        let sought = &measures[..if share_bounds(seeds, seeds)[0] >= wanted { 3 } else { 2 }];
+        let next = |tried: &BTreeMap<usize, Attempt>| {
+            sought.iter().find_map(|measure| search::next(count, tried, |it| measure(it) >= wanted))
         };
-        let (threshold, possible) =
-            (first(&|it| it.share >= self.share)?, first(&|it| it.high >= self.share)?);
-        let can_show = share_bounds(design.seeds, design.seeds)[0] >= self.share;
-        let certain = if can_show { first(&|it| it.low >= self.share)? } else { None };
-        let [threshold, possible, certain] =
-            [threshold, possible, certain].map(|it| it.filter(|_| !interrupted));
-        let falls = tried.values().zip(tried.values().skip(1)).any(|(a, b)| b.high < a.low);
-        let mut attempts = Vec::from_iter(tried.into_values());
-        if self.is_largest {
-            attempts.reverse();
+        let (mut tried, mut interrupted) = (BTreeMap::new(), false);
+        while !interrupted && let Some(rank) = next(&tried) {
+            let setting = if self.is_largest { count - 1 - rank } else { rank };
+            match self.attempt(setting, tried.len())? {
+                Some(attempt) => _ = tried.insert(rank, attempt),
+                None => interrupted = true,
+            }
         }
-        let (key, goal, verdict) =
-            (design.axes[0].key.clone(), self.goal.to_string(), String::new());
-        let (share, seeds) = (self.share, design.seeds);
+        let firsts = measures
+            .map(|measure| tried.iter().find(|(_, it)| !interrupted && measure(it) >= wanted));
+        let before = firsts[0].map_or(count, |(rank, _)| *rank);
+        let [threshold, possible, certain] = firsts.map(|it| Some(it?.1.value.clone()));
         let mut found = Found {
-            key,
-            goal,
-            share,
+            key: design.axes[0].key.clone(),
+            goal: self.goal.to_string(),
+            share: self.share,
             seeds,
             threshold,
             possible,
             certain,
-            attempts,
-            verdict,
+            untried: before - tried.range(..before).count(),
+            attempts: tried.values().cloned().collect(),
+            verdict: String::new(),
             interrupted,
         };
-        found.verdict = self.verdict(&found, can_show, falls);
+        found.verdict = verdict::verdict(&found, count, self.is_largest);
+        if self.is_largest {
+            found.attempts.reverse();
+        }
+        Ok(found)
+    }
+
+    /// Runs it, and blocks until it ends. It fails if any run does.
+    pub fn execute(&self) -> Result<Found> {
+        let (design, path) = (&self.design, self.out.as_ref().map(|it| it.join("threshold.json")));
+        let results = self.out.as_deref().map(output::result_paths).unwrap_or_default();
+        let _lock = self.out.as_deref().map(Lock::take).transpose()?;
+        output::reserve(&results, self.force)?;
+        let found = self.search()?;
         if let Some(path) = path.filter(|_| !found.attempts.is_empty()) {
             let flags = Vec::from_iter(self.flags.iter().map(|it| &**it));
             let mut record = json!(found);
@@ -256,54 +262,5 @@ impl<'a> Threshold<'a> {
             output::remove(results.into_iter().filter(|other| *other != path))?;
         }
         Ok(found)
-    }
-
-    fn verdict(&self, found: &Found, can_show: bool, falls: bool) -> String {
-        let Found { key, goal, seeds, .. } = found;
-        let (wanted, values) =
-            (format!("{}%", short(100.0 * self.share)), &self.design.axes[0].values);
-        let (most, other, edge) = match self.is_largest {
-            true => ("largest", "", values.last()),
-            false => ("smallest", " If less is better, use --largest.", values.first()),
-        };
-        let mut text = match &found.threshold {
-            _ if found.interrupted => {
-                return format!("The search was interrupted, so the {most} {key} is not known.");
-            }
-            Some(value) => {
-                format!("The {most} {key} with {goal} in {wanted} of {seeds} runs is {value}.")
-            }
-            None => {
-                format!("No {key} that was tried gives {goal} in {wanted} of {seeds} runs.{other}")
-            }
-        };
-        text += &match (&found.possible, &found.certain) {
-            (None, _) => String::new(),
-            (Some(one), Some(other)) if one == other => {
-                " With 95% confidence that value is enough, and the next is not.".into()
-            }
-            (Some(one), Some(other)) => format!(
-                " The true threshold lies between {} and {}, each with 95% confidence.",
-                plain(one),
-                plain(other)
-            ),
-            (Some(one), None) if can_show || self.share == 1.0 => {
-                format!(" It could be {one}, but no value is shown to be enough.")
-            }
-            (Some(one), None) => {
-                let needed = (0.05f64.ln() / self.share.ln()).ceil();
-                format!(
-                    " It could be {one}; showing a value to be enough takes {needed} seeds or more."
-                )
-            }
-        };
-        if found.possible.as_ref() == edge {
-            text = text.replace(", and the next is not", "")
-                + " That is the end of the range, so the threshold may lie beyond it.";
-        }
-        if falls {
-            text += " The share does not move one way with the value, so the search may have missed the first; sweep the range.";
-        }
-        text
     }
 }

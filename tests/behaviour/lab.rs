@@ -172,7 +172,7 @@ fn an_interrupted_threshold_search_keeps_its_attempts_and_claims_no_answer() {
                 "n",
                 "",
                 Probe::world(move |()| {
-                    (n != 4).then(|| PROGRESS.interrupt());
+                    (n != 0).then(|| PROGRESS.interrupt());
                     f64::from(n)
                 }),
             );
@@ -188,7 +188,7 @@ fn an_interrupted_threshold_search_keeps_its_attempts_and_claims_no_answer() {
     let search = Threshold::new(&catalogue, &scenario, "n >= 1").unwrap().threads(1);
     let found = search.out(folder.path()).progress(PROGRESS.clone()).execute().unwrap();
     let attempts = Vec::from_iter(found.attempts.iter().map(|it| (it.value.as_u64(), it.met)));
-    assert_eq!((found.interrupted, found.threshold, attempts), (true, None, vec![(Some(4), 3)]));
+    assert_eq!((found.interrupted, found.threshold, attempts), (true, None, vec![(Some(0), 0)]));
     write_report(folder.path(), false).unwrap();
     assert!(fs::read_to_string(folder.path().join("report.html")).unwrap().contains("interrupted"));
 }

@@ -71,7 +71,7 @@ impl Goal {
             return outcome.metrics[at].1;
         };
         let sample = usize::from(self.warm_up.is_some());
-        let first = (*outcome.values.get(sample * outcome.metrics.len() + at)?)?;
+        let first = outcome.sample(sample, at)?;
         Some(
             (last - first) * per.as_f64()
                 / (*outcome.times.last()? - outcome.times[sample]).as_f64(),
