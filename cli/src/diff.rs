@@ -40,13 +40,21 @@ impl Arguments {
             true => String::new(),
             false => format!("\n{}", table([header()].into_iter().chain(rows))),
         };
-        let mut text = match &parting.time {
-            Some(time) => format!("The runs part at time {time}.\n"),
-            None => "The runs are the same.\n".into(),
+        let mut text = match (&parting.time, parting.omitted.is_empty()) {
+            (Some(time), true) => format!("The runs part at time {time}.\n"),
+            (Some(time), false) => format!("The runs part at time {time} or earlier.\n"),
+            (None, true) => "The runs are the same.\n".into(),
+            (None, false) => "The runs agree in their metrics and their registered state.\n".into(),
         };
+        if !parting.omitted.is_empty() {
+            let types = parting.omitted.join(", ");
+            text += &format!("The state of {types} is not registered, and was not compared.\n");
+        }
         let agent = parting.agent.iter().zip(&parting.in_agent);
         let agent = agent.map(|((id, name), it)| row(&format!("agent {id} ({name})"), it));
-        text += &section(agent.chain(parting.in_world.iter().map(|it| row("world", it))).collect());
+        let world = parting.in_world.iter().map(|it| row("world", it));
+        let metric = parting.in_metric.iter().map(|it| row("metric", it));
+        text += &section(agent.chain(world).chain(metric).collect());
         text += &section(parting.settings.iter().map(|it| row("setting", it)).collect());
         text.extend(parting.notes.iter().map(|note| format!("\nNote: {note}.\n")));
         Ok(Answer {

@@ -1,7 +1,9 @@
-//! Where two recorded runs part. Both are replayed side by side.
+//! Where two recorded runs part. Both are replayed side by side, and their recorded rows are compared.
+
+mod rows;
 
 use crate::{
-    Catalogue, Progress, Replay, Run,
+    Catalogue, Progress, Replay, Report, Run,
     course::Course,
     output::{number, plain},
     run::on_runtime,
@@ -13,6 +15,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, path::Path};
 use tokio::runtime::Handle;
+
+/// For how many instants the effect of other random streams or waiting events is looked for. Such a
+/// look is slow, and the runs have parted whatever it finds.
+const AFTER_HIDDEN: usize = 64;
 
 /// One thing that two runs do not agree on.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,7 +34,7 @@ pub struct Difference {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Parting {
-    /// Whether they go through the same states to the same end.
+    /// Whether they agree to the same end, in all but what is `omitted`.
     pub same: bool,
     /// The first time at which they differ.
     #[serde(with = "crate::output::units")]
@@ -39,6 +45,10 @@ pub struct Parting {
     pub in_agent: Option<Difference>,
     /// The first part of the world that differs then.
     pub in_world: Option<Difference>,
+    /// The first metric that differs then.
+    pub in_metric: Option<Difference>,
+    /// The types that are not registered, whose state was compared only as far as the metrics show it.
+    pub omitted: Vec<&'static str>,
     /// The settings that differ.
     pub settings: Vec<Difference>,
     /// What else the user should know.
@@ -82,54 +92,49 @@ impl Parting {
     }
 }
 
-/// What one walk through both runs saw.
+/// What a walk through both runs saw.
 #[derive(Default)]
 struct Walk {
-    /// The last look that found them alike, and the first that did not, with the work in between.
-    alike: Option<Time>,
-    apart: Option<(Time, u64)>,
-    /// The first look at which their digests differed, though no agent or world did.
+    /// With the first time at which an agent, the world or a metric differs.
+    parting: Parting,
+    /// The first time at which their digests differ, if none of those does yet.
     hidden: Option<Time>,
+    /// How many looks have found that, up to [`AFTER_HIDDEN`].
+    hidden_looks: usize,
 }
 
-/// Looks after `from`, each time that both have done `stride` of work, or by default as much as a look takes.
+/// Looks at each instant from `now` to `end`, since a difference may heal at the next.
 fn walk(
     runs: [&Run; 2],
     runtime: &Handle,
-    (from, stride): (Option<Time>, Option<u64>),
-    parting: &mut Parting,
+    [mut now, end]: [Time; 2],
     progress: &Progress,
 ) -> Result<Walk> {
-    let (kernels, end) = (runs.map(|run| run.kernel(runtime)), runs[0].until.min(runs[1].until));
+    let kernels = runs.map(|run| run.kernel(runtime));
     let [a, b] = [0, 1].map(|at| Course::begin(runs[at], &kernels[at], runtime));
-    let (mut courses, mut now) = ([a?, b?], from.unwrap_or_default());
-    let (mut walk, mut looked) = (Walk { alike: from, ..Walk::default() }, None);
-    while walk.apart.is_none() {
-        ensure!(!progress.is_interrupted(), "it was interrupted");
-        let (mut work, mut size, mut next, mut has_failed) = (0, 0, end, false);
+    let (mut courses, mut walk) = ([a?, b?], Walk::default());
+    let names = runs.map(|run| Vec::from_iter(run.metric_names()));
+    loop {
+        let (mut next, mut has_failed) = (end, false);
         for course in &mut courses {
-            let due =
-                course.run_while(now, &|_| true).and(course.catch_up()).and(course.next_due());
+            let ran = course.run_while(now, &|_| !progress.is_interrupted());
+            let due = ran.and(course.catch_up()).and(course.next_due());
             has_failed |= due.is_err();
             next = due.ok().flatten().map_or(next, |due| due.min(next));
-            let counts = course.simulation.counts();
-            (work, size) =
-                (work + counts.turns + counts.mail.sent, size + course.simulation.population());
         }
-        let (since, is_last) =
-            (looked.map_or(u64::MAX, |looked| work - looked), now == end || has_failed);
-        if since >= stride.unwrap_or(size as u64) || is_last {
-            looked = Some(work);
-            let is_same = courses[0].simulation.digest()? == courses[1].simulation.digest()?;
-            match !is_same && parting.look(&courses) {
-                true => walk.apart = Some((now, since)),
-                false => {
-                    (walk.alike, walk.hidden) =
-                        (Some(now), walk.hidden.or((!is_same).then_some(now)))
-                }
-            }
+        ensure!(!progress.is_interrupted(), "it was interrupted");
+        progress.set_share(now.as_f64() / end.as_f64().max(f64::MIN_POSITIVE));
+        if let [Ok(a), Ok(b)] = courses.each_ref().map(|it| it.simulation.metrics()) {
+            walk.parting.in_metric = rows::first_metric([&names[0], &names[1]], [&a, &b]);
         }
-        if is_last {
+        let is_same = courses[0].simulation.digest()? == courses[1].simulation.digest()?;
+        if (!is_same && walk.parting.look(&courses)) || walk.parting.in_metric.is_some() {
+            walk.parting.time = Some(now);
+            break;
+        }
+        walk.hidden = walk.hidden.or((!is_same).then_some(now));
+        walk.hidden_looks += usize::from(!is_same);
+        if now == end || has_failed || walk.hidden_looks == AFTER_HIDDEN {
             break;
         }
         now = next;
@@ -139,66 +144,90 @@ fn walk(
     Ok(walk)
 }
 
+fn settings(replays: &[Replay; 2]) -> Vec<Difference> {
+    let [a, b] = replays.each_ref().map(|Replay { run, recorded, .. }| {
+        let mut settings = json!(recorded.recipe);
+        (settings["seed"], settings["until"]) =
+            (settings["first_seed"].take(), number(run.until.as_f64()));
+        let changes = recorded.interventions.iter().map(|it| json!([it.ticks.as_f64(), it.change]));
+        settings["interventions"] = changes.collect();
+        for (name, value) in &recorded.recipe.params {
+            settings[format!("params.{name}")] = value.clone();
+        }
+        (settings["params"], settings["every"]) = Default::default();
+        settings
+    });
+    let keys =
+        |of: &Value| Vec::from_iter(of.as_object().into_iter().flat_map(|it| it.keys().cloned()));
+    let keys = keys(&a).into_iter().chain(keys(&b).into_iter().filter(|key| a.get(key).is_none()));
+    keys.filter_map(|key| first(&mut key.clone(), [&a[&key], &b[&key]])).collect()
+}
+
+/// Runs that repeat, and were set up alike, are one run until their interventions differ.
+fn shared_past(replays: &[Replay; 2], settings: &[Difference]) -> Time {
+    let is_later = |it: &Difference| it.path == "until" || it.path.starts_with("interventions");
+    if !settings.iter().all(is_later) || !replays.iter().all(|it| it.recorded.repeatable) {
+        return Time::ZERO;
+    }
+    let [a, b] = replays.each_ref().map(|it| &it.recorded.interventions);
+    let shared = a.iter().zip(b).take_while(|(a, b)| json!(a) == json!(b)).count();
+    a.get(shared).into_iter().chain(b.get(shared)).fold(Time::MAX, |time, it| time.min(it.ticks))
+}
+
+fn repeat(replay: &Replay, folder: &Path, progress: &Progress) -> Result<Report> {
+    let report = replay.run().progress(progress.clone()).execute()?;
+    ensure!(!progress.is_interrupted(), "it was interrupted");
+    if let Err(how) = replay.verdict(&report) {
+        let why = match replay.recorded.repeatable {
+            true => "The model has changed since, or draws on something beside its seed",
+            false => "It used the policy `free` or an outside process",
+        };
+        let folder = folder.display();
+        bail!("{folder} does not replay to its record, so it cannot be compared: {how}. {why}");
+    }
+    Ok(report)
+}
+
 /// Finds the first time at which the runs in two folders part, and the first thing that differs then.
 /// It fails if one of them does not repeat.
 pub fn diff(catalogue: &Catalogue, folders: [&Path; 2], progress: &Progress) -> Result<Parting> {
     let replays = [Replay::open(catalogue, folders[0])?, Replay::open(catalogue, folders[1])?];
-    let [a, b] = replays.each_ref().map(|it| {
-        let mut settings = json!(it.recorded.recipe);
-        (settings["seed"], settings["until"]) =
-            (settings["first_seed"].take(), number(it.run.until.as_f64()));
-        settings["interventions"] = it
-            .recorded
-            .interventions
-            .iter()
-            .map(|it| json!([it.ticks.as_f64(), it.change]))
-            .collect();
-        it.recorded
-            .recipe
-            .params
-            .iter()
-            .for_each(|(name, it)| settings[format!("params.{name}")] = it.clone());
-        (settings["params"], settings["every"]) = Default::default();
-        settings
-    });
-    let keys = a.as_object().into_iter().flat_map(|it| it.keys());
-    let settings = keys.filter_map(|key| first(&mut key.clone(), [&a[key], &b[key]])).collect();
-    let mut parting = Parting { settings, ..Parting::default() };
-    for (replay, folder) in replays.iter().zip(folders) {
-        let report = replay.run().progress(progress.clone()).execute()?;
-        ensure!(!progress.is_interrupted(), "it was interrupted");
-        if !replay.matches(&report) {
-            let why = match replay.recorded.repeatable {
-                true => "the model has changed since, or draws on something beside its seed",
-                false => "it used the policy `free` or an outside process",
-            };
-            bail!(
-                "{} does not replay to its digest, so its states cannot be compared: {why}",
-                folder.display()
-            );
-        }
-    }
-    let runs = replays.each_ref().map(|replay| &replay.run);
-    let (apart, hidden) = on_runtime(|runtime| {
-        let mut last = walk(runs, runtime, (None, None), &mut parting, progress)?;
-        let (hidden, mut stride) = (last.hidden, u64::MAX);
-        // The looks may have passed over some instants, so that stretch is walked again more slowly.
-        while let (Some(_), Some((_, work)), 1..) = (last.alike, last.apart, stride) {
-            stride = if work > 4096 { work.min(stride) / 64 } else { 0 };
-            last = walk(runs, runtime, (last.alike, Some(stride)), &mut parting, progress)?;
-        }
-        Ok((last.apart.map(|(time, _)| time), hidden))
-    })?;
-    let ends = replays.each_ref().map(|it| (it.recorded.ticks, it.digest().is_some()));
-    let cut = (ends[0] != ends[1]).then_some(ends[0].0.min(ends[1].0));
+    let reports =
+        [repeat(&replays[0], folders[0], progress)?, repeat(&replays[1], folders[1], progress)?];
+    let (runs, settings) = (replays.each_ref().map(|replay| &replay.run), settings(&replays));
+    let names = runs.map(|run| Vec::from_iter(run.metric_names()));
+    let row = rows::first_row(folders, [&names[0], &names[1]])?;
+    let shorter = runs[0].until.min(runs[1].until);
+    let end = row.as_ref().map_or(shorter, |(time, _)| shorter.min(*time));
+    let span = [shared_past(&replays, &settings).min(end), end];
+    let Walk { mut parting, hidden, hidden_looks } =
+        on_runtime(|runtime| walk(runs, runtime, span, progress))?;
     parting.notes.extend(hidden.map(|time| {
         format!(
             "at time {time} they already differ in their random streams or their waiting events"
         )
     }));
-    if let (None, None, Some(end)) = (apart, hidden, cut) {
-        parting.notes.push(format!("they agree until one of them ends, at time {end}"));
+    match row {
+        Some((time, metric)) if hidden_looks == AFTER_HIDDEN => parting
+            .notes
+            .push(format!("their rows first differ at time {time}, in {}", metric.path)),
+        Some((time, metric)) if parting.time.is_none_or(|it| it >= time) => {
+            (parting.time, parting.in_metric) = (Some(time), Some(metric))
+        }
+        _ => {}
     }
-    parting.time = apart.or(hidden).or(cut);
-    Ok(Parting { same: parting.time.is_none(), ..parting })
+    parting.time = parting.time.or(hidden);
+    let [a, b] = reports.each_ref().map(|it| (it.time, &it.digest, &it.metrics));
+    if parting.time.is_none() && a != b {
+        parting.time = Some(shorter);
+        parting.notes.push(format!("they agree until one of them ends, at time {shorter}"));
+    }
+    let omitted =
+        BTreeSet::from_iter(reports.iter().flat_map(|it| it.digest_omits.iter().copied()));
+    Ok(Parting {
+        same: parting.time.is_none(),
+        omitted: Vec::from_iter(omitted),
+        settings,
+        ..parting
+    })
 }

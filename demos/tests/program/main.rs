@@ -4,6 +4,7 @@ mod bad_input;
 mod bridge;
 mod checkpoints;
 mod compare;
+mod diff;
 mod endings;
 mod fairness;
 mod guests;
@@ -29,6 +30,7 @@ mod storms;
 mod support;
 mod sweeps;
 mod systems;
+mod thresholds;
 
 use rolecall::Rng;
 use support::*;

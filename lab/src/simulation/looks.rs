@@ -31,7 +31,6 @@ pub(crate) trait Looks {
     fn players(&self, role: &str, most: usize) -> Result<Vec<AgentId>>;
     fn inspect(&self, agent: AgentId) -> Option<Inspection>;
     fn everybody(&self) -> Vec<AgentId>;
-    fn population(&self) -> usize;
     /// The world as data, or null.
     fn world(&self) -> Value;
     fn frame(&self) -> Result<Frame>;
@@ -117,10 +116,6 @@ impl<W: OpenWorld> Looks for Running<W> {
 
     fn everybody(&self) -> Vec<AgentId> {
         self.scheduler.view().everybody().collect()
-    }
-
-    fn population(&self) -> usize {
-        self.scheduler.view().population()
     }
 
     fn world(&self) -> Value {
