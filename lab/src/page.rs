@@ -7,7 +7,7 @@ mod sweep;
 mod threshold;
 
 use crate::{
-    output::{self, plain, read_record},
+    output::{self, Lock, plain, read_record},
     plot::file_names,
 };
 use anyhow::Result;
@@ -81,7 +81,11 @@ impl Page {
             Value::Array(roles) => format!(
                 "{} {}",
                 Vec::from_iter(roles.iter().map(plain)).join("+"),
-                plain(&line["policy"])
+                // In what is stored, no conflict rule means `first`.
+                match plain(&line["policy"]) {
+                    name if name == "buffered" && line["conflict"].is_null() => name + ":first",
+                    name => name,
+                }
             ),
             _ if line["evolve"] == true => "evolve".into(),
             _ => line["rule"].as_str().unwrap_or("nested").into(),
@@ -112,6 +116,7 @@ pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf
             folder.display()
         )));
     };
+    let _lock = Lock::take(folder)?;
     let (mut record, mut page) = (read_record(&folder.join(file), *format)?, Page::default());
     crate::record::complete(&mut record, folder)?;
     describe(folder, &record, &mut page)?;

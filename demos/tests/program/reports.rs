@@ -64,20 +64,27 @@ fn each_kind_of_result_gets_a_self_contained_page_in_which_names_stay_text() {
 
 const READ_BOTH: &str = r#"
 import glob, pandas
-files = glob.glob("*/*.csv")
+files = glob.glob("[a-d]/*.csv")
 assert len(files) == 8, files
 for csv in files:
     parquet = pandas.read_parquet(csv.replace(".csv", ".parquet"))
     assert len(parquet) > 0
-    pandas.testing.assert_frame_equal(pandas.read_csv(csv), parquet, rtol=1e-12, atol=0)
-    pandas.testing.assert_frame_equal(pandas.read_csv(csv, float_precision="round_trip"), parquet, check_exact=True)
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv), parquet, check_dtype=False, rtol=1e-12, atol=0)
+    pandas.testing.assert_frame_equal(pandas.read_csv(csv, float_precision="round_trip"), parquet, check_dtype=False, check_exact=True)
+typed = pandas.read_parquet("e/runs.parquet")
+assert list(typed.code) == ["007", "1e3", "-x", "'-x", "true"], typed.code
+assert [str(typed[it].dtype) for it in ["seed", "n", "rate", "on", "-all"]] == ["uint64", "int64", "float64", "bool", "float64"]
 "#;
 
 #[test]
 #[ignore = "it needs Python with pandas and pyarrow, named by PYTHON"]
 fn pandas_reads_the_same_tables_from_csv_and_from_parquet() {
-    let folder = &tempfile::tempdir().unwrap();
+    let model = r#"until = 1
+        params = { n = 1, rate = 0.5, on = true, code = { default = "007", choices = ["007", "1e3", "-x", "'-x", "true"] } }
+        metrics = { "-all" = { count = "g/a" } }"#;
+    let folder = &scripted_model(model, "", "return { step = function() end }");
     for words in [
+        "sweep m.toml --vary code=007,1e3,-x,'-x,true --vary n=2 --vary rate=2 --vary on=true --seeds 1 --out e",
         "sweep schelling --vary side=5,50 --vary activator=shuffled,buffered --seeds 2 --series --agents --out a",
         "run port --until 1h --agents --out b",
         "compare queue --activators events,shuffled --seeds 3 --until 5000 --seed 18446744073709551610 --out c",
@@ -105,4 +112,19 @@ fn values_that_span_decades_stand_evenly_spaced() {
     };
     let gaps = [x("0.01") - x("0.001"), x("0.1") - x("0.01")];
     assert!(gaps[0] > 50 && gaps[0].abs_diff(gaps[1]) < 3, "{gaps:?}");
+}
+
+#[test]
+fn a_sweeps_page_counts_the_seeds_behind_each_mean_and_draws_runs_that_end_with_no_value() {
+    let script =
+        "return { step = function(self, cx) if math.random() < 0.5 then cx:stop() end end }";
+    let folder =
+        &scripted_model("until = 1\n[metrics]\nx = { mean = 'x' }", "state = { x = 1 }", script);
+    json_in(folder, "sweep m.toml --vary activator=shuffled --seeds 12 --series --out .");
+    json_in(folder, "report .");
+    let left = sweeps::rows(folder, "runs.csv").iter().filter(|it| it["x"] == "1").count();
+    let page = read(folder, "report.html");
+    for words in [" seeds, with", " to 12 seeds, with", " of 12 seeds)"] {
+        assert!(left < 12 && page.contains(&format!("{left}{words}")), "{words}");
+    }
 }

@@ -1,12 +1,12 @@
 //! Reading our own CSV files back, a row at a time.
 
-use crate::Estimate;
+use crate::{Estimate, output::cell_text};
 use anyhow::Result;
 use csv::{ReaderBuilder, StringRecord};
 use rolecall_input::InputError;
 use std::path::Path;
 
-/// Gives `each` the rows, and returns the header. A last row that a kill has cut short is left out.
+/// Gives `each` the rows as they were meant, and returns the header. A last row that a kill has cut short is left out.
 pub(super) fn read(
     path: &Path,
     least_columns: usize,
@@ -24,6 +24,7 @@ pub(super) fn read(
                 short.unwrap_or(0)
             );
             match row.len() == header.len() {
+                true if row.as_slice().contains('\'') => each(&row.iter().map(cell_text).collect()),
                 true => each(&row),
                 false => short = row.position().map(csv::Position::line),
             }

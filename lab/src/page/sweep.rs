@@ -7,13 +7,16 @@ use crate::{
     design::flag,
     output::{plain, shell},
     plot::{Chart, Curve, MAX_CURVES},
-    statistics::Moments,
+    statistics::{Moments, seeds_behind},
 };
 use anyhow::Result;
 use rolecall_input::InputError;
 use serde::Deserialize;
 use serde_json::Value;
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 #[derive(Deserialize)]
 struct Axis {
@@ -40,6 +43,8 @@ struct Setting {
     values: Vec<String>,
     /// For each metric, each seed's final value.
     finals: Vec<Vec<Option<f64>>>,
+    /// The runs that did not fail.
+    ended: BTreeSet<usize>,
 }
 
 pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result<()> {
@@ -51,12 +56,17 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     sheet::read(&folder.join("runs.csv"), axes + metrics + 5, |row| {
         let (run, values) =
             (row[0].parse().unwrap_or(0), || row.iter().skip(2).take(axes).map(String::from));
-        let fresh = || Setting { values: values().collect(), finals: vec![Vec::new(); metrics] };
+        let fresh = || Setting {
+            values: values().collect(),
+            finals: vec![Vec::new(); metrics],
+            ended: BTreeSet::new(),
+        };
         let setting: &mut Setting = settings.entry(run / seeds).or_insert_with(fresh);
         for (finals, cell) in setting.finals.iter_mut().zip(row.iter().skip(axes + 4)) {
             finals.resize(run % seeds, None);
             finals.push(sheet::number(cell));
         }
+        setting.ended.extend((&row[axes + 2] == "ok").then_some(run));
         rows += 1;
         failed += usize::from(&row[axes + 2] != "ok");
         if &row[axes + 2] != "ok" && failures.len() <= MAX_ROWS {
@@ -70,11 +80,7 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
             );
             let command =
                 shell(["rolecall", "run"].into_iter().chain(words.iter().map(|it| &**it)));
-            failures.push([
-                row[0].into(),
-                row[axes + 4 + metrics].trim_start_matches('\'').into(),
-                command,
-            ]);
+            failures.push([row[0].into(), row[row.len() - 1].into(), command]);
         }
     })?;
     let planned =
@@ -97,8 +103,12 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
         plan.axes.iter().map(|it| &*it.key).chain(plan.metrics.iter().map(|it| &**it)),
     );
     let row = |it: &Setting| {
-        let finals =
-            it.finals.iter().map(|all| sheet::shown(crate::Estimate::of(all.iter().copied())));
+        let finals = it.finals.iter().map(|all| match crate::Estimate::of(all.iter().copied()) {
+            mean if (1..seeds).contains(&mean.n) => {
+                format!("{} ({} of {seeds} seeds)", sheet::shown(mean), mean.n)
+            }
+            mean => sheet::shown(mean),
+        });
         Vec::from_iter(it.values.iter().cloned().chain(finals))
     };
     page.table(&header, settings.values().map(row));
@@ -123,20 +133,16 @@ fn trajectories(
     settings: &BTreeMap<usize, Setting>,
     page: &mut Page,
 ) -> Result<()> {
-    let has_values = |it: &Setting| it.finals.iter().flatten().any(Option::is_some);
-    let all = Vec::from_iter(settings.iter().filter(|it| has_values(it.1)).map(|it| *it.0));
+    let all = Vec::from_iter(settings.iter().filter(|it| !it.1.ended.is_empty()).map(|it| *it.0));
     let count = if all.len() > MAX_CURVES { 5 } else { all.len() };
     let chosen =
         (0..count).map(|at| (all[at * (all.len() - 1) / (count - 1).max(1)], BTreeMap::new()));
     let (mut chosen, axes) = (BTreeMap::from_iter(chosen), plan.axes.len());
     sheet::read(&folder.join("series.csv"), axes + 3 + plan.metrics.len(), |row| {
         let run = row[0].parse::<usize>().unwrap_or(0);
-        let has_ended = |it: &Setting| {
-            it.finals.iter().any(|all| matches!(all.get(run % plan.seeds), Some(Some(_))))
-        };
         if let Some((times, time)) =
             chosen.get_mut(&(run / plan.seeds)).zip(sheet::number(&row[axes + 2]))
-            && has_ended(&settings[&(run / plan.seeds)])
+            && settings[&(run / plan.seeds)].ended.contains(&run)
         {
             // The bits of numbers that are not negative are in their order.
             let moments = times
@@ -163,10 +169,9 @@ fn trajectories(
         } else {
             String::new()
         };
-        let caption = format!(
-            "{metric} over time{some}: the mean of {} seeds, with its 95% interval.",
-            plan.seeds
-        );
+        let seeds = seeds_behind(chart.curves.iter().flat_map(Curve::estimates));
+        let caption =
+            format!("{metric} over time{some}: the mean of {seeds}, with its 95% interval.");
         page.figure(format!("{metric}-over-time"), chart.svg()?, caption);
     }
     Ok(())

@@ -37,18 +37,20 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     );
     page.figure("threshold".into(), chart.svg()?, caption);
     let row = |it: &Attempt| {
-        let failed = it.error.iter().map(|error| format!("{}: {error}", it.failed)).collect();
-        [
-            plain(&it.value),
-            it.met.to_string(),
-            format!("{} to {}", short(it.low), short(it.high)),
-            failed,
-        ]
+        [plain(&it.value), it.met.to_string(), format!("{} to {}", short(it.low), short(it.high))]
     };
-    page.table(
-        &[&key, "runs that met the goal", "true share", "failed runs"],
-        attempts.iter().map(row),
-    );
+    page.table(&[&key, "runs that met the goal", "true share"], attempts.iter().map(row));
+    // A stored search may have counted failed runs as misses.
+    for it in
+        record["attempts"].as_array().into_iter().flatten().filter(|it| it["error"].is_string())
+    {
+        page.text(&format!(
+            "With {}, {} runs failed: {}",
+            it["value"],
+            it["failed"],
+            plain(&it["error"])
+        ));
+    }
     page.method(record, &[plain(&record["command"])]);
     Ok(())
 }

@@ -3,10 +3,10 @@
 use super::{Axis, Plan, Setting};
 use crate::{
     Estimate,
-    output::{cell, plain},
+    output::plain,
     page::{Page, sheet},
     plot::{Chart, Curve, HeatMap, MAX_CURVES, Style},
-    statistics::Moments,
+    statistics::{Moments, seeds_behind},
 };
 use anyhow::Result;
 use serde_json::Value;
@@ -65,7 +65,7 @@ impl Axis {
 
     /// Where a cell of its column lies along x.
     fn x(&self, text: &str) -> Option<f64> {
-        let rank = || self.sorted().iter().position(|it| cell(it) == text).map(|at| at as f64);
+        let rank = || self.sorted().iter().position(|it| plain(it) == text).map(|at| at as f64);
         if self.is_ranked() { rank() } else { sheet::number(text) }
     }
 }
@@ -77,7 +77,7 @@ fn pooled<'a>(
     axes: &[usize],
 ) -> HashMap<Vec<&'a str>, Estimate> {
     let mut cells = HashMap::<Vec<&str>, Vec<Moments>>::new();
-    for Setting { values, finals } in settings.values() {
+    for Setting { values, finals, .. } in settings.values() {
         let seeds = cells.entry(axes.iter().map(|axis| &*values[*axis]).collect()).or_default();
         seeds.resize(seeds.len().max(finals[metric].len()), Moments::default());
         seeds.iter_mut().zip(&finals[metric]).for_each(|(seed, value)| seed.add(*value));
@@ -98,7 +98,7 @@ pub(super) fn draw(
     if settings.values().all(|it| it.finals[at].iter().all(Option::is_none)) {
         return Ok(());
     }
-    let mean = format!("the mean of {} seeds, with its 95% interval", plan.seeds);
+    let mean = |seeds: &str| format!("the mean of {seeds}, with its 95% interval");
     if plan.lhs.is_some() {
         for (number, axis) in axes.iter().enumerate().filter(|(_, it)| !it.values.is_empty()) {
             let point = |it: &Setting| {
@@ -109,8 +109,9 @@ pub(super) fn draw(
                 points: settings.values().take(MAX_MARKS).filter_map(point).collect(),
             };
             let caption = format!(
-                "{metric} against {}. Each dot is a setting of all axes: {mean}.",
-                axis.key
+                "{metric} against {}. Each dot is a setting of all axes: {}.",
+                axis.key,
+                mean(&seeds_behind(curve.estimates()))
             );
             page.figure(
                 format!("{metric}-by-{}", axis.key),
@@ -142,7 +143,7 @@ pub(super) fn draw(
             let values = axes[other].sorted();
             names = names
                 .iter()
-                .flat_map(|name| values.iter().map(move |it| [&name[..], &[cell(it)]].concat()))
+                .flat_map(|name| values.iter().map(move |it| [&name[..], &[plain(it)]].concat()))
                 .collect();
             shown.push(other);
         }
@@ -153,7 +154,7 @@ pub(super) fn draw(
     );
     let curve = |name: &Vec<String>| {
         let point = |value: &Value| {
-            let value = cell(value);
+            let value = plain(value);
             let key = Vec::from_iter([&value].into_iter().chain(name).map(|it| &**it));
             Some((axes[x].x(&value)?, *cells.get(&key)?))
         };
@@ -165,7 +166,8 @@ pub(super) fn draw(
     let style = if axes[x].values.len() > 40 { Style::Bands } else { Style::Dotted };
     let chart =
         axes[x].chart(metric, names.iter().map(curve).collect(), style).legend(&keys(&shown[1..]));
-    let caption = format!("{metric} against {}{}: {mean}.", axes[x].key, averaged(&rest));
+    let how = mean(&seeds_behind(cells.values()));
+    let caption = format!("{metric} against {}{}: {how}.", axes[x].key, averaged(&rest));
     page.figure(format!("{metric}-by-{}", axes[x].key), chart.svg()?, caption);
 
     let fits = |y: &&usize| axes[**y].values.len() * axes[x].values.len() <= MAX_MARKS;
@@ -174,8 +176,9 @@ pub(super) fn draw(
     let Some(&y) = others.first().filter(fits).filter(is_worth_it) else { return Ok(()) };
     let (cells, ticks) = (
         pooled(settings, at, &[x, y]),
-        [x, y].map(|it| Vec::from_iter(axes[it].sorted().into_iter().map(cell))),
+        [x, y].map(|it| Vec::from_iter(axes[it].sorted().into_iter().map(plain))),
     );
+    let seeds = seeds_behind(cells.values());
     let estimates = ticks[1]
         .iter()
         .flat_map(|up| ticks[0].iter().map(|across| cells.get(&vec![&**across, &**up])));
@@ -189,7 +192,7 @@ pub(super) fn draw(
         format!("{metric} against {}{}", keys(&[x, y]), averaged(&others[1..])),
         map.cells.contains(&None),
     );
-    let how = if map.is_numbered() { mean } else { format!("the mean of {} seeds", plan.seeds) };
+    let how = if map.is_numbered() { mean(&seeds) } else { format!("the mean of {seeds}") };
     let caption =
         format!("{subject}: {how}.{}", if grey { " Grey cells have no value." } else { "" });
     page.figure(format!("{metric}-map"), map.svg()?, caption);
