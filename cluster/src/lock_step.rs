@@ -12,7 +12,7 @@ use async_nats::{Client, Subscriber};
 use futures::StreamExt;
 use rolecall_input::Given;
 use rolecall_kernel::MAX_NODES;
-use rolecall_lab::{Link, Progress, Run};
+use rolecall_lab::{Link, Progress, Run, program_fingerprint};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -44,6 +44,8 @@ struct Rounds {
     client: Client,
     frames: Subscriber,
     own: Head,
+    /// The fingerprint of this program.
+    code: u64,
     round: u64,
     sent: [Vec<Vec<u8>>; 2],
     is_asked: bool,
@@ -59,6 +61,7 @@ pub fn lock_step(run: Run, server: &Server, node: u16, nodes: u16) -> Result<Run
     let (node, nodes) = (usize::from(node), usize::from(nodes));
     Given::new("--nodes", nodes).number(1..=usize::from(MAX_NODES))?;
     Given::new("--node", node).number(0..=nodes - 1)?;
+    let code = program_fingerprint()?;
     let (background, own) =
         (Background::new()?, Head { node, nodes, life: random()?, piece: None });
     let client = background.block_on(server.connect())?;
@@ -76,6 +79,7 @@ pub fn lock_step(run: Run, server: &Server, node: u16, nodes: u16) -> Result<Run
         client,
         frames,
         own,
+        code,
         round: 0,
         sent: Default::default(),
         is_asked: false,
@@ -90,6 +94,11 @@ impl Link for Node {
         // A first round says nothing, so that no node can act on the others' words and leave unheard.
         if self.0.round == 0 {
             self.1.block_on(self.0.exchange(vec![0]))?;
+            let own = self.0.code.to_le_bytes();
+            let codes = self.1.block_on(self.0.exchange(own.into()))?;
+            if let Some(node) = codes.iter().position(|code| *code != own) {
+                bail!("node {node} runs other code; start all nodes from copies of one program");
+            }
         }
         self.1.block_on(self.0.exchange(message))
     }

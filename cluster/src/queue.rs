@@ -22,7 +22,6 @@ use async_nats::{
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const BEAT: Duration = Duration::from_secs(1);
 /// After this long without a word of it, a run is no longer its worker's.
 const SILENCE: Duration = Duration::from_secs(4);
@@ -32,6 +31,7 @@ const ACK_WAIT: Duration = Duration::from_secs(6);
 /// What every version can read of a ticket.
 #[derive(Serialize, Deserialize)]
 struct Label {
+    /// See [`version`].
     version: String,
     job: u64,
 }
@@ -98,12 +98,17 @@ enum Verdict {
     Done,
 }
 
+/// This program's version, with the fingerprint of its code. A worker takes only the runs of its own.
+fn version() -> Result<String> {
+    Ok(format!("{}+{:016x}", env!("CARGO_PKG_VERSION"), rolecall_lab::program_fingerprint()?))
+}
+
 fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("it is plain data")
 }
 
 /// Makes the queue, unless it is there.
-async fn open(client: &Client, server: &Server) -> Result<(stream::Stream, PullConsumer)> {
+async fn open(client: &Client, server: &Server) -> Result<PullConsumer> {
     let stream = stream::Config {
         name: server.stream(),
         subjects: vec![server.subject("ticket.*")],
@@ -122,6 +127,5 @@ async fn open(client: &Client, server: &Server) -> Result<(stream::Stream, PullC
         max_waiting: 100_000,
         ..Default::default()
     };
-    let consumer = stream.get_or_create_consumer("workers", consumer).await?;
-    Ok((stream, consumer))
+    Ok(stream.get_or_create_consumer("workers", consumer).await?)
 }

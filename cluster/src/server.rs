@@ -1,6 +1,6 @@
 //! Where the server is, how to get in, and the subjects of one deployment on it.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use async_nats::{Client, ConnectOptions, Event, ServerAddr, connection::State};
 use rolecall_input::InputError;
 use std::{env::var_os, fmt, time::Duration};
@@ -117,8 +117,18 @@ impl Server {
         if let Some(file) = var_os("NATS_CA") {
             options = options.add_root_certificates(file.into());
         }
-        if let Some((certificate, key)) = var_os("NATS_CERT").zip(var_os("NATS_KEY")) {
-            options = options.add_client_certificate(certificate.into(), key.into());
+        let lacks = |set: &str, other: &str| {
+            InputError::new(format!(
+                "{set} is set without {other}; a client certificate needs both"
+            ))
+        };
+        match (var_os("NATS_CERT"), var_os("NATS_KEY")) {
+            (Some(certificate), Some(key)) => {
+                options = options.add_client_certificate(certificate.into(), key.into())
+            }
+            (Some(_), None) => bail!(lacks("NATS_CERT", "NATS_KEY")),
+            (None, Some(_)) => bail!(lacks("NATS_KEY", "NATS_CERT")),
+            (None, None) => {}
         }
         let connected = options.connect(self.address.clone()).await;
         connected.map_err(|error| anyhow!("cannot connect to a NATS server at {self}: {error}"))

@@ -1,13 +1,16 @@
 //! The owner's side of the queue: it hands out the runs of one experiment, and gathers their outcomes.
 
-use super::{ACK_WAIT, BEAT, Call, Label, Presence, SILENCE, Ticket, VERSION, Verdict, json, open};
+use super::{ACK_WAIT, BEAT, Call, Label, Presence, SILENCE, Ticket, Verdict, json, open, version};
 use crate::{
     Server,
     server::{Background, is_connected, publish, random, room},
 };
 use anyhow::{Result, bail};
-use async_nats::Client;
-use futures::StreamExt;
+use async_nats::{
+    Client,
+    jetstream::{self, context::PublishError},
+};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use rolecall_lab::{Crew, Outcome, Progress, Task};
 use std::{
     collections::{BTreeMap, HashMap},
@@ -22,6 +25,7 @@ const MAX_OUTCOME: usize = 1 << 30;
 
 /// The workers of a deployment, as the crew of a sweep, a comparison or a threshold search.
 pub struct Workers {
+    version: String,
     server: Server,
     client: Client,
     background: Background,
@@ -30,16 +34,18 @@ pub struct Workers {
 impl Workers {
     /// It fails if there is no server, or one without JetStream.
     pub fn connect(server: &Server) -> Result<Self> {
-        let background = Background::new()?;
+        let (version, background) = (version()?, Background::new()?);
         let client = background.block_on(server.connect())?;
         background.block_on(open(&client, server))?;
-        Ok(Self { server: server.clone(), client, background })
+        Ok(Self { version, server: server.clone(), client, background })
     }
 }
 
 struct Pending {
     ticket: Ticket,
     setting: Arc<[u8]>,
+    /// Whether the server has the ticket, or has yet to answer.
+    is_offered: bool,
     /// The latest claim, and when that or else the ticket was last heard of.
     claim: Option<u64>,
     heard: Instant,
@@ -50,8 +56,14 @@ struct Pending {
 
 struct Job<'a> {
     id: u64,
+    version: &'a str,
     server: &'a Server,
     client: &'a Client,
+    queue: jetstream::Context,
+    /// The server's answers to tickets, each with its run.
+    receipts: FuturesUnordered<BoxFuture<'static, (usize, Option<PublishError>)>>,
+    /// Since when the server has taken no ticket.
+    rejected: Option<Instant>,
     done: &'a mut (dyn FnMut(Outcome) -> Result<()> + Send),
     pending: BTreeMap<usize, Pending>,
     /// The latest task that had a new setting, and that setting.
@@ -69,25 +81,34 @@ impl Crew for Workers {
         progress: &Progress,
         done: &mut (dyn FnMut(Outcome) -> Result<()> + Send),
     ) -> Result<()> {
-        let (id, Self { server, client, .. }) = (random()? >> 11, self);
-        let (pending, setting, workers, refusals, alone) = Default::default();
-        let mut job = Job { id, server, client, done, pending, setting, workers, refusals, alone };
+        let (id, Self { version, server, client, .. }) = (random()? >> 11, self);
+        let (receipts, rejected, pending, setting, workers, refusals, alone) = Default::default();
+        // Tickets that are left at the end are not purged: workers drop them when no owner answers, and
+        // a purge of one job's tickets makes NATS 2.9 skip those of all other jobs.
         self.background.block_on(async {
-            let worked = job.run(tasks, progress).await;
-            let purge = async {
-                anyhow::Ok(open(client, server).await?.0.purge().filter(job.tickets()).await?)
+            let mut queue = jetstream::new(client.clone());
+            queue.set_timeout(2 * BEAT);
+            let mut job = Job {
+                id,
+                version,
+                server,
+                client,
+                queue,
+                receipts,
+                rejected,
+                done,
+                pending,
+                setting,
+                workers,
+                refusals,
+                alone,
             };
-            _ = timeout(BEAT, purge).await;
-            worked
+            job.run(tasks, progress).await
         })
     }
 }
 
 impl Job<'_> {
-    fn tickets(&self) -> String {
-        self.server.subject(format!("ticket.{}", self.id))
-    }
-
     fn able(&self) -> impl Iterator<Item = &Presence> {
         self.workers.values().map(|it| &it.0).filter(|it| !self.refusals.contains_key(&it.worker))
     }
@@ -107,7 +128,11 @@ impl Job<'_> {
             while self.pending.len() < window
                 && let Some(task) = tasks.next()
             {
-                self.add(task).await?;
+                self.add(task)?;
+            }
+            // After a failure, the next try waits for a beat.
+            if self.rejected.is_none() && is_connected(self.client) {
+                self.offer();
             }
             if self.pending.is_empty() {
                 break;
@@ -115,6 +140,7 @@ impl Job<'_> {
             tokio::select! {
                 biased;
                 Some(message) = presences.next() => self.note(&message.payload),
+                Some((run, error)) = self.receipts.next() => self.note_receipt(run, error)?,
                 _ = beats.tick() => self.beat().await?,
                 Some(message) = calls.next() => {
                     if let Some((reply, answer)) = message.reply.as_ref().zip(self.answer(&message.payload)?) {
@@ -126,7 +152,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    async fn add(&mut self, task: Task) -> Result<()> {
+    fn add(&mut self, task: Task) -> Result<()> {
         if let Some(invalid) = task.invalid() {
             return (self.done)(Outcome::failed(task.number, invalid));
         }
@@ -135,13 +161,38 @@ impl Job<'_> {
             Some(known) if known.0.is_like(&task) => known,
             other => other.insert((task.again(run, seed), task.pack()?.into())),
         };
-        let label = Label { version: VERSION.into(), job: self.id };
+        let label = Label { version: self.version.into(), job: self.id };
         let (ticket, setting) =
             (Ticket { label, run, seed, setting: (first.number, setting.len()) }, setting.clone());
-        publish(self.client, &self.tickets(), json(&ticket)).await;
         let (heard, outcomes) = (Instant::now(), HashMap::new());
-        self.pending
-            .insert(run, Pending { ticket, setting, claim: None, heard, deaths: 0, outcomes });
+        self.pending.insert(
+            run,
+            Pending { ticket, setting, is_offered: false, claim: None, heard, deaths: 0, outcomes },
+        );
+        Ok(())
+    }
+
+    /// Publishes each ticket that the server may lack. One that arrives twice does no harm.
+    fn offer(&mut self) {
+        let subject = self.server.subject(format!("ticket.{}", self.id));
+        for (&run, it) in self.pending.iter_mut().filter(|(_, it)| !it.is_offered) {
+            let (queue, subject, ticket) = (self.queue.clone(), subject.clone(), json(&it.ticket));
+            let publish = async move { queue.publish(subject, ticket.into()).await?.await };
+            self.receipts.push(publish.map(move |receipt| (run, receipt.err())).boxed());
+            (it.is_offered, it.heard) = (true, Instant::now());
+        }
+    }
+
+    /// Notes whether the server has acknowledged a ticket. If not, it is offered again at a beat.
+    fn note_receipt(&mut self, run: usize, error: Option<PublishError>) -> Result<()> {
+        let (Some(error), Some(it)) = (error, self.pending.get_mut(&run)) else {
+            self.rejected = None;
+            return Ok(());
+        };
+        it.is_offered = it.claim.is_some();
+        if self.rejected.get_or_insert_with(Instant::now).elapsed() > self.server.wait {
+            bail!("the server at {} does not take the runs into its queue: {error}", self.server);
+        }
         Ok(())
     }
 
@@ -161,21 +212,25 @@ impl Job<'_> {
         if !is_connected(self.client) {
             // Nobody's silence means anything now.
             self.pending.values_mut().for_each(|it| it.heard = Instant::now());
+            self.rejected = None;
+        } else if self.rejected.is_some() {
+            // A restarted server may have lost the queue.
+            _ = timeout(BEAT, open(self.client, self.server)).await;
+            self.offer();
         }
         if self.able().next().is_none() {
             return self.wait_for_workers();
         }
         self.alone = None;
         // A worker has found the queue empty, so a ticket that nobody has is lost.
-        let (is_idle, subject) = (self.able().any(|it| it.is_idle), self.tickets());
+        let is_idle = self.able().any(|it| it.is_idle);
         for lost in self
             .pending
             .values_mut()
             .filter(|it| is_idle && it.heard.elapsed() > ACK_WAIT + 2 * BEAT)
         {
             lost.deaths += u32::from(lost.claim.take().is_some());
-            lost.heard = Instant::now();
-            publish(self.client, &subject, json(&lost.ticket)).await;
+            (lost.is_offered, lost.heard) = (false, Instant::now());
         }
         Ok(())
     }
@@ -250,7 +305,7 @@ impl Job<'_> {
         if it.deaths >= MAX_DEATHS {
             let why =
                 format!("{MAX_DEATHS} workers died while they ran it, perhaps for lack of memory");
-            return self.finish(Outcome::failed(run, why)).map(|()| Verdict::Done);
+            return self.finish(Outcome::lost(run, why)).map(|()| Verdict::Done);
         } else if it.deaths > 0 && !is_alone {
             return Ok(Verdict::Alone);
         }
@@ -278,7 +333,7 @@ impl Job<'_> {
             _ if bytes.len() < length => return Ok(bytes.len()),
             _ => match serde_json::from_slice::<Outcome>(bytes) {
                 Ok(outcome) if outcome.run == run => outcome,
-                _ => Outcome::failed(run, "its outcome came back damaged"),
+                _ => Outcome::lost(run, "its outcome came back damaged"),
             },
         };
         self.finish(outcome).map(|()| length)

@@ -1,6 +1,6 @@
 //! The worker's side of the queue.
 
-use super::{BEAT, Call, Label, Presence, Ticket, VERSION, Verdict, json, open};
+use super::{BEAT, Call, Label, Presence, Ticket, Verdict, json, open, version};
 use crate::{
     Server,
     server::{Background, is_connected, publish, random, room},
@@ -29,6 +29,7 @@ const ORPHANED: Duration = Duration::from_secs(15);
 
 struct Worker<'a> {
     id: u64,
+    version: String,
     catalogue: &'a Catalogue,
     server: &'a Server,
     client: Client,
@@ -52,14 +53,17 @@ pub fn work(
     threads: usize,
     progress: &Progress,
 ) -> Result<usize> {
+    // This comes first, as the program's file may be replaced while it works.
+    let version = version()?;
     Background::new()?.block_on(async {
         let client = server.connect().await?;
-        let (_, queue) = open(&client, server).await?;
+        let queue = open(&client, server).await?;
         tracing::info!("waiting for runs from {server}, {threads} at a time");
         let (id, (company, claims, setting, refused, is_idle, finished)) =
             (random()? >> 11, Default::default());
         let it = Worker {
             id,
+            version,
             catalogue,
             server,
             client,
@@ -228,13 +232,13 @@ impl Worker<'_> {
 
     async fn handle(&self, ticket: &[u8]) -> Result<AckKind> {
         let Label { version, job } = serde_json::from_slice(ticket)?;
-        if version != VERSION {
-            return self
-                .refuse(
-                    job,
-                    format!("it is from version {version:.40}, and the worker has {VERSION}"),
-                )
-                .await;
+        if version != self.version {
+            let why = format!(
+                "it is from the program {version:.60}, and the worker is {}, whose code is another; \
+                 start the worker from a copy of the same file",
+                self.version
+            );
+            return self.refuse(job, why).await;
         }
         let task = match self.task(&serde_json::from_slice(ticket)?).await? {
             Ok(task) => task,

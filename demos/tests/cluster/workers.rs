@@ -1,7 +1,14 @@
 //! Sweeps and comparisons on workers.
 
 use crate::*;
-use std::{fs, io::Read};
+use rolecall::{
+    cluster::{Server, Workers, work},
+    lab::{Catalogue, Progress, Scenario, Sweep},
+};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read},
+};
 
 fn worker(nats: &Nats) -> Process {
     spawn(std::env::temp_dir(), &format!("worker --threads 1 --nats {}", nats.url()))
@@ -88,7 +95,8 @@ fn await_word(worker: &mut Process, word: &str) {
 
 #[test]
 #[ignore = "it needs nats-server"]
-fn a_long_run_is_left_alone_and_one_that_keeps_killing_its_worker_is_a_failed_row() {
+fn a_long_run_is_left_alone_and_one_that_keeps_killing_its_worker_is_a_failed_row_until_the_next_try()
+ {
     let (nats, folder) = (Nats::start(&[]), &tempfile::tempdir().unwrap());
     let sweep = spawn(folder, &format!("{} --nats {}", endless(folder), nats.url()));
     for death in 0..3 {
@@ -103,9 +111,11 @@ fn a_long_run_is_left_alone_and_one_that_keeps_killing_its_worker_is_a_failed_ro
             );
         }
     }
-    let _survivor = worker(&nats);
+    let mut survivor = worker(&nats);
     assert_eq!(outcome(sweep).0, Some(1));
     assert!(read(folder, "runs.csv").contains("3 workers died"));
+    let _again = spawn(folder, &format!("{} --nats {}", endless(folder), nats.url()));
+    await_word(&mut survivor, "a.luau:1: began");
 }
 
 #[test]
@@ -122,19 +132,104 @@ fn the_user_is_told_of_no_server_no_worker_and_a_worker_without_the_model() {
     };
     assert!(error(&nats, "--wait 1").contains("there is no worker"));
 
-    let (server, progress) =
-        (rolecall::cluster::Server::new(&nats.url()).unwrap(), rolecall::lab::Progress::default());
+    let (server, progress) = (Server::new(&nats.url()).unwrap(), Progress::default());
+    let (catalogue, scenario) = (rolecall_demos::catalogue(), Scenario::new("queue"));
+    let sweep = Sweep::new(&catalogue, &scenario, folder.path().join("other")).unwrap();
+    let sweep = sweep.crew(Workers::connect(&server).unwrap());
     let refusal = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            rolecall::cluster::work(&rolecall::lab::Catalogue::new(), &server, 1, &progress)
-                .unwrap()
-        });
-        let refusal =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| error(&nats, "--wait 20")));
+        scope.spawn(|| work(&Catalogue::new(), &server, 1, &progress).unwrap());
+        let swept = sweep.execute();
         progress.interrupt();
-        refusal.unwrap()
+        swept.unwrap_err().to_string()
     });
     assert!(refusal.contains("every worker refuses the work: unknown model `queue`"), "{refusal}");
     nats.kill();
     assert!(error(&nats, "--wait 1").contains("cannot connect to a NATS server"));
+}
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn neither_a_worker_nor_a_node_with_other_code_takes_part() {
+    let (nats, folder) = (Nats::start(&[]), &tempfile::tempdir().unwrap());
+    rebuild(folder);
+    let rebuilt = |words: &str| {
+        let mut command = shell(folder, &format!("exec ./rebuilt {words} --nats {}", nats.url()));
+        Process::start(command.stderr(Stdio::null()))
+    };
+    let run =
+        |words: &str| outcome(spawn(folder, &format!("{words} --json --nats {}", nats.url())));
+    let (_stale, sweep) = (rebuilt("worker --threads 1"), "sweep queue --until 9 --out out");
+    assert!(run(sweep).1["error"].as_str().unwrap().contains("whose code is another"));
+    assert_eq!(read(folder, "out/journal.jsonl"), "");
+    let _fresh = worker(&nats);
+    assert_eq!(run(sweep).1["finished"], 10);
+
+    let _node = rebuilt("run market --nodes 2 --node 1");
+    let error = run("run market --nodes 2 --node 0").1["error"].take();
+    assert!(error.as_str().unwrap().contains("node 1 runs other code"), "{error}");
+}
+
+/// Asks JetStream something, and returns its answer.
+fn jetstream(nats: &Nats, subject: &str, request: &str) -> Value {
+    let mut stream = TcpStream::connect(format!("127.0.0.1:{}", nats.port)).unwrap();
+    let head =
+        format!("CONNECT {{\"verbose\":false}}\r\nSUB answer 1\r\nPUB $JS.API.{subject} answer");
+    write!(stream, "{head} {}\r\n{request}\r\n", request.len()).unwrap();
+    let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
+    lines.find(|line| line.starts_with('{')).unwrap().parse().unwrap()
+}
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn a_sweep_that_ends_leaves_the_tickets_of_others_in_the_queue_and_workers_drop_its_own() {
+    let (nats, folder) = (Nats::start(&[]), &tempfile::tempdir().unwrap());
+    let sweep = |flags: &str| {
+        spawn(folder, &format!("sweep queue --until 9 --json --nats {} {flags}", nats.url()))
+    };
+    let waiting =
+        || jetstream(&nats, "CONSUMER.INFO.rolecall_default.workers", "")["num_pending"].as_u64();
+    let patient = sweep("--out a");
+    eventually(|| waiting().filter(|it| *it == 10));
+    assert_eq!(outcome(sweep("--out b --wait 1")).0, Some(1));
+    assert!(waiting() >= Some(10));
+    let _worker = worker(&nats);
+    assert_eq!(outcome(patient).0, Some(0));
+    let kept =
+        || jetstream(&nats, "STREAM.INFO.rolecall_default", "")["state"]["messages"].as_u64();
+    eventually(|| kept().filter(|it| *it == 0));
+}
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn a_ticket_that_the_server_rejects_is_offered_again_and_in_the_end_reported() {
+    let (nats, folder) = (Nats::start(&[]), &tempfile::tempdir().unwrap());
+    let _workers = ["narrow", "shut"].map(|name| {
+        let limit = if name == "narrow" { r#""max_msgs": 4, "discard": "new""# } else { r#""max_msg_size": 8"# };
+        let config = format!(
+            r#"{{"name": "rolecall_{name}", "subjects": ["rolecall.{name}.ticket.*"], "retention": "workqueue", {limit}}}"#
+        );
+        assert!(jetstream(&nats, &format!("STREAM.CREATE.rolecall_{name}"), &config)["error"].is_null());
+        spawn(folder, &format!("worker --threads 1 --deployment {name} --nats {}", nats.url()))
+    });
+    let sweep = |flags: &str| {
+        outcome(spawn(
+            folder,
+            &format!("sweep queue --until 9 --json --nats {} {flags}", nats.url()),
+        ))
+        .1
+    };
+    assert_eq!(sweep("--deployment narrow --out a")["finished"], 10);
+    let error = sweep("--deployment shut --wait 2 --out b")["error"].take();
+    assert!(error.as_str().unwrap().contains("does not take the runs"), "{error}");
+}
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn half_of_a_client_certificate_is_refused() {
+    let nats = Nats::start(&[]);
+    for (set, lacking) in [("NATS_CERT", "without NATS_KEY"), ("NATS_KEY", "without NATS_CERT")] {
+        let mut compare = command(".", &format!("compare queue --wait 1 --nats {}", nats.url()));
+        let output = compare.env(set, "client.pem").output().unwrap();
+        assert!(output.status.code() == Some(2) && text(&output.stderr).contains(lacking));
+    }
 }
