@@ -142,6 +142,10 @@ impl Task {
                     format!("{} guests were removed for failing, such as {first}", report.removals);
                 return Some(Outcome::failed(self.number, why));
             }
+            Status::Done if let [(time, bridge), ..] = report.disconnections[..] => {
+                let why = format!("at time {time}, the bridge {bridge} lost its outside process");
+                return Some(Outcome::lost(self.number, why));
+            }
             Status::Done => {}
         }
         let dead_letters = Some(report.mail.dead);

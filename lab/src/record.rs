@@ -26,7 +26,7 @@ use std::{
 };
 
 /// The status in the record of a run that is under way, or was killed.
-const UNFINISHED: &str = "unfinished";
+pub(crate) const UNFINISHED: &str = "unfinished";
 
 pub(crate) struct Record {
     summary: Option<PathBuf>,

@@ -38,6 +38,10 @@ impl<W: World, F: FnMut(&mut Context<(), W>) + Send + 'static> Agent<W> for Toy<
         (self.0)(cx);
         Ok(())
     }
+
+    fn receive(&mut self, (): (), _: &mut Context<(), W>) -> Result {
+        Ok(())
+    }
 }
 
 /// An agent that logs its name in each turn.

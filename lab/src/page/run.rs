@@ -4,6 +4,7 @@ use super::{Page, entries, sheet};
 use crate::{
     output::{plain, shell},
     plot::{Chart, Curve},
+    record::{UNFINISHED, read_samples},
 };
 use anyhow::Result;
 use rolecall_input::short;
@@ -34,14 +35,18 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     let [seed, time, status] = ["seed", "time", "status"].map(|key| plain(&record[key]));
     page.text(&match record["error"].as_str() {
         Some(error) => format!("With seed {seed}, it failed: {error}"),
+        None if status == UNFINISHED => {
+            format!("Seed {seed}. It was cut short, and its record goes up to time {time}.")
+        }
         None => format!(
             "Seed {seed}, to time {time}. Its status is {status}, and its digest {}.",
             plain(&record["digest"])
         ),
     });
     let (mut rows, mut stride, mut count, mut last) = (Vec::new(), 1, 0usize, Vec::new());
-    sheet::read(&folder.join("metrics.csv"), 1, |row| {
-        last = row.iter().map(sheet::number).collect();
+    for row in read_samples(&folder.join("metrics.csv"))? {
+        let (time, values) = row?;
+        last = std::iter::once(Some(time.as_f64())).chain(values).collect();
         if count.is_multiple_of(stride) {
             rows.push(last.clone());
         }
@@ -50,7 +55,7 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
             (rows, stride) =
                 (std::mem::take(&mut rows).into_iter().step_by(2).collect(), 2 * stride);
         }
-    })?;
+    }
     rows.extend((stride > 1).then_some(last));
 
     let changes = record["interventions"].as_array().map_or(&[][..], |it| it);
