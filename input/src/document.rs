@@ -1,6 +1,6 @@
 //! A TOML file as a tree in which every value knows its line and its key.
 
-use crate::{Given, Result, quote};
+use crate::{Given, Result, given::digits, quote};
 use serde_json::Value;
 use std::{path::Path, sync::Arc};
 use toml::de::{DeTable, DeValue};
@@ -95,6 +95,12 @@ impl Node {
     pub fn to_json(&self) -> Value {
         match &self.content {
             Content::Text => self.at.text.clone().into(),
+            Content::Bare
+                if self.at.text.contains(['e', 'E'])
+                    && let Some(Ok(whole)) = digits(&self.at.text).map(|it| it.parse::<i64>()) =>
+            {
+                whole.into()
+            }
             Content::Bare => self.at.text.trim_start_matches('+').parse().unwrap_or_default(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Table(entries) => {

@@ -43,6 +43,25 @@ macro_rules! numbers {
 numbers!(true: u8 u16 u32 u64 usize i32 i64 i128);
 numbers!(false: f64);
 
+/// A whole number in plain digits. It is never a float on the way, which would round large ones.
+pub(crate) fn digits(text: &str) -> Option<String> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all = format!("{whole}{fraction}");
+    let kept = all.trim_end_matches('0');
+    if kept.trim_start_matches(['+', '-']).is_empty() {
+        return Some("0".into());
+    }
+    let zeros = i64::from(exponent.parse::<i32>().ok()?) + whole.len() as i64 - kept.len() as i64;
+    (0..40).contains(&zeros).then(|| kept.to_string() + &"0".repeat(zeros as usize))
+}
+
+/// Reads a whole number that is not negative, for a parser of command lines.
+pub fn whole<T: TryFrom<u64>>(text: &str) -> std::result::Result<T, String> {
+    let number = Given::new("", text).number(0..=u64::MAX).map_err(|error| error.to_string())?;
+    T::try_from(number).map_err(|_| "it is too large".into())
+}
+
 impl Given {
     /// A value that came with a flag, or from a program.
     pub fn new(flag: &str, text: impl Display) -> Self {
@@ -85,8 +104,8 @@ impl Given {
     pub fn number<T: Number>(&self, range: RangeInclusive<T>) -> Result<T> {
         let text = self.text.trim().replace('_', "");
         let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
-        let exact = real.filter(|real| real.abs() < 2f64.powi(53));
-        let number = real.and(text.parse().ok()).or_else(|| exact?.to_string().parse().ok());
+        let text = if T::IS_WHOLE { digits(&text) } else { Some(text) };
+        let number = real.and(text).and_then(|text| text.parse().ok());
         let kind = if T::IS_WHOLE { "a whole number" } else { "a number" };
         let allowed = || format!("{kind} from {} to {}", range.start(), range.end());
         number.filter(|number| range.contains(number)).ok_or_else(|| self.must_be(allowed()))
@@ -144,11 +163,19 @@ mod tests {
 
     #[test]
     fn whole_numbers_are_read_exactly_in_any_spelling() {
-        for text in ["1000", " 1_000 ", "1e3", "1000.0", "+1000"] {
+        for text in ["1000", " 1_000 ", "1e3", "1000.0", "+1000", "1.0E+03", "10000e-1", ".1e4"] {
             assert_eq!(given(text).number(0..=u64::MAX), Ok(1000));
         }
         assert_eq!(given("18446744073709551615").number(0..=u64::MAX), Ok(u64::MAX));
-        for text in ["1.5", "-1", "nan", "inf", "", "1e19", "18446744073709551616", "1,000"] {
+        assert_eq!(
+            given("1.2345678901234567e19").number(0..=u64::MAX),
+            Ok(12_345_678_901_234_567_000)
+        );
+        assert_eq!(["-0.0", "-2e1"].map(|it| given(it).number(-99..=0)), [Ok(0), Ok(-20)]);
+        let near = "1.00000000000000000001";
+        for text in
+            ["1.5", "-1", "nan", "inf", "", "2e19", "15e-1", near, "18446744073709551616", "1,000"]
+        {
             assert!(given(text).number(0..=u64::MAX).is_err(), "{text}");
         }
     }

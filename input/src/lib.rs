@@ -6,7 +6,7 @@ mod document;
 mod given;
 
 pub use document::{Fields, Node};
-pub use given::{Given, Number};
+pub use given::{Given, Number, whole};
 
 use std::{fmt, fs::File, io::Read, path::Path};
 
