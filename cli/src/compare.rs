@@ -27,6 +27,7 @@ pub struct Arguments {
     activators: Vec<String>,
     /// How many seeds each policy runs
     #[arg(long, value_name = "N", default_value_t = 20, allow_negative_numbers = true)]
+    #[arg(value_parser = rolecall_input::whole::<usize>)]
     seeds: usize,
 }
 

@@ -31,7 +31,7 @@ enum Order {
     /// Run the next N instants at which anything is due, and pause
     #[command(after_help = "Example:\n  rolecall ctl step 10 --to live")]
     Step {
-        #[arg(value_name = "N", default_value_t = 1)]
+        #[arg(value_name = "N", default_value_t = 1, value_parser = rolecall_input::whole::<u64>)]
         instants: u64,
     },
     /// Let at most T of the model's time pass in a second, or lift the limit with `max`

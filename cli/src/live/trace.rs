@@ -38,10 +38,10 @@ pub struct Arguments {
     #[arg(long)]
     dead: bool,
     /// Begin with this many earlier messages, of those that the run has kept [default: 100]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = rolecall_input::whole::<usize>)]
     last: Option<usize>,
     /// End after this many messages
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = rolecall_input::whole::<usize>)]
     count: Option<usize>,
     /// Show earlier messages only, and end
     #[arg(long)]
