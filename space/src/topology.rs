@@ -2,17 +2,17 @@
 //!
 //! The generators draw from Rolecall's own pinned streams, so a seed gives one network for good.
 
+mod edge_list;
+
 use crate::{SpaceError, lattice::MAX_CELLS};
 use petgraph::{
     algo::astar,
     graph::{EdgeReference, NodeIndex, UnGraph},
     visit::EdgeRef,
 };
-use rolecall_input::{Given, InputError, find, quote};
 use rolecall_kernel::Rng;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
 
 /// An undirected graph. Its nodes are numbered from 0, and its edges have lengths.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,51 +60,6 @@ impl Topology {
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), length);
         }
         Ok(Self(graph))
-    }
-
-    /// Reads an edge list, and returns the nodes' names too, in order of appearance.
-    ///
-    /// A line has two names and perhaps a length, between commas, semicolons, tabs or spaces. Empty
-    /// lines, comments after `#` or `%`, and all up to a header such as `source,target` are skipped.
-    /// `file` is for error messages.
-    pub fn parse(file: &Path, text: &str) -> Result<(Self, Vec<String>), InputError> {
-        let rows = text.lines().enumerate().filter_map(|(number, line)| {
-            let line = line.trim();
-            let fields: Vec<_> =
-                match ['\t', ';', ','].into_iter().find(|mark| line.contains(*mark)) {
-                    Some(mark) => {
-                        line.split(mark).map(|field| field.trim().trim_matches('"')).collect()
-                    }
-                    None => line.split_whitespace().collect(),
-                };
-            let is_empty = fields.iter().all(|field| field.is_empty());
-            (!is_empty && !line.starts_with(['#', '%'])).then_some((number + 1, line, fields))
-        });
-        let is_header = |fields: &[&str]| {
-            let (from, to) = (["source", "from", "node1", "src"], ["target", "to", "node2", "dst"]);
-            matches!(fields, [a, b, ..] if find(a, &from).and(find(b, &to)).is_some())
-        };
-        let header = rows.clone().take(10).position(|(.., fields)| is_header(&fields));
-        let (mut numbers, mut names, mut edges) = (FxHashMap::default(), Vec::new(), Vec::new());
-        for (number, line, fields) in rows.skip(header.map_or(0, |at| at + 1)) {
-            let at = Given::in_file(file, number, "", line);
-            let (a, b, length) = match fields[..] {
-                [a, b] | [a, b, ""] if !a.is_empty() && !b.is_empty() => (a, b, 1.0),
-                [a, b, length] if !a.is_empty() && !b.is_empty() => {
-                    (a, b, at.with(&length.replace(',', ".")).number(0.0..=1e18)?)
-                }
-                _ => return Err(at.error(format!("{} is not two nodes and a length", quote(line)))),
-            };
-            let [a, b] = [a, b].map(|name| {
-                *numbers.entry(name).or_insert_with(|| {
-                    names.push(name.to_string());
-                    names.len() - 1
-                })
-            });
-            edges.push((a, b, length));
-        }
-        let built = Self::with_lengths(names.len(), edges);
-        Ok((built.map_err(|error| InputError::new(format!("{}: {error}", file.display())))?, names))
     }
 
     /// Every node linked to every other.

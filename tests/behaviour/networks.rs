@@ -35,6 +35,10 @@ fn an_edge_list_reads_alike_however_it_was_saved() {
         "a b 1.5\nb c 1\na c 4",
         "# roads\r\nSource,Target,Weight\r\n\"a\",\"b\",1.5\r\n,,\r\nb,c,\r\na,c,4\r\n",
         "Roads of 2026\n\nfrom;to;km\na;b;1,5\nb;c;1\na;c;4",
+        "a b 1.5 # the bridge, closed; see map\rb c % a lane\ra c 4#",
+        "place_1,place_2,km\na,b,15e-1 # new\nb,c,1\na,c,4",
+        "Id,Weight,Source,Target,Type\n0,1.5,a,b,Undirected\n1,1,b,c,Undirected\n2,4,a,c,Undirected",
+        "here\tthere\tminutes\na\tb\t1.5\nb\tc\t1\na\tc\t4",
     ];
     for text in spellings {
         let (topology, names) = Topology::parse(Path::new("roads"), text).unwrap();
@@ -45,4 +49,50 @@ fn an_edge_list_reads_alike_however_it_was_saved() {
     }
     let error = Topology::parse(Path::new("roads"), "a b\nc").unwrap_err().to_string();
     assert!(error.starts_with("roads:2: `c`"), "{error}");
+}
+
+fn names_and_edges(text: &str) -> (String, usize) {
+    let (topology, names) = Topology::parse(Path::new("net"), text).unwrap();
+    (names.join("/"), topology.edges().len())
+}
+
+#[test]
+fn a_header_is_no_edge_and_an_edge_is_no_header() {
+    for (text, names) in [
+        ("u v\n1 2\n2 3", "1/2/3"),
+        ("caller,callee\n1,2\n2,3", "1/2/3"),
+        ("FromNodeId\tToNodeId\nx\ty\ny\tz", "x/y/z"),
+        ("person1,person2\nAda,Bea\nBea,Cy", "Ada/Bea/Cy"),
+        ("node1 node2\nnode3 node4", "node1/node2/node3/node4"),
+        ("start end\nend inn", "start/end/inn"),
+        ("a b\nc d", "a/b/c/d"),
+        ("C#,Room #5\n\"Lee, J\",quay#1", "C#/Room #5/Lee, J/quay#1"),
+    ] {
+        assert_eq!(names_and_edges(text), (names.into(), 2), "{text}");
+    }
+}
+
+#[test]
+fn a_matrix_market_file_has_its_declared_nodes_and_each_edge_once() {
+    for text in [
+        "%%MatrixMarket matrix coordinate pattern symmetric\n% four nodes\n4 4 2\n2 1\n3 2",
+        "%MatrixMarket matrix coordinate real general\n4 4 4\n1 2 .5\n2 1 .5\n2 3 2\n3 2 2",
+    ] {
+        assert_eq!(names_and_edges(text), ("1/2/3/4".into(), 2));
+    }
+}
+
+#[test]
+fn what_is_no_edge_list_is_refused_by_name() {
+    for (text, cause) in [
+        ("%%MatrixMarket matrix array real general\n2 2\n0\n1\n1\n0", "`array`"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 3", "square"),
+        ("%%MatrixMarket matrix coordinate pattern general\n3 3 2\n1 3", "2 entries"),
+        ("*Vertices 2\n*Edges\n1 2", "Pajek"),
+        ("from,to,km,minutes\na,b,1,2", "`km` and `minutes`"),
+        ("a;b;1,200", "decimal comma"),
+    ] {
+        let error = Topology::parse(Path::new("net"), text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
