@@ -60,3 +60,9 @@ pub fn catalogue() -> Catalogue {
         .model::<ants::Ants>()
         .model::<port::Port>()
 }
+
+/// A whole number in a data file, which may be written like `40.0` or `1.2E+03`.
+fn whole(text: &str) -> Option<u64> {
+    let real = text.parse::<f64>().ok()?;
+    (real.fract() == 0.0 && (0.0..1e15).contains(&real)).then_some(real as u64)
+}

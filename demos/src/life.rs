@@ -1,8 +1,9 @@
 //! Conway's Game of Life, with an agent on every cell.
 
+mod pattern;
 mod rle;
 
-use rle::Pattern;
+use pattern::Pattern;
 use rolecall::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -41,18 +42,24 @@ impl Model for Life {
     const ABOUT: &str = "Conway's Game of Life, from a pattern file or a random soup";
 
     fn new(p: &mut Params) -> Result<Self> {
-        let width = p.number("width", 64, 1..=1_000_000, "cells", "The board's width");
-        let height = p.number("height", 64, 1..=1_000_000, "cells", "The board's height");
+        let file = p.file(
+            "pattern",
+            "An RLE or .cells file, whose grid sets the other defaults; without one, a random soup",
+        );
+        let pattern = file.as_ref().map(Pattern::read).transpose()?;
+        let usual = pattern::Board { width: 64, height: 64, wrap: true };
+        let board = pattern.as_ref().and_then(|it| it.board).unwrap_or(usual);
+        let width = p.number("width", board.width, 1..=1_000_000, "cells", "The board's width");
+        let height = p.number("height", board.height, 1..=1_000_000, "cells", "The board's height");
         let most = crate::MOST as u32 / width;
         p.require(
             "height",
             height <= most,
             format!("at most {most}, for a limit of {} cells", crate::MOST),
         );
-        let wrap = p.flag("wrap", true, "Whether opposite edges meet");
-        let file =
-            p.file("pattern", "An RLE file, placed in the centre; without one, a random soup");
-        let pattern = file.map(|file| Pattern::read(&file, width, height)).transpose()?;
+        let wrap = p.flag("wrap", board.wrap, "Whether opposite edges meet");
+        let pattern =
+            pattern.map(|it| it.place(pattern::Board { width, height, wrap })).transpose()?;
         Ok(Self { width, height, wrap, pattern })
     }
 

@@ -34,6 +34,20 @@ fn cooperation_dies_out_in_random_order_unless_temptation_is_lower() {
 }
 
 #[test]
+fn life_reads_plain_text_and_keeps_to_the_grid_that_a_file_declares() {
+    let folder = tempfile::tempdir().unwrap();
+    let alive = |pattern: &str, flags: &str| {
+        std::fs::write(folder.path().join("p"), pattern).unwrap();
+        json_in(&folder, &format!("run life --set pattern=p --until 60{flags}"))["metrics"]["alive"]
+            .take()
+    };
+    // A glider ends as a block in the corner of a plane.
+    let bounded = "x = 3, y = 3, rule = B3/S23:P10,10\n3o$o$bo!";
+    assert_eq!([alive(bounded, ""), alive(bounded, " --set wrap=true")], [4, 5]);
+    assert_eq!(alive("!Name: Glider\nOOO\nO\n.O\n", ""), 5);
+}
+
+#[test]
 fn life_gives_the_counts_of_the_r_pentomino_and_diehard() {
     let pentomino = series("run @r-pentomino.toml --until 100 --set width=120 --set height=120");
     assert_eq!([10, 50, 100].map(|step| pentomino[step]), [11.0, 64.0, 121.0]);
