@@ -1,7 +1,9 @@
 //! Ship arrivals, from a CSV file as a spreadsheet saves it.
 
+mod columns;
 mod moments;
 
+use columns::{Column, column, words};
 use rolecall::{Result, Time, anyhow, bail, ensure, lab::TextFile};
 use serde::{Deserialize, Serialize};
 
@@ -19,36 +21,10 @@ pub struct Ship {
     pub long: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    Arrival,
-    Date,
-    Clock,
-    Quay,
-    Short,
-    Long,
-}
-
-fn column(heading: &str) -> Option<Column> {
-    let plain: String = heading.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-    let size = ["containers", "container", "boxes", "feet", "foot", "ft"]
-        .iter()
-        .fold(plain.clone(), |rest, word| rest.replace(word, ""));
-    Some(match (&*plain, &*size) {
-        ("arrival" | "arrives" | "eta" | "arrivals", _) => Column::Arrival,
-        ("date" | "arrivaldate" | "etadate", _) => Column::Date,
-        ("time" | "arrivaltime" | "etatime", _) => Column::Clock,
-        ("quay" | "berth", _) => Column::Quay,
-        ("containers", _) | (_, "20" | "twenty") => Column::Short,
-        (_, "40" | "forty") => Column::Long,
-        _ => return None,
-    })
-}
-
 type Row = (usize, csv::StringRecord);
 
-/// The header's columns and the rows below it, under the separator that shows a header.
-fn rows(text: &str) -> Option<(Vec<Option<Column>>, Vec<Row>)> {
+/// The header and the rows below it, under the separator that shows a header.
+fn rows(text: &str) -> Option<(Row, Vec<Row>)> {
     let line_ends = Vec::from_iter(
         text.match_indices(['\n', '\r'])
             .filter(|(at, _)| !text[*at..].starts_with("\r\n"))
@@ -66,24 +42,22 @@ fn rows(text: &str) -> Option<(Vec<Option<Column>>, Vec<Row>)> {
             let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
             (line_ends.partition_point(|end| *end < start) + 1, row)
         });
-        let columns = rows
-            .by_ref()
-            .take(MAX_TITLE_ROWS)
-            .map(|(_, row)| Vec::from_iter(row.iter().map(column)))
-            .find(|columns| {
-                let has = |wanted: &[Column]| {
-                    columns.iter().flatten().any(|column| wanted.contains(column))
-                };
-                has(&[Column::Arrival, Column::Date, Column::Clock])
-                    && has(&[Column::Short, Column::Long])
-            })?;
-        Some((columns, rows.collect()))
+        let header = rows.by_ref().take(MAX_TITLE_ROWS).find(|(_, row)| {
+            let has =
+                |wanted: &[Column]| row.iter().filter_map(column).any(|it| wanted.contains(&it));
+            has(&[Column::Arrival, Column::Date, Column::Clock])
+                && has(&[Column::Short, Column::Long, Column::Unclear])
+        })?;
+        Some((header, rows.collect()))
     })
 }
 
-/// A whole number, perhaps with marks between its thousands or with a fraction of zeros.
+/// A whole number, perhaps with marks between its thousands, a fraction of zeros or an exponent.
 fn whole(text: &str) -> Option<u64> {
     let text = text.trim_matches(['"', ' ']);
+    if text.contains(['e', 'E']) {
+        return crate::whole(&text.replace(',', "."));
+    }
     let digits = text
         .rsplit_once(['.', ','])
         .filter(|(_, rest)| rest.len() != 3 && rest.bytes().all(|digit| digit == b'0'))
@@ -105,16 +79,27 @@ pub fn read(file: &TextFile, quays: usize) -> Result<Vec<Ship>> {
 }
 
 fn parse(text: &str, quays: usize) -> Result<Vec<Ship>> {
-    let Some((columns, mut rows)) = rows(text) else {
+    let Some(((top, header), mut rows)) = rows(text) else {
         bail!(
             "1: no header was found; it needs the column `arrival`, and `20ft` or `40ft`, and may have `quay`"
         );
     };
-    let known = Vec::from_iter(columns.iter().flatten());
-    ensure!(
-        (1..known.len()).all(|at| !known[..at].contains(&known[at])),
-        "1: two columns of the header mean the same"
+    let columns = Vec::from_iter(header.iter().map(column));
+    let known = Vec::from_iter(
+        header.iter().zip(0..).filter_map(|(name, at)| Some((column(name)?, name, at))),
     );
+    for (at, (column, name, _)) in
+        known.iter().enumerate().filter(|(_, it)| it.0 != Column::Unclear)
+    {
+        // Several types of container add up, but `containers` beside a size may be their total.
+        let means_the_same = |(other, heading, _): &&(Column, &str, usize)| {
+            let is_vague = [name, heading].iter().any(|it| words(it) == ["containers"]);
+            other == column && (!column.counts() || is_vague || words(name) == words(heading))
+        };
+        if let Some((_, other, _)) = known[..at].iter().find(means_the_same) {
+            bail!("{top}: the columns `{other:.60}` and `{name:.60}` mean the same");
+        }
+    }
     let cell = |row: &csv::StringRecord, wanted| -> String {
         columns
             .iter()
@@ -131,17 +116,22 @@ fn parse(text: &str, quays: usize) -> Result<Vec<Ship>> {
             .trim()
             .to_string()
     };
+    // A row of units may stand below the header.
+    if rows.first().is_some_and(|(_, row)| !row.as_slice().contains(char::is_numeric)) {
+        rows.remove(0);
+    }
     rows.retain(|(_, row)| {
         let is_total = row.iter().any(|cell| {
             ["total", "totals", "sum"].contains(&&*cell.to_lowercase().replace(':', ""))
         }) && !moment(row).contains(|c: char| c.is_ascii_digit());
         !is_total
-            && known.iter().any(|column| {
-                !cell(row, **column).is_empty()
-                    && self::column(&cell(row, **column)) != Some(**column)
+            && known.iter().any(|(meaning, _, at)| {
+                let text = row.get(*at).unwrap_or_default().trim_matches(['"', ' ']);
+                let is_heading = words(text) == words(&header[*at]) && whole(text).is_none();
+                *meaning != Column::Unclear && !text.is_empty() && !is_heading
             })
     });
-    ensure!(!rows.is_empty(), "1: there are no ships below the header");
+    ensure!(!rows.is_empty(), "{top}: there are no ships below the header");
     let arrivals =
         moments::read(&Vec::from_iter(rows.iter().map(|(line, row)| (*line, moment(row)))))?;
     let mut ships = Vec::new();
@@ -150,29 +140,39 @@ fn parse(text: &str, quays: usize) -> Result<Vec<Ship>> {
             row.iter().skip(columns.len()).all(str::is_empty),
             "{line}: the row has more cells than the header; put a value with a separator in quotes"
         );
-        let count = |column, name| {
-            match &*cell(row, column) {
+        let cells = |wanted| {
+            let named = known.iter().filter(move |it| it.0 == wanted);
+            named.map(|(_, name, at)| {
+                (name, row.get(*at).unwrap_or_default().trim_matches(['"', ' ']))
+            })
+        };
+        let count = |(name, text): (&&str, &str)| {
+            match text {
             "" | "-" => Ok(0),
             text => whole(text).filter(|count| *count <= MAX_CONTAINERS).ok_or_else(|| {
-                anyhow!("{line}: {name}: must be a whole number from 0 to {MAX_CONTAINERS}, in plain digits, not `{text:.60}`")
+                anyhow!("{line}: {name:.60}: must be a whole number from 0 to {MAX_CONTAINERS}, in plain digits, not `{text:.60}`")
             }),
         }
         };
+        let [short, long] =
+            [Column::Short, Column::Long].map(|it| cells(it).map(count).sum::<Result<u64>>());
+        let (short, long) = (short?, long?);
+        let totals = [0, short, long, short + long, short + 2 * long];
+        for (name, text) in cells(Column::Unclear) {
+            ensure!(
+                !text.starts_with(|c: char| c.is_ascii_digit())
+                    || whole(text).is_some_and(|it| totals.contains(&it)),
+                "{line}: the column `{name:.60}` may count containers that no other does; name it by \
+                 their size, like `20ft` or `40ft HC`, or remove it"
+            );
+        }
         let quay = match &*cell(row, Column::Quay) {
             "" => None,
             text => Some(whole(text.trim_start_matches(|c: char| c.is_alphabetic() || c == '#' || c == ' ')).filter(|quay| (1..=quays as u64).contains(quay)).ok_or_else(|| {
                 anyhow!("{line}: quay: must be a number from 1 to {quays}, the number of quays, not `{text:.60}`")
             })?),
         };
-        ships.push((
-            quay,
-            Ship {
-                arrival,
-                quay: 0,
-                short: count(Column::Short, "20ft")?,
-                long: count(Column::Long, "40ft")?,
-            },
-        ));
+        ships.push((quay, Ship { arrival, quay: 0, short, long }));
     }
     ships.sort_by_key(|(_, ship)| ship.arrival);
     let mut turns = (0..quays).cycle();
@@ -202,10 +202,21 @@ mod tests {
             "Week 11;;\r\n\r\nVessel;ETA;Berth;20';40'\r\nBea;14.03.2026 13:00;Quay 1;80,0;40\r\n;;;;\r\nAda;13.03.2026 06:30;2;1.200;\r\nTotal;;;1280;40\r\n",
             "DATE\tTIME\tQUAY\t20-foot containers\t40 ft\r3/13/26\t6:30 AM\t2\t1,200\t-\r3/14/26\t1:00 PM\t1\t80\t40",
             "40ft,20ft,Arrival,Quay\n0,\"1,200\",\"March 13, 2026 06:30:00\",2\n40,80,14 Mar 2026 13:00,1\n",
-            "arrival,quay,20ft,40ft\n6h 30m,2,1200,0\n133200,1,80,40\n",
+            "arrival,quay,20ft,40ft\n(time),,(boxes),(boxes)\n6h 30m,2,1200,0\n133200,1,80,40\n",
             "arrival,quay,20ft,40ft\n06:30,2,1200,0\n37:00,1,80,40\n",
+            "arrival,quay,20ft,40ft\n06:30,2,1.2E+03,0\n37:00,1e0,8e1,40\n",
+            "arrival,quay,20' GP,20RF,40ft,40ft HC,45 HQ\n06:30,2,1000,200,,,\n37:00,1,80,0,10,25,5\n",
+            "arrival,quay,20,40,TEU,LOA (ft)\n06:30,2,1200,0,1200,900\n37:00,1,80,40,160,700\n",
         ] {
             assert_eq!(ships(text), [(390, 1, 1200, 0), (2220, 0, 80, 40)], "{text}");
+        }
+    }
+
+    #[test]
+    fn no_column_of_containers_is_skipped() {
+        for name in ["TEU", "Reefers", "53ft", "40ft transit", "20/40", "containers", "20 FT"] {
+            let said = parse(&format!("arrival,20ft,{name}\n0,10,7"), 2).unwrap_err().to_string();
+            assert!(said.contains(&format!("`{name}`")), "{said}");
         }
     }
 
