@@ -27,6 +27,8 @@ pub struct Param {
     pub(crate) value: Value,
     #[serde(skip)]
     pub(crate) kind: Kind,
+    #[serde(skip)]
+    pub(crate) former: Option<String>,
 }
 
 /// The values that a parameter can have, whatever the others are.
@@ -134,6 +136,7 @@ impl<'a> Params<'a> {
             live: false,
             value,
             kind,
+            former: None,
         });
         read.unwrap_or(default)
     }
@@ -217,6 +220,12 @@ impl<'a> Params<'a> {
             Ok(given.text.clone())
         });
         file.inspect(|file| _ = self.files.insert(name.into(), file.text.clone().into()))
+    }
+
+    /// Gives the value that a new parameter has in the runs and checkpoints that were stored without it.
+    pub fn formerly(&mut self, name: &str, value: impl std::fmt::Display) {
+        let param = self.declared.iter_mut().find(|param| param.name == name);
+        param.into_iter().for_each(|param| param.former = Some(value.to_string()));
     }
 
     /// Refuses a parameter's value unless `holds`. The error reads "must be" and then `allowed`.

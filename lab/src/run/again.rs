@@ -40,6 +40,13 @@ impl Run {
         scenario = scenario.seed(recipe.first_seed).until(&recipe.until).every(&recipe.every);
         scenario.files = recipe.files.clone();
         let mut run = Self::new(catalogue, &scenario)?;
+        for param in run.model.setting.params.clone() {
+            if let Some(former) = param.former.filter(|_| !recipe.params.contains_key(&param.name))
+            {
+                scenario = scenario.set(&param.name, former);
+                run = Self::new(catalogue, &scenario)?;
+            }
+        }
         let mut editor = run.editor();
         editor.recall(&recipe.schedule)?;
         (run.timetable, run.fuses_roles) = (editor.timetable, recipe.fuses_roles);
