@@ -128,7 +128,7 @@ pub mod levels {
 pub mod sos {
     pub use rolecall_sos::{
         Capacity, Case, Characteristic, Duty, Fate, Formation, Journal, Lack, Loss, Mail, Member,
-        OBSERVER, Outline, Posting, Remedy, Resilience, System, Tier, Tolerance, World,
+        OBSERVER, Outline, Posting, Remedy, Resilience, System, Tier, Tolerance, Uptime, World,
     };
 }
 

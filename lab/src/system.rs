@@ -10,7 +10,7 @@ use rolecall_input::InputError;
 use rolecall_kernel::{Result, Rng, Time};
 use rolecall_observers::Probe;
 use rolecall_scheduler::View;
-use rolecall_sos::{Journal, Mail, Outline, Posting, System, VIRTUAL, World};
+use rolecall_sos::{Journal, Mail, Posting, System, Uptime, VIRTUAL, World};
 use serde_json::{Value, json};
 
 fn describe(system: &System, view: &View<World>) -> Value {
@@ -34,11 +34,10 @@ impl Plan<World> {
         let launched = self.outline.system.insert(system.clone()).clone();
         self.launch("system", move |scheduler| launched.launch(scheduler));
         self.system = Some(Handles {
-            messages: |view| {
-                Journal::of(view).into_iter().flat_map(|it| it.messages.clone()).collect()
-            },
+            messages: System::messages,
             describe,
             set_failed: System::set_failed,
+            resume: System::resume,
         });
         self.in_seconds();
         self.refuse("free", "a head's decision must be over before another's begins");
@@ -46,22 +45,38 @@ impl Plan<World> {
             self.refuse("buffered", "two heads that share a component must not decide at once");
         }
 
-        let outline = |read: Box<dyn Fn(Outline) -> f64 + Send + Sync>| {
-            let system = system.clone();
-            Probe::new(move |view| system.outline(view).map(&read))
-        };
+        let uptime = |read: fn(Uptime) -> Option<f64>| Probe::new(move |it| read(Uptime::of(it)?));
+        self.metric(
+            "availability",
+            "The share of the time in which the goal was met, since it first was",
+            uptime(|it| it.availability),
+        );
+        self.metric(
+            "downtime_s",
+            "The seconds in which it was not",
+            uptime(|it| it.downtime.map(Time::as_f64)),
+        );
+        self.metric(
+            "outages",
+            "How often it ceased to be met",
+            uptime(|it| it.outages.map(|count| count as f64)),
+        );
+        self.metric(
+            "longest_outage_s",
+            "The seconds of the longest outage",
+            uptime(|it| it.longest_outage.map(Time::as_f64)),
+        );
         self.metric(
             "met",
             "1 while the goal is met, and otherwise 0",
-            outline(Box::new(|it| it.is_met.into())),
+            uptime(|it| Some(it.is_met.into())),
         );
         for (name, unit) in system.needs() {
-            let (help, capacity) =
-                (format!("The shortfall of {name}, in {unit}"), name.to_string());
+            let (system, capacity) = (system.clone(), name.to_string());
             self.metric(
                 &format!("shortfall_{name}"),
-                &help,
-                outline(Box::new(move |it| it.shortfall(&capacity))),
+                &format!("The shortfall of {name}, in {unit}"),
+                Probe::new(move |view| system.outline(view).map(|it| it.shortfall(&capacity))),
             );
         }
         let journal = |read: fn(&Journal, usize) -> f64, level| {
@@ -69,8 +84,8 @@ impl Plan<World> {
         };
         self.metric(
             "infeasible_s",
-            "The seconds in which the top found no way to meet the goal; repairs are left out",
-            Probe::new(|view| Journal::of(view).map(|it| it.infeasible_for(view.now()).as_f64())),
+            "The seconds in which the goal was not met, and no repair was to come",
+            uptime(|it| Some(it.infeasible.as_f64())),
         );
         self.metric(
             "escalations",
@@ -131,7 +146,9 @@ pub(crate) fn prepare(
         );
         let repair =
             params.choice("repair", system.repair(), &System::REPAIRS, "How far a loss may climb");
-        Ok(SystemFile(system.clone().with(objective, repair)?))
+        let system = system.clone().with(objective, repair)?;
+        system.check_disturbances()?;
+        Ok(SystemFile(system))
     })?;
     prepared.source = Some(file.clone());
     Ok(prepared)

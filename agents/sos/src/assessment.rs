@@ -90,7 +90,7 @@ impl<'a> Assessor<'a> {
         let units = self
             .staff(path)
             .iter()
-            .map(|(unit, job)| (Sort::Kind(unit.kind), unit.capacities(spec), job.roles));
+            .map(|(unit, job)| (Sort::Kind(unit.kind), unit.share(spec), job.roles));
         let below = composite
             .children
             .iter()

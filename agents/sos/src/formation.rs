@@ -29,13 +29,24 @@ pub(crate) enum Miss {
 }
 
 impl Miss {
-    /// A search blames whom it came to last, who may do well in the partial organisation that is kept.
+    /// A search tells of the try that came closest, but what counts is the partial organisation that
+    /// is kept. Only a role that is left empty there is better told by how many it could have.
     pub fn within(self, spec: &Spec, partial: &Organisation) -> Self {
-        let Self::Impossible(lack) = &self else { return self };
+        let Self::Impossible(blamed) = &self else { return self };
+        let assessor = || Assessor::new(spec, &partial.units);
+        let mut lacks = assessor().generous().assess(&partial.root).all_lacks();
+        lacks.extend(assessor().assess(&partial.root).all_lacks());
         let is_blameless =
-            partial.root.all().iter().any(|it| *it.path == *lack.composite && it.is_met);
-        let lacks = Assessor::new(spec, &partial.units).assess(&partial.root).all_lacks();
-        lacks.into_iter().next().filter(|_| is_blameless).map_or(self, Self::Impossible)
+            partial.root.all().iter().any(|it| *it.path == *blamed.composite && it.is_met);
+        let is_capacity = spec.capacities.iter().any(|(name, _)| *name == blamed.bound);
+        let same = lacks
+            .iter()
+            .find(|it| (&it.composite, &it.bound) == (&blamed.composite, &blamed.bound));
+        let real = match same {
+            Some(same) => (is_capacity || same.has > 0.0).then_some(same),
+            None => lacks.first().filter(|_| is_capacity || is_blameless),
+        };
+        real.cloned().map_or(self, Self::Impossible)
     }
 }
 

@@ -18,5 +18,5 @@ pub use lack::Lack;
 pub use outline::{Capacity, Formation, Member, Outline};
 pub use repair::Remedy;
 pub use resilience::{Case, Fate, Loss, Resilience, Tolerance};
-pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, VIRTUAL, World};
+pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, Uptime, VIRTUAL, World};
 pub use system::System;

@@ -2,7 +2,7 @@
 
 use crate::{
     Mail,
-    system::{Amounts, Path, Roles, Spec, TOP, ancestry},
+    system::{Amounts, OPEN, Path, Reach, Roles, Spec, TOP, ancestry},
 };
 use rolecall_kernel::{Address, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,6 +20,9 @@ pub(crate) struct Job {
     pub coupled: bool,
     /// The innermost sequence that it is in.
     pub sequence: Option<Path>,
+    /// Within one decision: among how many groups the search that gave it has divided the component.
+    #[serde(skip)]
+    pub ways: Option<usize>,
 }
 
 impl Job {
@@ -62,6 +65,13 @@ impl Unit {
 
     pub fn capacities(&self, spec: &Spec) -> Amounts {
         spec.kinds[self.kind].capacities.iter().map(|amount| amount * self.health).collect()
+    }
+
+    /// What each of its groups has of it.
+    pub fn share(&self, spec: &Spec) -> Amounts {
+        let mut share = self.capacities(spec);
+        share.iter_mut().for_each(|amount| *amount /= self.jobs.len().max(1) as f64);
+        share
     }
 
     /// The composites that know of it, with their levels.
@@ -140,6 +150,17 @@ impl Composite {
         plan.is_sequence && self.step + 1 < plan.subgoals.len()
     }
 
+    /// Whether its head may use the whole repair ladder.
+    pub fn may_repair(&self, spec: &Spec) -> bool {
+        spec.hears_losses(&self.path) || (spec.reach == Reach::Local && self.children.is_empty())
+    }
+
+    /// Whether its head may at least fill its own roles with its own spares.
+    pub fn may_use_spares(&self, spec: &Spec) -> bool {
+        let has_group = spec.plan(self.goal, self.plan).0.group != OPEN;
+        self.may_repair(spec) || (spec.reach == Reach::Local && has_group)
+    }
+
     pub fn children_by_path(&self) -> FxHashMap<&str, &Self> {
         self.children.iter().map(|child| (&*child.path, child)).collect()
     }
@@ -164,6 +185,17 @@ impl Organisation {
             .map(|((kind, home), number)| Unit::new(number, kind, home.clone()))
             .collect();
         Self { root: Composite::new(spec, TOP.into(), spec.goal), units }
+    }
+
+    /// As it is at a time, when players that are still on their way count for nothing.
+    pub fn formed_by(mut self, now: Time) -> Self {
+        fn leave_out_latecomers(composite: &mut Composite, now: Time) {
+            composite.roles *= u128::from(composite.from <= now);
+            composite.children.iter_mut().for_each(|child| leave_out_latecomers(child, now));
+        }
+        leave_out_latecomers(&mut self.root, now);
+        self.units.iter_mut().for_each(|unit| unit.jobs.retain(|job| job.from <= now));
+        self
     }
 
     /// Splits it into the root's own components, and the organisation of each child.

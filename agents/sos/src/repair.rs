@@ -64,7 +64,7 @@ impl Repair<'_> {
             .into_iter()
             .next()
             .map_or(Ok(None), |lack| Err(Miss::Impossible(lack)));
-        if root.dissolved && (&*root.path != TOP || !self.spec.may_repair(TOP)) {
+        if root.dissolved && (&*root.path != TOP || !root.may_repair(self.spec)) {
             release(&mut units, |path| *path == *root.path);
         } else {
             for (remedy, spares, thaw, may_replan) in LADDER {
@@ -73,6 +73,25 @@ impl Repair<'_> {
                     .or_else(|_| attempt.make(self, &mut root, &mut units).map(|_| Some(remedy)));
             }
             result.is_err().then(|| self.salvage(&mut root, &mut units, Spares::All));
+        }
+        let after = self.finish(root, units);
+        let result = result.map_err(|miss| miss.within(self.spec, &after));
+        (after, result)
+    }
+
+    /// Fills the root's own roles with its own spares, and leaves its children as they are.
+    pub fn own_roles(&self) -> (Organisation, Result<Remedy, Miss>) {
+        let Organisation { mut root, mut units } = self.before.clone();
+        let mut attempt = |spares, remedy| {
+            let attempt =
+                Attempt { spares, thaw: Thaw::None, may_replan: false, heeds_deadlines: false };
+            attempt.make(self, &mut root, &mut units).map(|_| remedy)
+        };
+        let result =
+            attempt(Spares::None, Remedy::Share).or_else(|_| attempt(Spares::Own, Remedy::Spare));
+        // While a child falls short, the roles are kept for when it is back.
+        if result.is_err() && root.children.iter().all(|child| child.is_met) {
+            self.fill_partly(&mut root, &mut units, Spares::Own);
         }
         let after = self.finish(root, units);
         let result = result.map_err(|miss| miss.within(self.spec, &after));
@@ -219,6 +238,7 @@ impl Repair<'_> {
                     .map(|old| old.from)
                     .or(all.get(&*job.composite).map(|it| it.ready))
                     .unwrap_or(job.from);
+                job.ways = None;
             }
             // One whose home is out of reach stays here while it may be needed, and otherwise finds its own way.
             let keeper = ancestry(&unit.home)

@@ -1,4 +1,5 @@
-//! A system as agents: one for each component, a head for each composite, and the modeller.
+//! A system as agents: one for each component, a head for each composite, the modeller and
+//! the monitor.
 //!
 //! News of a loss or a gain goes up through the levels, so each hop takes time. A decision is one
 //! exchange within an instant: a head surveys those below it, repairs what they describe, and hands
@@ -8,20 +9,26 @@ mod component;
 mod head;
 mod mail;
 mod modeller;
+mod monitor;
+mod targets;
+mod uptime;
 
 pub use mail::{Duty, Mail, Posting};
 pub use modeller::Journal;
+pub use uptime::Uptime;
 
 use crate::{
-    Outline, System,
+    Lack, Outline, System,
     formation::{Miss, form},
     organisation::{Composite, Organisation, Unit},
     system::{Roles, Spec, TOP, members},
 };
 use component::Component;
 use head::Head;
-use modeller::Modeller;
+use modeller::{MAX_MESSAGES, Modeller};
+use monitor::Monitor;
 use rolecall_activators::{Entry, Policy};
+use rolecall_input::InputError;
 use rolecall_kernel::{Context, Result, Role, RoleError, Time};
 use rolecall_levels::{Emitted, InLevels, LevelState, Levels, Surroundings};
 use rolecall_scheduler::{Scheduler, View};
@@ -33,6 +40,7 @@ pub const OBSERVER: Role<Posting> = Role::new("sos/observer");
 /// The components that are coupled to others.
 pub const VIRTUAL: Role<Mail> = Role::new("sos/virtual");
 const MODELLER: Role<Mail> = Role::new("sos/modeller");
+const MONITOR: Role<Mail> = Role::new("sos/monitor");
 const COMPONENT: Role<Mail> = Role::new("sos/component");
 
 /// The world of a running system. Agents of your own can live in it too.
@@ -91,6 +99,14 @@ fn recast(cx: &mut Cx, played: &mut Vec<Role<Mail>>, new: Vec<Role<Mail>>) {
     *played = new;
 }
 
+/// A composite with all below it, from what each one's own head knows.
+fn assemble<'a>(path: &str, own: &dyn Fn(&str) -> Option<&'a Composite>) -> Option<Composite> {
+    let mut root = own(path)?.clone();
+    root.children =
+        root.children.iter().map(|it| assemble(&it.path, own)).collect::<Option<_>>()?;
+    Some(root)
+}
+
 impl System {
     /// The names of the roles whose players live at each level: `levels/NAME`.
     #[doc(hidden)]
@@ -128,10 +144,38 @@ impl System {
         self.world().entries(Policy::events())
     }
 
-    /// Forms it, and launches its agents.
+    /// Forms it, and launches its agents. It is an [`InputError`] if a
+    /// random disturbance can never strike.
     pub fn launch(&self, scheduler: &mut Scheduler<World>) -> Result {
         let (organisation, result) = form(&self.0);
+        if result.is_ok() {
+            targets::check(&self.0, &organisation)?;
+        }
         self.launch_as(organisation, result.err(), scheduler)
+    }
+
+    /// Refuses what [`launch`](Self::launch) would, before there is a run.
+    #[doc(hidden)]
+    pub fn check_disturbances(&self) -> Result<(), InputError> {
+        match (!self.0.random.is_empty()).then(|| form(&self.0)) {
+            Some((formed, Ok(_))) => targets::check(&self.0, &formed),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a restored run its monitor, if the checkpoint has none.
+    #[doc(hidden)]
+    pub fn resume(scheduler: &mut Scheduler<World>, system: &Self) -> Result {
+        if scheduler.view().count(MONITOR) == 0 {
+            let levels = system.roles(scheduler)?;
+            let monitor = Monitor::joining(&system.0, &levels, &scheduler.view());
+            scheduler.launch((MONITOR, levels[levels.len() - 1]), monitor)?;
+        }
+        Ok(())
+    }
+
+    fn roles(&self, scheduler: &Scheduler<World>) -> Result<Vec<Role<Mail>>, RoleError> {
+        self.level_roles().map(|name| scheduler.kernel().role(&name)).collect()
     }
 
     pub(crate) fn launch_as(
@@ -147,10 +191,11 @@ impl System {
         kernel.register::<Component>("component")?;
         kernel.register::<Head>("head")?;
         kernel.register::<Modeller>("modeller")?;
-        let levels =
-            self.level_roles().map(|name| kernel.role(&name)).collect::<Result<Vec<_>, _>>()?;
+        kernel.register::<Monitor>("monitor")?;
+        let levels = self.roles(scheduler)?;
         let (lowest, top) = (levels[0], levels[levels.len() - 1]);
         scheduler.launch((MODELLER, OBSERVER, top), Modeller::new(&self.0, top))?;
+        scheduler.launch((MONITOR, top), Monitor::new(top))?;
         for unit in &mut organisation.units {
             let component = Component::new(lowest, unit.clone(), false);
             unit.address = Some(scheduler.launch((COMPONENT, lowest), component)?);
@@ -161,17 +206,28 @@ impl System {
 
     /// The organisation of a run as it stands. Players that are still on their way count for nothing.
     pub fn outline(&self, view: &View<World>) -> Option<Outline> {
-        fn leave_out_latecomers(composite: &mut Composite, now: Time) {
-            composite.roles *= u128::from(composite.from <= now);
-            composite.children.iter_mut().for_each(|child| leave_out_latecomers(child, now));
+        let mut top = Outline::bare(&self.0, &self.snapshot(view)?.formed_by(view.now()));
+        if self.0.goals.iter().any(|goal| goal.deadline.is_some())
+            && let Some((monitor, spec)) = Monitor::of(view)
+            && let Some(late) = monitor.record(spec, view.now()).missed
+        {
+            top.is_met = false;
+            top.lacks.push(Lack::other(&late, "time before the deadline"));
         }
-        let mut organisation = self.snapshot(view)?;
-        leave_out_latecomers(&mut organisation.root, view.now());
-        organisation
-            .units
-            .iter_mut()
-            .for_each(|unit| unit.jobs.retain(|job| job.from <= view.now()));
-        Some(Outline::bare(&self.0, &organisation))
+        Some(top)
+    }
+
+    /// The latest hundred things worth telling about a run, with their times: what the heads have
+    /// decided, when the goal was met again, and which deadlines were missed.
+    pub fn messages(view: &View<World>) -> Vec<(Time, String)> {
+        let mut all =
+            Vec::from_iter(Journal::of(view).into_iter().flat_map(|it| it.messages.clone()));
+        if let Some((monitor, spec)) = Monitor::of(view) {
+            all.extend(monitor.record(spec, view.now()).messages);
+            all.extend(monitor.misses(spec));
+        }
+        all.sort_by_key(|(at, _)| *at);
+        all.split_off(all.len().saturating_sub(MAX_MESSAGES))
     }
 
     /// The composite that an agent is the head of, or as a component has for its home.
@@ -185,16 +241,13 @@ impl System {
 
     /// What the heads know of the composites, and the components of themselves.
     pub(crate) fn snapshot(&self, view: &View<World>) -> Option<Organisation> {
-        fn tree(view: &View<World>, path: &str) -> Option<crate::organisation::Composite> {
+        let own = |path: &str| {
             let role = Role::<Mail>::unannounced(&format!("{path}/head")).ok()?;
-            let mut root = view.agents::<Head>(role).next()?.composite().clone();
-            root.children =
-                root.children.iter().map(|child| tree(view, &child.path)).collect::<Option<_>>()?;
-            Some(root)
-        }
+            view.agents(role).next().map(Head::composite)
+        };
         let units: Vec<Unit> =
             view.agents::<Component>(COMPONENT).map(|it| it.unit.clone()).collect();
-        Some(Organisation { root: tree(view, TOP)?, units })
+        Some(Organisation { root: assemble(TOP, &own)?, units })
     }
 
     /// Whether no news is on its way, and no head has a decision to take.

@@ -5,9 +5,10 @@ mod goals;
 mod groups;
 mod read;
 
+use rolecall_input::Given;
 use rolecall_kernel::Time;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 /// Roles of any groups, by their numbers.
 pub(crate) type Roles = u128;
@@ -17,6 +18,8 @@ pub(crate) type Amounts = Vec<f64>;
 pub(crate) type Path = Arc<str>;
 
 pub(crate) const TOP: &str = "top";
+/// The role and the group of a plan that names no group.
+pub(crate) const OPEN: usize = 0;
 pub(crate) const MAX_COMPONENTS: usize = 100_000;
 
 /// Whether a quantity reaches a bound, but for rounding.
@@ -70,6 +73,9 @@ pub(crate) struct Spec {
     pub reach: Reach,
     pub budget: u64,
     pub disturbances: Vec<Disturbance>,
+    /// Where each random disturbance is written, and the numbers of those that it stands for.
+    #[serde(skip)]
+    pub random: Vec<(Given, Range<usize>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -84,7 +90,7 @@ pub(crate) enum Objective {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Reach {
     None,
-    /// Anywhere below the top.
+    /// Anywhere below the top, and in the top's own roles.
     Local,
     #[default]
     Escalate,
@@ -236,12 +242,22 @@ impl Spec {
         members(more).all(|role| held & !self.roles[role].across == 0)
     }
 
+    /// The most groups of a composite and below it that could share one component.
+    pub fn sharers(&self, goal: usize) -> usize {
+        let count = |plan: &Plan| {
+            let mut roles = members(self.groups[plan.group].roles);
+            let below = plan.subgoals.iter().map(|(goal, _)| self.sharers(*goal));
+            usize::from(roles.any(|role| self.roles[role].across != 0)) + below.sum::<usize>()
+        };
+        self.goals[goal].plans.iter().map(count).max().unwrap_or(0)
+    }
+
     pub fn is_shareable(&self, held: Roles) -> bool {
         held != 0 && self.roles.iter().any(|role| held & !role.across == 0)
     }
 
-    /// Whether the composite at a path may do anything about a loss.
-    pub fn may_repair(&self, path: &str) -> bool {
+    /// Whether the composite at a path is told of its children's losses.
+    pub fn hears_losses(&self, path: &str) -> bool {
         self.reach == Reach::Escalate || (self.reach == Reach::Local && path != TOP)
     }
 

@@ -31,6 +31,7 @@ mod support;
 mod sweeps;
 mod systems;
 mod thresholds;
+mod uptime;
 
 use rolecall::Rng;
 use support::*;

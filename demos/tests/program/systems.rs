@@ -56,11 +56,13 @@ fn the_bundled_systems_form_lose_parts_and_recover() {
     for name in ["port-fleet", "drone-search", "microgrid"] {
         let file = format!("@../systems/{name}.toml");
         assert_eq!(json(&format!("sos check {file}"))["status"], "formed");
-        let met = series(&format!("run {file} --every 10s"));
-        let runs = Vec::from_iter(met.chunk_by(|a, b| a == b).map(|same| same[0]));
-        assert!(runs.ends_with(&[1.0, 0.0, 1.0]), "{name}: {runs:?}");
-        let unrepaired = series(&format!("run {file} --every 10s --set repair=none"));
-        assert!(unrepaired.iter().sum::<f64>() < met.iter().sum(), "{name}");
+        let [none, local, escalate] = ["none", "local", "escalate"]
+            .map(|repair| json(&format!("run {file} --set repair={repair}"))["metrics"].take());
+        assert!(escalate["met"] == 1 && escalate["outages"].as_u64() > Some(0), "{name}");
+        for time in ["downtime_s", "infeasible_s"] {
+            let [none, local, escalate] = [&none, &local, &escalate].map(|it| it[time].as_f64());
+            assert!(none > escalate && local >= escalate, "{name}: {time}");
+        }
     }
 }
 
@@ -115,6 +117,8 @@ fn one_relay_serves_both_valleys_within_a_step() {
         (&json!("relay"), &relay(1)["components"])
     );
     assert_eq!(relay(0)["audit"][0]["holds"], false);
+    let link = |it: &Value| it["capacities"][1]["has"].as_f64();
+    assert_eq!([search, &search["children"][0]].map(link), [Some(20.0), Some(10.0)]);
 }
 
 #[test]

@@ -12,8 +12,12 @@ pub(super) struct Source {
     pub sort: Sort,
     pub capacities: Amounts,
     pub count: usize,
+    /// The first source of these same candidates. The others follow it, and offer other shares of them.
+    pub pool: usize,
     /// The roles that they have in other groups.
     pub held: Roles,
+    /// Whether it keeps a part of them for other groups, which only some roles allow.
+    pub is_for_sharing: bool,
     /// The least that one more of them adds to the objective.
     pub price: f64,
 }
@@ -63,6 +67,7 @@ pub(super) struct Fill<'a> {
     /// Seats whose counts are settled on this branch.
     closed: Vec<bool>,
     bounds: Vec<Bound>,
+    /// By pool.
     taken: Vec<usize>,
     /// For each role of any group, its players.
     players: Vec<usize>,
@@ -106,7 +111,8 @@ impl<'a> Fill<'a> {
 
     /// The sets of roles that are worth giving to a source's candidates, the largest first.
     fn role_sets(&self, source: usize) -> Vec<Roles> {
-        let (spec, Source { sort, capacities, held, .. }) = (self.spec, &self.sources[source]);
+        let (spec, Source { sort, capacities, held, is_for_sharing, .. }) =
+            (self.spec, &self.sources[source]);
         let too_small = self.group.formulas.iter().zip(self.needs).filter(|(formula, needs)| {
             formula.fold == Fold::Min && !reaches(formula.scale * capacities[formula.of], **needs)
         });
@@ -133,6 +139,7 @@ impl<'a> Fill<'a> {
                 && !spec.is_shareable(set | held)
         };
         sets.retain(|set| *set != 0 && !open.iter().any(|role| is_harmless(*set, *role)));
+        sets.retain(|set| !is_for_sharing || spec.is_shareable(*set));
         sets.sort_by_key(|set| std::cmp::Reverse(set.count_ones()));
         sets
     }
@@ -159,13 +166,15 @@ impl<'a> Fill<'a> {
     /// How many more can take a seat.
     fn room(&self, Seat { source, roles, .. }: Seat) -> usize {
         let in_roles = members(roles).map(|role| self.spec.roles[role].max - self.players[role]);
-        in_roles.fold(self.sources[source].count - self.taken[source], usize::min)
+        in_roles
+            .fold(self.sources[source].count - self.taken[self.sources[source].pool], usize::min)
     }
 
     fn set(&mut self, seat: usize, count: usize) {
         let Seat { source, roles, count: old } = self.seats[seat];
         self.seats[seat].count = count;
-        self.taken[source] = self.taken[source] + count - old;
+        let taken = &mut self.taken[self.sources[source].pool];
+        *taken = *taken + count - old;
         members(roles).for_each(|role| self.players[role] = self.players[role] + count - old);
         // Summed afresh, so that no rounding builds up.
         for bound in self.bounds.iter_mut().filter(|bound| bound.gains[seat] > 0.0) {
@@ -186,9 +195,13 @@ impl<'a> Fill<'a> {
 
     /// The most that a bound could come to, and the least that reaching it would add to the objective.
     fn outlook(&self, bound: &Bound) -> (f64, f64) {
-        let mut sources: Vec<_> =
-            self.helpers(bound).map(|at| (bound.gains[at], self.seats[at].source)).collect();
-        sources.dedup_by_key(|(_, source)| *source);
+        let helper = |at: usize| (bound.gains[at], self.sources[self.seats[at].source].pool);
+        let mut sources: Vec<_> = self.helpers(bound).map(helper).collect();
+        sources.dedup_by(|later, kept| {
+            let is_same = later.1 == kept.1;
+            kept.0 = if is_same { kept.0.max(later.0) } else { kept.0 };
+            is_same
+        });
         sources.sort_by(|a, b| b.0.total_cmp(&a.0));
         let rooms = members(bound.roles).map(|role| self.spec.roles[role].max - self.players[role]);
         let (mut room, mut most, mut rate) =

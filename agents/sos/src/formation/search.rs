@@ -26,15 +26,38 @@ pub(super) struct Class {
     pub price: f64,
 }
 
-/// How many components of a class have these roles, and could take more elsewhere.
-pub(super) type Shared = Vec<((usize, Roles), usize)>;
-
-/// Components of a class, which have the roles `held` elsewhere, in the roles of one group.
-pub(super) struct Pick {
+/// Components of a class that have the roles `held` elsewhere. Their capacities are divided into
+/// `ways` equal shares, one for each group, of which some are still `open`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Origin {
     pub class: usize,
     pub held: Roles,
+    pub ways: usize,
+    pub open: usize,
+}
+
+impl Origin {
+    pub fn idle(class: usize, ways: usize) -> Self {
+        Self { class, held: 0, ways, open: ways }
+    }
+}
+
+/// How many components have jobs, and could take more elsewhere.
+pub(super) type Shared = Vec<(Origin, usize)>;
+
+/// Some components in the roles of one group.
+pub(super) struct Pick {
+    pub origin: Origin,
     pub roles: Roles,
     pub count: usize,
+}
+
+impl Pick {
+    /// What is left of them for other groups.
+    pub fn rest(&self, spec: &Spec) -> Option<Origin> {
+        let (held, open) = (self.origin.held | self.roles, self.origin.open - 1);
+        (open > 0 && spec.is_shareable(held)).then_some(Origin { held, open, ..self.origin })
+    }
 }
 
 /// A composite as the search has formed it.
@@ -71,6 +94,8 @@ pub(super) struct Search<'a> {
     /// The composites that stay as they are, with what their parents can count on.
     pub frozen: &'a FxHashMap<Path, Amounts>,
     pub may_replan: bool,
+    /// The most groups that could share a component.
+    sharers: usize,
     used: Vec<usize>,
     /// The most of each class that earlier steps of the enclosing sequences use.
     peak: Vec<usize>,
@@ -110,6 +135,7 @@ impl<'a> Search<'a> {
             shared,
             frozen,
             may_replan,
+            sharers: 1,
             used,
             peak,
             budget,
@@ -122,6 +148,9 @@ impl<'a> Search<'a> {
 
     /// The best shape, and whether all others were ruled out.
     pub fn run(mut self, task: &Task<'a>) -> Result<(Rc<Shape>, bool), Miss> {
+        if self.spec.roles.iter().any(|role| role.across != 0) {
+            self.sharers = self.spec.sharers(task.goal).max(1);
+        }
         self.form(task, &mut |search, shape| {
             if search.affords(0.0) {
                 search.best = Some((search.price(), shape));
@@ -213,7 +242,7 @@ impl<'a> Search<'a> {
     }
 }
 
-pub(super) fn add_shared(shared: &mut Shared, origin: (usize, Roles), count: usize) {
+pub(super) fn add_shared(shared: &mut Shared, origin: Origin, count: usize) {
     match shared.binary_search_by_key(&origin, |(origin, _)| *origin) {
         Ok(at) => shared[at].1 += count,
         Err(at) => shared.insert(at, (origin, count)),

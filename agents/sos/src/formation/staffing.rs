@@ -2,17 +2,17 @@
 
 use super::{
     Miss,
-    search::{Class, Pick, Search, Shape, Shared, Task, add_shared},
+    search::{Class, Origin, Pick, Search, Shape, Shared, Task, add_shared},
 };
 use crate::{
     assessment::{Assessment, Assessor},
     organisation::{Composite, Job, Unit},
     repair::Repair,
-    system::{Amounts, Objective, Path, Roles, Spec, ancestry, is_within},
+    system::{Amounts, Objective, Path, Spec, ancestry, is_within},
 };
 use rolecall_kernel::Time;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::VecDeque;
+use std::{cmp::Reverse, collections::VecDeque};
 
 /// Which spares a composite may put to work, beside those of its children that have fallen short.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +47,8 @@ pub(crate) struct Attempt {
 struct Stock {
     classes: Vec<Class>,
     idle: Vec<Vec<usize>>,
-    /// Those with jobs that they keep, with their classes and the roles of those jobs.
-    busy: Vec<(usize, usize, Roles)>,
+    /// Those with jobs that they keep, and with a share for another.
+    busy: Vec<(usize, Origin)>,
 }
 
 impl Attempt {
@@ -68,7 +68,7 @@ impl Attempt {
         self.thaw(spec, root, &assessment, &mut thawed, &mut frozen);
         let stock = self.stock(repair, root, units, &thawed);
         let mut shared = Shared::new();
-        stock.busy.iter().for_each(|(_, class, held)| add_shared(&mut shared, (*class, *held), 1));
+        stock.busy.iter().for_each(|(_, origin)| add_shared(&mut shared, *origin, 1));
         let (time_left, old) = (self.heeds_deadlines.then_some(Time::MAX), Some(&*root));
         let task = Task {
             path: root.path.clone(),
@@ -137,17 +137,23 @@ impl Attempt {
                 before.jobs.iter().chain(&unit.jobs).any(|job| thawed.contains(&job.composite));
             let kept = || unit.jobs.iter().filter(|job| !thawed.contains(&job.composite));
             let held = kept().fold(0, |roles, job| roles | job.roles);
+            // Groups that stay as they are count on their shares, so those must not shrink.
+            let ways = kept().map(|job| job.ways.unwrap_or(before.jobs.len())).min().unwrap_or(0);
+            let open = ways.saturating_sub(kept().count());
             let is_free = kept().next().is_none()
-                || (kept().all(|job| job.allows(&root.sequence)) && spec.is_shareable(held));
+                || (open > 0
+                    && kept().all(|job| job.allows(&root.sequence))
+                    && spec.is_shareable(held));
             let may_use = worked_here
                 || self.spares == Spares::All
                 || before.parents().any(|(path, _)| is_near(path));
             if unit.health > 0.0 && is_free && may_use {
                 usable.push((
-                    (unit.kind, std::cmp::Reverse(unit.health.to_bits())),
+                    (unit.kind, Reverse(unit.health.to_bits())),
                     at,
                     held,
                     worked_here,
+                    (ways, open),
                 ));
             }
         }
@@ -163,7 +169,9 @@ impl Attempt {
                 price: price(spec, unit),
             });
             stock.idle.push(idle.map(|it| it.1).collect());
-            stock.busy.extend(members.iter().filter(|it| it.2 != 0).map(|it| (it.1, class, it.2)));
+            for &(_, at, held, _, (ways, open)) in members.iter().filter(|it| it.2 != 0) {
+                stock.busy.push((at, Origin { class, held, ways, open }));
+            }
         }
         stock
     }
@@ -200,15 +208,16 @@ fn reshape<'s>(
         reshape(spec, child, shape, openings);
     }
     let level = spec.level(&composite.path, composite.goal);
-    let job = |roles| Job {
+    let job = |pick: &Pick| Job {
         composite: composite.path.clone(),
         level,
-        roles,
+        roles: pick.roles,
         from: Time::ZERO,
         coupled: group.coupled,
         sequence: composite.sequence.clone(),
+        ways: Some(pick.origin.ways),
     };
-    openings.extend(shape.picks.iter().map(|pick| (job(pick.roles), pick)));
+    openings.extend(shape.picks.iter().map(|pick| (job(pick), pick)));
 }
 
 impl Composite {
@@ -231,7 +240,8 @@ impl Composite {
 
 impl Stock {
     /// A job goes to who had it, then to who was in that group, then to a spare of that group or of
-    /// the nearest above it, then to any spare, and only then to who was at work elsewhere.
+    /// the nearest above it, then to a spare of whoever has the most, and only then to who was at
+    /// work elsewhere.
     fn assign(mut self, repair: &Repair, units: &mut [Unit], openings: &[(Job, &Pick)]) {
         let mut wanting = FxHashMap::<_, VecDeque<usize>>::default();
         for (class, at) in self
@@ -251,10 +261,19 @@ impl Stock {
                 .chain([(4, "", 0)])
                 .for_each(|key| wanting.entry((class, key)).or_default().push_back(at));
         }
+        for (_, spares) in wanting.iter_mut().filter(|((_, (rank, ..)), _)| *rank == 3) {
+            let mut counts = FxHashMap::<_, usize>::default();
+            let mut ranked = Vec::from_iter(spares.iter().rev().map(|at| {
+                let keeper = repair.before.units[*at].keeper.as_ref().map(|(path, _)| path);
+                (Reverse(*counts.entry(keeper).and_modify(|it| *it += 1).or_default()), *at)
+            }));
+            ranked.sort();
+            *spares = ranked.into_iter().map(|(_, at)| at).collect();
+        }
         let (mut chosen, mut taken) = (vec![Vec::new(); openings.len()], FxHashSet::default());
         for rank in 0..5 {
             for ((job, pick), chosen) in
-                openings.iter().zip(&mut chosen).filter(|((_, pick), _)| pick.held == 0)
+                openings.iter().zip(&mut chosen).filter(|((_, pick), _)| pick.origin.held == 0)
             {
                 let places: Vec<_> = if rank < 3 {
                     ancestry(&job.composite).take(if rank == 2 { usize::MAX } else { 1 }).collect()
@@ -263,7 +282,7 @@ impl Stock {
                 };
                 for place in places {
                     let Some(queue) = wanting.get_mut(&(
-                        pick.class,
+                        pick.origin.class,
                         (rank, place, if rank == 0 { job.roles } else { 0 }),
                     )) else {
                         continue;
@@ -277,9 +296,9 @@ impl Stock {
             }
         }
         for ((job, pick), mut chosen) in openings.iter().zip(chosen) {
-            if pick.held != 0 {
-                let fits = |(at, class, held): &(usize, usize, Roles)| {
-                    (*class, *held) == (pick.class, pick.held)
+            if pick.origin.held != 0 {
+                let fits = |(at, origin): &(usize, Origin)| {
+                    *origin == pick.origin
                         && units[*at]
                             .jobs
                             .iter()
@@ -291,9 +310,8 @@ impl Stock {
                 self.busy.retain(|it| !chosen.contains(&it.0));
             }
             chosen.iter().for_each(|at| units[*at].jobs.push(job.clone()));
-            if job.allows(&job.sequence) && repair.spec.is_shareable(pick.held | job.roles) {
-                self.busy
-                    .extend(chosen.into_iter().map(|at| (at, pick.class, pick.held | job.roles)));
+            if let Some(rest) = pick.rest(repair.spec).filter(|_| job.allows(&job.sequence)) {
+                self.busy.extend(chosen.into_iter().map(|at| (at, rest)));
             }
         }
     }

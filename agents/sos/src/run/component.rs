@@ -1,7 +1,8 @@
 //! An elementary component. It alone knows its health, and it tells whoever believes otherwise.
 
 use super::{
-    COMPONENT, Cx, Duty, Mail, OBSERVER, Posting, Tier, VIRTUAL, World, head_of, mail::Body, recast,
+    COMPONENT, Cx, Duty, MODELLER, MONITOR, Mail, OBSERVER, Posting, Tier, VIRTUAL, World, head_of,
+    mail::Body, recast,
 };
 use crate::{
     organisation::Unit,
@@ -26,20 +27,12 @@ impl Component {
         Self { level, unit, roles: Vec::new(), is_known: !is_newcomer }
     }
 
-    fn health(&self) -> Body {
-        Body::Health {
-            component: self.unit.number,
-            health: self.unit.health,
-            revision: self.unit.revision,
-        }
-    }
-
     /// Tells its heads of its health.
     fn report(&self, tier: &Tier, cx: &mut Cx) -> Result {
         for (path, level) in self.unit.parents() {
             let roles = tier.roles(cx, path, self.unit.job_in(path).map_or(0, |job| job.roles))?;
             let from = roles.first().or(self.roles.first()).copied().unwrap_or(COMPONENT);
-            tier.post(cx, from, (path, level), self.health())?;
+            tier.post(cx, from, (path, level), Body::health(&self.unit))?;
         }
         Ok(())
     }
@@ -76,6 +69,7 @@ impl Component {
             address: cx.address(),
         };
         cx.broadcast(OBSERVER, posting);
+        cx.send(MONITOR, Mail(Body::Component(Box::new(unit.clone()))));
         Ok(())
     }
 
@@ -118,16 +112,18 @@ impl Agent<World> for Component {
         }
     }
 
-    /// One that is killed has failed for good.
+    /// One that ends in any way has failed for good.
     fn end(&mut self, cx: &mut Cx) -> Result {
         if cx.is_run_over() {
             return Ok(());
         }
         (self.unit.health, self.unit.revision) = (0.0, self.unit.revision + 1);
         for (path, _) in self.unit.parents() {
-            cx.send(head_of(cx, path)?, Mail(self.health()));
+            cx.send(head_of(cx, path)?, Mail(Body::health(&self.unit)));
         }
-        self.unit.jobs.clear();
-        self.settle(cx.perceive(self.level)?, cx)
+        (self.unit.jobs, self.unit.keeper, self.unit.address) = (Vec::new(), None, None);
+        self.settle(cx.perceive(self.level)?, cx)?;
+        cx.send(MODELLER, Mail(Body::Lost(self.unit.number)));
+        Ok(())
     }
 }

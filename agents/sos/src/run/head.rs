@@ -1,8 +1,8 @@
 //! The agent of a composite. It knows its own components, and its children by their missions.
 
 use super::{
-    Cx, MODELLER, Mail, Tier, World, head_of,
-    mail::{Body, Decision, Verdict},
+    Cx, MODELLER, MONITOR, Mail, Tier, World, head_of,
+    mail::{Body, Decision, Report, Verdict},
     recast,
 };
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     formation::{Miss, form_for},
     organisation::{Composite, Organisation, Unit},
     repair::Repair,
-    system::{Spec, TOP, is_within, parent},
+    system::{OPEN, Spec, TOP, is_within, parent},
 };
 use rolecall_kernel::{Agent, Result, Role, Time};
 use rolecall_levels::InLevels;
@@ -28,7 +28,7 @@ pub(super) struct Head {
     roles: Vec<Role<Mail>>,
     news: News,
     survey: Option<Survey>,
-    /// When the goal must have been met, for the top.
+    /// When its goal must be met. The monitor judges that.
     deadline: Option<Time>,
     origin: Origin,
 }
@@ -68,6 +68,15 @@ impl Head {
         &self.own.root
     }
 
+    pub fn report(&self) -> Report {
+        Report { composite: self.own.root.clone(), deadline: self.deadline }
+    }
+
+    fn tell_monitor(&self, cx: &mut Cx) {
+        let in_order = self.own.units.iter().filter(|it| it.health > 0.0).map(|it| it.number);
+        cx.send(MONITOR, Mail(Body::Composite(Box::new(self.report()), in_order.collect())));
+    }
+
     pub fn is_at_rest(&self) -> bool {
         self.news == News::default()
     }
@@ -80,13 +89,10 @@ impl Head {
     fn due(&self, spec: &Spec) -> Option<Time> {
         let root = &self.own.root;
         // One that repairs is told when its step is met again. Any other must keep looking.
-        let may_be_met = root.children.iter().all(|it| it.is_met) || !spec.may_repair(&root.path);
+        let may_be_met = root.children.iter().all(|it| it.is_met) || !spec.hears_losses(&root.path);
         let step =
             root.step_ends.filter(|_| root.has_later_steps(spec) && may_be_met && !root.dissolved);
-        [(!self.is_at_rest()).then_some(Time::ZERO), step, self.deadline]
-            .into_iter()
-            .flatten()
-            .min()
+        (!self.is_at_rest()).then_some(Time::ZERO).or(step)
     }
 
     /// Asks for a turn at the first beat of its level, from `earliest` on, at which it is due.
@@ -97,6 +103,15 @@ impl Head {
             _ => cx.sleep(),
         }
         Ok(())
+    }
+
+    /// Begins a decision, if one is due.
+    fn act(&mut self, tier: &Tier, cx: &mut Cx) -> Result {
+        self.wake(cx.now() + Time::TICK, tier, cx)?;
+        match self.due(&tier.spec) {
+            Some(due) if due <= cx.now() => self.gather(false, None, tier, cx),
+            _ => Ok(()),
+        }
     }
 
     /// Goes on with the survey, which ends when every child has described itself.
@@ -135,24 +150,24 @@ impl Head {
     ) -> Result {
         let (spec, now, news, path) =
             (&*tier.spec, cx.now(), take(&mut self.news), known.root.path.clone());
-        let (is_met, mut before) =
-            (Assessor::new(spec, &known.units).assess(&known.root).is_met(), known.clone());
-        let is_late = self
-            .deadline
-            .take_if(|at| *at <= now)
-            .is_some_and(|at| !is_met || !is_done(spec, &known.root, at));
+        let (assessment, mut before) =
+            (Assessor::new(spec, &known.units).assess(&known.root), known.clone());
         let steps_on = news.goal.is_none() && step_on(spec, &mut before, now);
         let repair = Repair { spec, before: &before, now };
         let (after, result) = if let Some(goal) = news.goal {
             self.deadline = spec.goals[goal].deadline.map(|deadline| now + deadline);
+            cx.send(MONITOR, Mail(Body::NewGoal));
             let (after, result) = form_for(goal, &repair);
             (after, Some(result.map(|_| None)))
         } else if steps_on
             || known.root.dissolved
-            || (spec.may_repair(&path) && (news != News::default() || !is_met))
+            || (known.root.may_repair(spec) && (news != News::default() || !assessment.is_met()))
         {
             let (after, result) = repair.run();
             (after, Some(result.map(|remedy| remedy.filter(|_| !steps_on))))
+        } else if known.root.may_use_spares(spec) && !assessment.lacks.is_empty() {
+            let (after, result) = repair.own_roles();
+            (after, Some(result.map(Some)))
         } else {
             let mut after = before.clone();
             Assessor::new(spec, &before.units).assess(&before.root).mark(&mut after.root);
@@ -174,27 +189,20 @@ impl Head {
             _ => (news.is_better || steps_on || (self.own.root.is_met && !known.root.is_met))
                 .then_some(Body::CapacityGain),
         };
-        if let Some((parent, mail)) = parent(&path).filter(|parent| spec.may_repair(parent)).zip(up)
+        // A parent that only fills its own roles must still learn when one of their players is back.
+        let is_player = self.own.root.roles & !(1 << OPEN) != 0;
+        if let Some((parent, mail)) = parent(&path).zip(up)
+            && (spec.hears_losses(parent)
+                || (is_player && spec.hears_losses(&path) && matches!(mail, Body::CapacityGain)))
         {
             tier.post(cx, from, (parent, self.above), mail)?;
         }
-        let verdict = result.map(|result| {
-            result.map_or_else(Verdict::Unmet, |remedy| {
+        if let Some(result) = result {
+            let result = result.map_or_else(Verdict::Unmet, |remedy| {
                 remedy.map_or(Verdict::Met, Verdict::Repaired)
-            })
-        });
-        for result in verdict.into_iter().chain(is_late.then_some(Verdict::PastDeadline)) {
-            let losses = if matches!(result, Verdict::PastDeadline) { 0 } else { news.losses };
-            cx.send(
-                MODELLER,
-                Mail(Body::Decision(Box::new(Decision {
-                    composite: path.clone(),
-                    level,
-                    losses,
-                    result,
-                    ready,
-                }))),
-            );
+            });
+            let decision = Decision { composite: path, level, losses: news.losses, result, ready };
+            cx.send(MODELLER, Mail(Body::Decision(Box::new(decision))));
         }
         self.wake(now + Time::TICK, tier, cx)
     }
@@ -232,13 +240,14 @@ impl Head {
         let roles =
             parent(&self.own.root.path).map(|parent| tier.roles(cx, parent, self.own.root.roles));
         recast(cx, &mut self.roles, roles.transpose()?.unwrap_or_default());
+        self.tell_monitor(cx);
         Ok(())
     }
 
     /// Passes a component towards its home, unless that is here or there may be a use for it.
     fn welcome(&mut self, mut unit: Unit, tier: &Tier, cx: &mut Cx) -> Result {
         let root = &self.own.root;
-        let needs_it = !root.is_met && tier.spec.may_repair(&root.path);
+        let needs_it = !root.is_met && root.may_repair(&tier.spec);
         if let Some(child) =
             root.children.iter().find(|child| is_within(&unit.home, &child.path) && !needs_it)
         {
@@ -249,9 +258,10 @@ impl Head {
         unit.address.into_iter().for_each(|to| {
             cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), root.path.clone())))
         });
-        self.news.is_better |= needs_it;
+        self.news.is_better |= !root.is_met && root.may_use_spares(&tier.spec);
         let place = self.own.units.partition_point(|other| other.number < unit.number);
         self.own.units.insert(place, unit);
+        self.tell_monitor(cx);
         Ok(())
     }
 }
@@ -274,13 +284,6 @@ fn step_on(spec: &Spec, Organisation { root, units }: &mut Organisation, now: Ti
     true
 }
 
-/// Whether all has formed by a time, and every sequence has run to its end.
-fn is_done(spec: &Spec, root: &Composite, by: Time) -> bool {
-    root.all().iter().all(|it| {
-        it.ready <= by && !it.has_later_steps(spec) && it.step_ends.is_none_or(|at| at <= by)
-    })
-}
-
 impl Agent<World> for Head {
     type Mail = Mail;
 
@@ -288,12 +291,11 @@ impl Agent<World> for Head {
         let tier = cx.perceive(self.level)?;
         if let Origin::Formed(miss) = std::mem::replace(&mut self.origin, Origin::Running) {
             let whole = self.own.clone();
+            self.deadline = tier.spec.goals[whole.root.goal].deadline.map(|it| cx.now() + it);
             self.own.root.children.clear();
             self.hand_out(whole, &[], tier, cx)?;
             let root = &self.own.root;
             if &*root.path == TOP {
-                self.deadline =
-                    tier.spec.goals[root.goal].deadline.map(|deadline| cx.now() + deadline);
                 let (level, result) =
                     (self.number(&tier.spec), miss.map_or(Verdict::Met, Verdict::Unmet));
                 cx.send(
@@ -309,17 +311,20 @@ impl Agent<World> for Head {
             }
         } else {
             take(&mut self.roles).into_iter().for_each(|role| cx.join(*self.roles.push_mut(role)));
+            self.tell_monitor(cx);
         }
         self.wake(cx.now(), tier, cx)
     }
 
     fn step(&mut self, cx: &mut Cx) -> Result {
         let tier = cx.perceive(self.level)?;
-        self.wake(cx.now() + Time::TICK, tier, cx)?;
-        match self.due(&tier.spec) {
-            Some(due) if due <= cx.now() => self.gather(false, None, tier, cx),
-            _ => Ok(()),
+        let root = &self.own.root;
+        // A step's time counts only while it is met, and losses that are repaired below never come here.
+        if root.has_later_steps(&tier.spec) && root.step_ends.is_some_and(|at| at <= cx.now()) {
+            cx.send(MONITOR, Mail(Body::AskStep(root.path.clone())));
+            return self.wake(cx.now() + Time::TICK, tier, cx);
         }
+        self.act(tier, cx)
     }
 
     fn receive(&mut self, Mail(body): Mail, cx: &mut Cx) -> Result {
@@ -328,6 +333,10 @@ impl Agent<World> for Head {
         match body {
             Body::Survey => return self.gather(true, None, tier, cx),
             Body::Description(child) => return self.gather(false, Some(*child), tier, cx),
+            Body::StepEnds(at) => {
+                self.own.root.step_ends = self.own.root.step_ends.and(Some(at));
+                return self.act(tier, cx);
+            }
             Body::Order(whole) => self.hand_out(*whole, &[], tier, cx)?,
             Body::Health { component, health, revision } => {
                 let known = units

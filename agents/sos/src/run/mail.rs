@@ -3,7 +3,7 @@
 use crate::{
     Remedy,
     formation::Miss,
-    organisation::{Organisation, Unit},
+    organisation::{Composite, Organisation, Unit},
     system::Path,
 };
 use rolecall_kernel::{Address, Time};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub struct Mail(pub(super) Body);
 
+/// Checkpoints hold the variants' numbers, so new ones go at the end.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Body {
@@ -47,12 +48,37 @@ pub(super) enum Body {
     /// To the modeller.
     Decision(Box<Decision>),
     Posting(Box<Posting>),
-    /// The modeller's timers: a disturbance, and the end of a harm to a component.
+    /// The modeller's timers: a disturbance, and the end of a component's harms at this tick.
     Due(usize),
     Over(u32, u64),
     /// From the user: a component fails for good, or is rid of all its harms.
     Strike(u32),
     Mend(u32),
+    /// An agent has ended, without which a component cannot work again.
+    Lost(u32),
+
+    /// To the monitor. A head also names the components that it takes to be in order.
+    Component(Box<Unit>),
+    Composite(Box<Report>, Vec<u32>),
+    NewGoal,
+    /// A random disturbance has come up, and whether it has found anything.
+    Tried(usize, bool),
+    /// From the head of a sequence, and the answer: when its step will have had its time, at the earliest.
+    AskStep(Path),
+    StepEnds(Time),
+}
+
+impl Body {
+    pub fn health(unit: &Unit) -> Self {
+        Self::Health { component: unit.number, health: unit.health, revision: unit.revision }
+    }
+}
+
+/// A composite as its own head knows it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Report {
+    pub composite: Composite,
+    pub deadline: Option<Time>,
 }
 
 /// What a head did.
@@ -74,7 +100,6 @@ pub(super) enum Verdict {
     Met,
     Repaired(Remedy),
     Unmet(Miss),
-    PastDeadline,
 }
 
 /// A component's health and duties, as [observers](crate::OBSERVER) are told them.

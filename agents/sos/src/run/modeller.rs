@@ -1,7 +1,7 @@
 //! The agent that stands for the user: it causes the disturbances, and is told what comes of them.
 
 use super::{
-    COMPONENT, Component, Cx, MODELLER, Mail, Posting, Tier, World, head_of,
+    COMPONENT, Component, Cx, MODELLER, MONITOR, Mail, Posting, Tier, World, head_of,
     mail::{Body, Decision, Verdict},
 };
 use crate::{
@@ -15,7 +15,10 @@ use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
-const MAX_MESSAGES: usize = 100;
+pub(super) const MAX_MESSAGES: usize = 100;
+/// In the place of the tick at which a harm ends: only a recovery ends it, or nothing does.
+const UNTIL_RECOVERY: u64 = u64::MAX - 1;
+const FOR_EVER: u64 = u64::MAX;
 
 /// What the modeller has heard in a run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,7 +28,8 @@ pub struct Journal {
     pub escalations: u64,
     /// How many repairs were made at each level, from the lowest.
     pub repairs: Vec<u64>,
-    /// The latest hundred things worth telling, with their times.
+    /// The latest hundred things that it has heard, with their times. [`System::messages`] has all
+    /// that is worth telling.
     pub messages: VecDeque<(Time, String)>,
     /// How many components have failed, and not recovered.
     pub failed: usize,
@@ -57,8 +61,7 @@ impl Journal {
     fn note(&mut self, Decision { composite, level, losses, result, ready }: Decision, now: Time) {
         let is_top = &*composite == TOP;
         self.escalations += losses * u64::from(is_top);
-        let was_unmet = self.unmet.1.is_some();
-        if is_top && !matches!(result, Verdict::PastDeadline) {
+        if is_top {
             self.unmet =
                 (self.infeasible_for(now), matches!(result, Verdict::Unmet(_)).then_some(now));
             self.is_undecided =
@@ -75,11 +78,7 @@ impl Journal {
             }
             Verdict::Unmet(miss) if is_top => self.say(now, format!("the goal is not met: {miss}")),
             Verdict::Unmet(miss) => self.say(now, format!("{composite} cannot cope: {miss}")),
-            Verdict::PastDeadline => self.say(now, "the goal has missed its deadline".into()),
             Verdict::Met => {}
-        }
-        if was_unmet && self.unmet.1.is_none() {
-            self.say(now, "the goal is met again".into());
         }
     }
 }
@@ -102,6 +101,12 @@ impl System {
         cx.send(MODELLER, Mail(Body::Strike(component)));
     }
 
+    /// For the `end` of an agent of your own that does a component's work: the component fails, and
+    /// nothing makes it recover. Nothing happens if no component has the number.
+    pub fn lose<M: Send + 'static>(cx: &mut rolecall_kernel::Context<M, World>, component: u32) {
+        cx.send(MODELLER, Mail(Body::Lost(component)));
+    }
+
     /// Makes a component of a running system fail until further notice, or else recover.
     #[doc(hidden)]
     pub fn set_failed(scheduler: &mut Scheduler<World>, component: u32, is_failed: bool) -> Result {
@@ -109,6 +114,12 @@ impl System {
         anyhow::ensure!(
             (component as usize) < count,
             "there is no component {component}; there are {count}, and the first is 0"
+        );
+        let modeller = scheduler.view().agents::<Modeller>(MODELLER).next();
+        anyhow::ensure!(
+            is_failed
+                || modeller.is_none_or(|it| it.down_until(component as usize, 0.0) < FOR_EVER),
+            "component {component} cannot recover, since its agent has ended"
         );
         let order = if is_failed { Body::Strike(component) } else { Body::Mend(component) };
         Ok(scheduler.intervene(|_, rx| rx.send(MODELLER, Mail(order)))?)
@@ -118,8 +129,9 @@ impl System {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Modeller {
     level: Role<Mail>,
-    /// By number, each with the harms that it is under: their serial numbers, and what they leave.
+    /// By number, each with the harms that it is under: the ticks at which they end, and what they leave.
     components: Vec<(Posting, Vec<(u64, f64)>)>,
+    /// How many there have been.
     harms: u64,
     journal: Journal,
 }
@@ -140,28 +152,46 @@ impl Modeller {
     }
 
     fn harm(&mut self, number: usize, left: f64, lasts: Option<Time>, cx: &mut Cx) {
+        let ends = end_of(lasts, cx.now());
         self.harms += 1;
-        self.components[number].1.push((self.harms, left));
-        lasts.map(|lasts| cx.after(lasts, Mail(Body::Over(number as u32, self.harms))));
+        self.components[number].1.push((ends, left));
+        lasts.map(|lasts| cx.after(lasts, Mail(Body::Over(number as u32, ends))));
         self.tell(number, cx);
     }
 
-    /// At a set time the lowest numbers are chosen, and at random times any.
+    fn mend(&mut self, number: usize, cx: &mut Cx) {
+        self.components[number].1.retain(|(ends, _)| *ends == FOR_EVER);
+        self.tell(number, cx);
+    }
+
+    /// The tick until which a component has no more than some health, or 0.
+    fn down_until(&self, number: usize, health: f64) -> u64 {
+        let harms = self.components[number].1.iter().filter(|(_, left)| *left <= health);
+        harms.map(|(ends, _)| *ends).max().unwrap_or(0)
+    }
+
+    /// The numbers of the components of a kind that fit, and still have their agents.
+    fn find(&self, kind: &str, fits: impl Fn(&Posting) -> bool) -> Vec<usize> {
+        let postings = self.components.iter().map(|(posting, _)| posting);
+        let found = postings.filter(|it| it.kind == kind && fits(it));
+        found
+            .map(|it| it.component as usize)
+            .filter(|it| self.down_until(*it, 0.0) < FOR_EVER)
+            .collect()
+    }
+
+    /// At a set time the first are chosen, and at random times any.
     fn choose(
         &mut self,
+        mut found: Vec<usize>,
         kind: &str,
-        disturbance: &Disturbance,
-        fits: impl Fn(&Posting) -> bool,
+        (number, disturbance): (usize, &Disturbance),
         cx: &mut Cx,
     ) -> Vec<usize> {
-        let postings = self.components.iter().map(|(posting, _)| posting);
-        let mut found: Vec<_> = postings
-            .filter(|it| it.kind == kind && fits(it))
-            .map(|it| it.component as usize)
-            .collect();
         let Disturbance { every, count, place, .. } = disturbance;
         if every.is_some() {
             cx.rng().shuffle(&mut found);
+            cx.send(MONITOR, Mail(Body::Tried(number, !found.is_empty())));
         } else if found.len() < *count {
             self.journal.say(
                 cx.now(),
@@ -175,39 +205,46 @@ impl Modeller {
         found
     }
 
-    fn disturb(&mut self, disturbance: &Disturbance, tier: &Tier, cx: &mut Cx) -> Result {
+    fn disturb(&mut self, which: usize, tier: &Tier, cx: &mut Cx) -> Result {
+        let disturbance = &tier.spec.disturbances[which];
         let (place, name) = (&disturbance.place, |kind: usize| &tier.spec.kinds[kind].name);
         let works_here = |it: &Posting| {
             it.duties.iter().any(|duty| is_within(&duty.composite, place) && !duty.roles.is_empty())
         };
         match disturbance.event {
             Event::Harm { kind, left, lasts } => {
+                // One that has failed, or has only just recovered, has no job and no keeper.
+                let is_away = |it: &Posting| it.duties.is_empty() && it.keeper.is_none();
                 let is_kept = |it: &Posting| {
-                    let held = it.duties.iter().map(|duty| &duty.composite);
-                    !disturbance.working_only
-                        && held.chain(&it.keeper).any(|keeper| is_within(keeper, place))
+                    let held = it.duties.iter().map(|duty| &duty.composite).chain(&it.keeper);
+                    let mut keepers = held.chain(is_away(it).then_some(&it.home));
+                    !disturbance.working_only && keepers.any(|keeper| is_within(keeper, place))
                 };
-                let chosen = self.choose(
-                    name(kind),
-                    disturbance,
-                    |it| it.health > left && (works_here(it) || is_kept(it)),
-                    cx,
-                );
+                let is_target = |it: &Posting| it.health > left && (works_here(it) || is_kept(it));
+                let mut found = self.find(name(kind), is_target);
+                // An outage at a set time is not lost because an earlier one still lasts, or just has.
+                if disturbance.every.is_none() {
+                    let mut down = self.find(name(kind), |it| {
+                        let belongs = is_within(&it.home, place) || is_within(place, &it.home);
+                        !is_target(it)
+                            && (works_here(it) || is_kept(it) || (is_away(it) && belongs))
+                    });
+                    down.retain(|it| self.down_until(*it, left) < end_of(lasts, cx.now()));
+                    down.sort_by_key(|it| self.down_until(*it, left));
+                    found.extend(down);
+                }
+                let chosen = self.choose(found, name(kind), (which, disturbance), cx);
                 chosen.into_iter().for_each(|number| self.harm(number, left, lasts, cx));
             }
             Event::Strike(ref numbers) => {
                 numbers.iter().for_each(|number| self.harm(*number as usize, 0.0, None, cx))
             }
             Event::Recover(kind) => {
-                for number in self.choose(
-                    name(kind),
-                    disturbance,
-                    |it| it.health < 1.0 && (works_here(it) || is_within(&it.home, place)),
-                    cx,
-                ) {
-                    self.components[number].1.clear();
-                    self.tell(number, cx);
-                }
+                let found = self.find(name(kind), |it| {
+                    it.health < 1.0 && (works_here(it) || is_within(&it.home, place))
+                });
+                let chosen = self.choose(found, name(kind), (which, disturbance), cx);
+                chosen.into_iter().for_each(|number| self.mend(number, cx));
             }
             Event::Arrive(kind) => {
                 let numbers = self.components.len()..self.components.len() + disturbance.count;
@@ -229,6 +266,10 @@ impl Modeller {
         }
         Ok(())
     }
+}
+
+fn end_of(lasts: Option<Time>, now: Time) -> u64 {
+    lasts.map_or(UNTIL_RECOVERY, |lasts| (now + lasts).ticks())
 }
 
 /// Sets the timer of a disturbance for some time ahead, and for a random wait beyond that if it has one.
@@ -255,7 +296,7 @@ impl Agent<World> for Modeller {
             Body::Due(number) => {
                 let disturbance = &tier.spec.disturbances[number];
                 disturbance.every.iter().for_each(|_| plan(number, disturbance, Time::ZERO, cx));
-                self.disturb(disturbance, tier, cx)?;
+                self.disturb(number, tier, cx)?;
             }
             Body::Over(number, harm) => {
                 self.components[number as usize].1.retain(|(other, _)| *other != harm);
@@ -268,9 +309,12 @@ impl Agent<World> for Modeller {
                 );
                 self.harm(number as usize, 0.0, None, cx)
             }
-            Body::Mend(number) => {
-                self.components[number as usize].1.clear();
-                self.tell(number as usize, cx);
+            Body::Mend(number) => self.mend(number as usize, cx),
+            Body::Lost(number) => {
+                if let Some((_, harms)) = self.components.get_mut(number as usize) {
+                    harms.push((FOR_EVER, 0.0));
+                    self.tell(number as usize, cx);
+                }
             }
             Body::Posting(posting) => {
                 self.journal.failed += usize::from(posting.health == 0.0);

@@ -23,6 +23,10 @@ impl Spec {
     pub(super) fn read_disturbances(&mut self, file: &Fields, places: &[Path]) -> Result<()> {
         for node in file.list("disturbances") {
             let read = self.read_disturbance(node, places)?;
+            let first = self.disturbances.len();
+            if read.iter().any(|it| it.every.is_some()) {
+                self.random.push((node.at.clone(), first..first + read.len()));
+            }
             self.disturbances.extend(read);
             if self.disturbances.len() > MAX_DISTURBANCES {
                 return Err(node.at.error(format!(

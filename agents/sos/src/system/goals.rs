@@ -1,6 +1,6 @@
 //! Reading goals and their plans.
 
-use super::{Goal, Path, Plan, Spec, TOP, groups::OPEN, read::names};
+use super::{Goal, OPEN, Path, Plan, Spec, TOP, read::names};
 use rolecall_input::{Fields, Given, Node, Result};
 use rolecall_kernel::Time;
 use std::collections::BTreeSet;

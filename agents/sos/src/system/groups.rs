@@ -7,8 +7,6 @@ use super::{
 use rolecall_input::{Fields, Given, Node, Result};
 use rolecall_kernel::Time;
 
-/// The role and the group of a plan that names no group.
-pub(super) const OPEN: usize = 0;
 const MAX_ROLES: usize = Roles::BITS as usize - 1;
 
 impl Spec {

@@ -12,11 +12,15 @@ struct Player {
     roles: usize,
 }
 
-/// For each component that works, the groups whose first role it may still take, as bits.
-type Jobs = Vec<Option<u8>>;
+/// For each component that works: the groups whose first role it may still take, as bits, into how
+/// many shares it is divided, and how many of those are left.
+type Jobs = Vec<Option<(u8, usize, usize)>>;
+
+/// No design has more composites that could share a component.
+const MOST_SHARES: usize = 6;
 
 fn covers(has: Amounts, needs: Amounts) -> bool {
-    has[0] >= needs[0] && has[1] >= needs[1]
+    has[0] + 1e-9 >= needs[0] && has[1] + 1e-9 >= needs[1]
 }
 
 fn sum(all: impl Iterator<Item = Amounts>) -> Amounts {
@@ -51,10 +55,10 @@ fn capacities(group: Option<&Group>, players: &[Player]) -> Option<Amounts> {
         .then(|| [0, 1].map(capacity))
 }
 
-fn player(design: &Design, part: Part, roles: usize) -> Player {
+fn player(design: &Design, part: Part, roles: usize, shares: usize) -> Player {
     Player {
         kind: Some(part.kind),
-        has: design.kinds[part.kind].has.map(|it| it * part.health),
+        has: design.kinds[part.kind].has.map(|it| it * part.health / shares as f64),
         roles,
     }
 }
@@ -93,14 +97,21 @@ fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(
             let pairs = design.shared.iter().flat_map(|[a, b]| [(*a, *b), (*b, *a)]);
             let partners =
                 pairs.filter(|(own, _)| *own == number).fold(0, |all, (_, other)| all | 1 << other);
+            // Each is a set of roles and a number of shares.
+            let whole = || Vec::from_iter((0..sets).map(|roles| (roles, 1)));
+            let choices = |job: &Option<(u8, usize, usize)>| match *job {
+                None if partners == 0 => whole(),
+                None => whole().into_iter().chain((2..=MOST_SHARES).map(|of| (1, of))).collect(),
+                Some((open, shares, 1..)) if open >> number & 1 == 1 => vec![(0, 1), (1, shares)],
+                Some(_) => vec![(0, 1)],
+            };
             let choices =
-                |job: &Option<u8>| job.map_or(sets, |open| 1 + usize::from(open >> number & 1));
-            let choices =
-                Vec::from_iter(jobs.iter().map(choices).chain(children.iter().map(|_| sets)));
-            for mut choice in 0..choices.iter().product::<usize>() {
-                let roles = Vec::from_iter(choices.iter().map(|of| (choice % of, choice /= of).0));
+                Vec::from_iter(jobs.iter().map(choices).chain(children.iter().map(|_| whole())));
+            for mut choice in 0..choices.iter().map(Vec::len).product::<usize>() {
+                let (roles, shares): (Vec<_>, Vec<_>) =
+                    choices.iter().map(|of| (of[choice % of.len()], choice /= of.len()).0).unzip();
                 let units =
-                    parts.iter().zip(&roles).map(|(part, roles)| player(design, *part, *roles));
+                    (0..parts.len()).map(|at| player(design, parts[at], roles[at], shares[at]));
                 let composites = children.iter().zip(&roles[parts.len()..]).map(|(has, roles)| {
                     Player { kind: None, has: has.map(f64::from_bits), roles: *roles }
                 });
@@ -108,13 +119,16 @@ fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(
                     .filter(|has| covers(*has, goal.needs))
                 {
                     let mut jobs = jobs.clone();
-                    jobs.iter_mut().zip(roles).filter(|(_, roles)| *roles != 0).for_each(
-                        |(job, roles)| {
-                            *job = Some(
-                                job.unwrap_or(partners) & if roles == 1 { partners } else { 0 },
-                            )
-                        },
-                    );
+                    for at in (0..parts.len()).filter(|at| roles[*at] != 0) {
+                        let (open, of, left) =
+                            jobs[at].unwrap_or((partners, shares[at], shares[at]));
+                        let open = open & if roles[at] == 1 { partners } else { 0 };
+                        jobs[at] = Some(if open == 0 || left == 1 {
+                            (0, 0, 0)
+                        } else {
+                            (open, of, left - 1)
+                        });
+                    }
                     found.insert((jobs, has.map(f64::to_bits)));
                 }
             }
@@ -141,22 +155,24 @@ pub fn cheapest(design: &Design, parts: &[Part]) -> Option<f64> {
 
 /// Whether an organisation meets its goal, judged by who it says plays what.
 pub fn is_met(design: &Design, top: &Outline) -> bool {
-    fn has(design: &Design, it: &Outline) -> Option<Amounts> {
+    fn has(design: &Design, top: &Outline, it: &Outline) -> Option<Amounts> {
         let bits =
             |roles: &[String]| roles.iter().map(|role| if role == "r1" { 2 } else { 1 }).sum();
         let mut players = Vec::new();
         for child in &it.children {
             players.push(Player {
                 kind: None,
-                has: has(design, child)?,
+                has: has(design, top, child)?,
                 roles: bits(&child.roles),
             });
         }
         for member in it.members.iter().filter(|member| !member.roles.is_empty()) {
             let part = Part { kind: member.kind[1..].parse().unwrap(), health: member.health };
-            players.extend(
-                member.components.iter().map(|_| player(design, part, bits(&member.roles))),
-            );
+            for number in &member.components {
+                let members = top.all().into_iter().flat_map(|it| &it.members);
+                let shares = members.filter(|it| it.components.contains(number)).count();
+                players.push(player(design, part, bits(&member.roles), shares));
+            }
         }
         let (goal, group) =
             (&design.goals[it.goal[1..].parse::<usize>().unwrap()], design.group_of(it));
@@ -178,5 +194,5 @@ pub fn is_met(design: &Design, top: &Outline) -> bool {
         capacities(group.map(|group| &design.groups[group]), &players)
             .filter(|has| is_planned && covers(*has, goal.needs))
     }
-    has(design, top).is_some()
+    has(design, top, top).is_some()
 }

@@ -7,7 +7,7 @@ use random::{Design, Part};
 use rolecall_activators::{Activator, Policy};
 use rolecall_kernel::{Agent, Context, Kernel, Result, Rng, Time};
 use rolecall_scheduler::Scheduler;
-use rolecall_sos::{Fate, Formation, Journal, OBSERVER, Outline, Posting, System, World};
+use rolecall_sos::{Fate, Formation, Journal, OBSERVER, Outline, Posting, System, Uptime, World};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -251,6 +251,7 @@ async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_a
             "{seed}: {could}, but {top:#?} for {file}"
         );
         assert!(!top.is_met || brute::is_met(&design, &top), "{seed}: {file}");
+        assert_eq!(Uptime::of(&view).unwrap().is_met, top.is_met, "{seed}: {file}");
         let journal = Journal::of(&view).unwrap();
         assert_eq!(
             journal.infeasible_for(Time::units(900)) == journal.infeasible_for(Time::units(800)),
@@ -260,4 +261,85 @@ async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_a
         met += usize::from(top.is_met);
     }
     assert!(met > 50, "only {met} systems recovered");
+}
+
+fn launch(file: &Value, seed: u64) -> (System, Scheduler<World>) {
+    let system = System::new(file).unwrap();
+    let mut scheduler = Scheduler::new(&Kernel::new(), system.world(), seed).unwrap();
+    system.entries().into_iter().for_each(|entry| _ = scheduler.add(entry).unwrap());
+    system.launch(&mut scheduler).unwrap();
+    (system, scheduler)
+}
+
+/// All times in these systems are whole seconds, so a look at each second misses nothing.
+#[tokio::test]
+async fn outages_and_steps_are_timed_as_by_looking_every_second() {
+    let (mut outages, mut steps) = (0, 0);
+    for seed in seeds(600) {
+        let rng = &mut Rng::new(seed);
+        let design = Design::random(rng);
+        let mut file = design.file();
+        file["disturbances"] = disturbances(&design, rng);
+        file["repair"] = ["none", "local", "escalate"][seed as usize % 3].into();
+        let (system, mut scheduler) = launch(&file, seed);
+        let (mut met, mut step) = (Vec::new(), (None, 0));
+        for second in 0..=120 {
+            scheduler
+                .run_until(second)
+                .unwrap_or_else(|error| panic!("{seed}: {error:#} in {file}"));
+            let top = system.outline(&scheduler.view()).unwrap();
+            met.push(top.is_met);
+            // A sequence that has gone on to its last step has had the 15 seconds of its first.
+            let later = top.later_steps.len();
+            if step.0 == Some(1) && later == 0 && file["goals"]["g3"]["plans"][1].is_null() {
+                assert!(step.1 >= 15, "{seed}: {file}");
+                steps += 1;
+            }
+            step = (Some(later), step.1 + u32::from(top.children[0].is_met));
+        }
+        let (view, since) =
+            (scheduler.view(), Vec::from_iter(met.into_iter().skip_while(|it| !it)));
+        let uptime = Uptime::of(&view).unwrap();
+        let Some((_, past)) = since.split_last() else {
+            assert_eq!((uptime.availability, uptime.downtime), (Some(0.0), None), "{seed}: {file}");
+            continue;
+        };
+        let downs = Vec::from_iter(past.split(|it| *it).map(|run| run.len() as u32));
+        let down = downs.iter().sum();
+        let begun = since.windows(2).filter(|pair| *pair == [true, false]).count() as u64;
+        assert_eq!(
+            (uptime.downtime, uptime.longest_outage, uptime.outages),
+            (Some(Time::units(down)), downs.into_iter().max().map(Time::units), Some(begun)),
+            "{seed}: {file}"
+        );
+        let availability = 1.0 - f64::from(down) / past.len().max(1) as f64;
+        assert!((uptime.availability.unwrap() - availability).abs() < 1e-12, "{seed}: {file}");
+        let again =
+            System::messages(&view).into_iter().filter(|it| it.1 == "the goal is met again");
+        for (at, _) in again {
+            assert!(since[at.as_f64() as usize + since.len() - 121], "{seed}: {file}");
+        }
+        outages += begun;
+    }
+    assert!(outages > 100 && steps > 0, "{outages} outages, {steps} steps");
+}
+
+#[tokio::test]
+async fn a_component_that_is_killed_is_replaced_even_on_its_way_home() {
+    let file = json!({
+        "goal": "g", "levels": {"unit": 1, "site": 60}, "capacities": {"x": ""},
+        "components": {"a": {"count": 3, "capacities": {"x": 1}}},
+        "groups": {"crew": {"level": "site", "roles": {"r": {}}}},
+        "goals": {"g": {"needs": {"x": 2}, "group": "crew"}},
+        "disturbances": [{"fail": "a", "at": 10, "for": 60}, {"fail": "a", "at": 200}, {"recover": "a", "count": 3, "at": 400}],
+    });
+    for killed_at in [5, 80, 150] {
+        let (system, mut scheduler) = launch(&file, 0);
+        scheduler.run_until(killed_at).unwrap();
+        let agent = Posting::all(&scheduler.view()).next().unwrap().agent();
+        scheduler.intervene(|_, rx| _ = rx.kill(agent)).unwrap();
+        scheduler.run_until(600).unwrap();
+        let top = system.outline(&scheduler.view()).unwrap();
+        assert!(top.is_met && top.members[0].components == [1, 2], "{killed_at}: {top:?}");
+    }
 }

@@ -88,7 +88,7 @@ impl Design {
             count: *count,
             home: rng.chance(0.6).then(|| rng.below(9)),
         };
-        let kinds: Vec<_> = counts.iter().map(kind).collect();
+        let mut kinds: Vec<_> = counts.iter().map(kind).collect();
         let group = |number| {
             let role = |rng: &mut Rng| {
                 let min = usize::from(rng.chance(0.6)) + usize::from(rng.chance(0.1));
@@ -139,6 +139,9 @@ impl Design {
         };
         let goals = (0..4).map(goal).collect();
         let shared = rng.chance(0.25).then(|| [rng.below(3), rng.below(2)]);
+        // Brute force also tries every way to divide a component, so it can take fewer.
+        let most = if shared.is_some() { 3 / kinds.len() } else { usize::MAX };
+        kinds.iter_mut().for_each(|kind| kind.count = kind.count.min(most));
         Self { kinds, groups, goals, goal: 3, shared }
     }
 

@@ -1,10 +1,10 @@
 //! A plan whose subgoals stand side by side: first the children, and then the composite's own roles.
 
-use super::{Next, Pick, Search, Shape, Shared, Task, add_shared, bits, larger, smaller};
+use super::{Next, Origin, Pick, Search, Shape, Shared, Task, add_shared, bits, larger, smaller};
 use crate::{
     Lack,
     formation::fill::{Fill, Listener, Seat, Source},
-    system::{Amounts, Fold, Plan, Sort, members},
+    system::{Amounts, Fold, Group, Plan, Sort, members},
 };
 use rolecall_kernel::Time;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -127,31 +127,34 @@ impl<'a> Search<'a> {
         let (mut sources, children) = child_sources(
             family.children.iter().zip(&family.done).map(|(it, (_, counted))| (it.goal, counted)),
         );
-        let shared = self.shared.iter().map(|(origin, count)| (*origin, *count));
-        let idle = self
-            .classes
-            .iter()
-            .zip(&self.used)
-            .enumerate()
-            .map(|(at, (class, used))| ((at, 0), class.count - used));
-        let origins: Vec<_> = shared.chain(idle).filter(|(_, count)| *count > 0).collect();
-        sources.extend(origins.iter().map(|&((at, held), count)| {
+        let mut origins = Vec::new();
+        let idle = self.classes.iter().zip(&self.used).enumerate();
+        let idle = idle.map(|(at, (class, used))| (Origin::idle(at, 1), class.count - used));
+        for (origin, count) in self.shared.iter().copied().chain(idle).filter(|it| it.1 > 0) {
+            let (at, is_idle, pool) = (origin.class, origin.held == 0, sources.len());
             let class = &self.classes[at];
-            let share = if held != 0 || self.used[at] < self.peak[at] {
+            let share = if !is_idle || self.used[at] < self.peak[at] {
                 0.0
             } else if self.used[at] < class.at_work {
                 1e-6
             } else {
                 1.0
             };
-            Source {
-                sort: Sort::Kind(class.kind),
-                capacities: class.capacities.clone(),
-                count,
-                held,
-                price: class.price * share,
+            let choices =
+                if is_idle { self.divisions(at, group, &task.needs) } else { vec![origin] };
+            for origin in &choices {
+                sources.push(Source {
+                    sort: Sort::Kind(class.kind),
+                    capacities: class.capacities.iter().map(|it| it / origin.ways as f64).collect(),
+                    count,
+                    pool,
+                    held: origin.held,
+                    is_for_sharing: choices.len() > 1 && origin.ways > 1,
+                    price: class.price * share,
+                });
             }
-        }));
+            origins.extend(choices);
+        }
         let found = &mut |search: &mut Self, fill: &Fill| {
             let (seats, before) =
                 (fill.result(children.len()), (search.used.clone(), search.shared.clone()));
@@ -167,13 +170,13 @@ impl<'a> Search<'a> {
             shape.children = family.children.iter().zip(&family.done).map(mission).collect();
             let mut children: Vec<_> = children.iter().map(|numbers| numbers.iter()).collect();
             for Seat { source, roles, count } in seats {
-                match source.checked_sub(children.len()).map(|at| origins[at].0) {
+                match source.checked_sub(children.len()).map(|at| origins[at]) {
                     None => children[source]
                         .by_ref()
                         .take(count)
                         .for_each(|child| shape.children[*child].1 = roles),
-                    Some((class, held)) => {
-                        search.take(shape.picks.push_mut(Pick { class, held, roles, count }))
+                    Some(origin) => {
+                        search.take(shape.picks.push_mut(Pick { origin, roles, count }))
                     }
                 }
             }
@@ -183,13 +186,33 @@ impl<'a> Search<'a> {
         Fill::new(spec, group, &task.path, &task.needs, &sources).list(&mut Filling(self, found));
     }
 
-    fn take(&mut self, &Pick { class, held, roles, count }: &Pick) {
-        match self.shared.iter_mut().find(|(origin, _)| *origin == (class, held)) {
-            Some((_, left)) => *left -= count,
-            None => self.used[class] += count,
+    /// The ways to divide idle components among groups. The finest that still meets the needs comes first.
+    fn divisions(&self, at: usize, group: &Group, needs: &[f64]) -> Vec<Origin> {
+        let (class, roles) =
+            (&self.classes[at], members(group.roles).map(|it| &self.spec.roles[it]));
+        let roles =
+            Vec::from_iter(roles.filter(|it| {
+                it.across != 0 && it.admits(Sort::Kind(class.kind), &class.capacities)
+            }));
+        let most = if roles.is_empty() { 1 } else { self.sharers };
+        if class.capacities.iter().all(|it| *it == 0.0) {
+            return vec![Origin::idle(at, most)];
         }
-        if self.spec.is_shareable(held | roles) {
-            add_shared(&mut self.shared, (class, held | roles), count);
+        let bounds = roles.iter().flat_map(|it| [&it.each[..], &it.total[..]]).chain([needs]);
+        let pairs = bounds.flat_map(|needs| class.capacities.iter().zip(needs));
+        let fits = pairs.filter(|(has, _)| **has > 0.0).map(|(has, needs)| (has / needs) as usize);
+        let first = fits.fold(most, usize::min).max(1);
+        (1..=first).rev().chain(first + 1..=most).map(|ways| Origin::idle(at, ways)).collect()
+    }
+
+    fn take(&mut self, pick: &Pick) {
+        match self.shared.iter_mut().find(|(origin, _)| *origin == pick.origin) {
+            Some((_, left)) => *left -= pick.count,
+            None => self.used[pick.origin.class] += pick.count,
+        }
+        self.shared.retain(|(_, left)| *left > 0);
+        if let Some(rest) = pick.rest(self.spec) {
+            add_shared(&mut self.shared, rest, pick.count);
         }
     }
 }
@@ -205,7 +228,9 @@ fn child_sources<'c>(
                 sort: Sort::Goal(goal),
                 capacities: capacities.clone(),
                 count: 0,
+                pool: sources.len(),
                 held: 0,
+                is_for_sharing: false,
                 price: 0.0,
             });
             numbers.push(Vec::new());

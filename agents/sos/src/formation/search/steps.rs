@@ -1,6 +1,6 @@
 //! A plan whose subgoals come one after another.
 
-use super::{Next, Pick, Search, Shape, Task, bits, larger, smaller};
+use super::{Next, Origin, Pick, Search, Shape, Task, bits, larger, smaller};
 use crate::{Lack, system::Amounts};
 use rustc_hash::FxHashSet;
 use std::rc::Rc;
@@ -20,8 +20,7 @@ impl<'a> Search<'a> {
         let Some((step, later)) = steps.split_first() else {
             let Some((child, needs, now, most)) = first else { return };
             let hold = |(class, (most, now)): (usize, (&usize, &usize))| Pick {
-                class,
-                held: 0,
+                origin: Origin::idle(class, 1),
                 roles: 0,
                 count: most - now,
             };
