@@ -21,13 +21,14 @@ type Place<W> = Box<dyn Fn(&View<W>, AgentId) -> usize + Send + Sync>;
 type Register = fn(&Kernel, &'static str) -> Result;
 
 /// The types of a system's own agents.
-pub(crate) const SYSTEM_TYPES: [&str; 3] = ["component", "head", "modeller"];
+pub(crate) const SYSTEM_TYPES: [&str; 4] = ["component", "head", "modeller", "monitor"];
 
 /// What a run does with its system, where the world's type is not known.
 pub(crate) struct Handles<W: rolecall_kernel::World> {
     pub messages: fn(&View<W>) -> Vec<(Time, String)>,
     pub describe: fn(&System, &View<W>) -> serde_json::Value,
     pub set_failed: fn(&mut Scheduler<W>, u32, bool) -> Result,
+    pub resume: fn(&mut Scheduler<W>, &System) -> Result,
 }
 
 /// The part of a plan that does not depend on the world's type.

@@ -37,7 +37,7 @@ fn restore(
             simulation.digest()?.to_string() == digest,
             "its state reads back with another digest"
         );
-        Ok(())
+        simulation.upgrade()
     });
     restored.inspect_err(|_| simulation.abandon())?;
     Ok(simulation)

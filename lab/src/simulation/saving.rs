@@ -10,6 +10,8 @@ pub(crate) trait Saving {
     fn supplement(&mut self) -> Supplement;
     /// It must have been built from the same model, under the schedule that the saved run had last.
     fn restore(&mut self, state: &[u8], supplement: &Supplement) -> Result;
+    /// Adds what a checkpoint of an earlier version lacks, once its digest has been checked.
+    fn upgrade(&mut self) -> Result;
     /// Drops the agents without calling their `end`.
     fn abandon(&mut self);
     fn reseed(&mut self, seed: u64);
@@ -48,6 +50,11 @@ impl<W: OpenWorld> Saving for Running<W> {
         stage.restore(&mut from, supplement)?;
         schedule.restore(&mut from)?;
         from.finish()
+    }
+
+    fn upgrade(&mut self) -> Result {
+        let system = self.plan.system.as_ref().zip(self.plan.outline.system.as_ref());
+        system.map_or(Ok(()), |(handles, system)| (handles.resume)(&mut self.scheduler, system))
     }
 
     fn abandon(&mut self) {
