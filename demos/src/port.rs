@@ -3,12 +3,14 @@
 
 mod berth;
 mod driver;
+mod garage;
 mod picture;
 mod ships;
 mod vehicle;
 
 use berth::{BERTH, Berth, Call, Pace};
 use driver::{Driver, Route};
+use garage::{Dispatcher, Garage};
 use rolecall::{
     prelude::*,
     schedule::View,
@@ -16,7 +18,7 @@ use rolecall::{
     world::{Value, json},
 };
 use ships::Ship;
-use vehicle::{Garage, Order, VEHICLE, Vehicle};
+use vehicle::{Order, VEHICLE, Vehicle, Wreck};
 
 const HOUR: f64 = 3600.0;
 
@@ -25,6 +27,8 @@ pub struct Port {
     cranes: usize,
     vehicles: usize,
     pace: Pace,
+    /// Whether the user has said what a quay needs, so that no more vehicles work than that takes.
+    has_need: bool,
     /// Without ships, containers never run out.
     ships: Option<Vec<Ship>>,
     system: System,
@@ -66,6 +70,15 @@ impl Model for Port {
             "The share by which each time varies, up or down",
         );
         let pace = Pace { crane, leg: leg_m / speed, yard, jitter };
+        let most = cranes as f64 * HOUR / crane;
+        let need = p.number(
+            "need_per_quay",
+            0.0,
+            0.0..=1e9,
+            "moves/h",
+            "What a quay puts vehicles to work for; 0 for all that its cranes can do",
+        );
+        p.formerly("need_per_quay", most);
 
         let lose = p.number(
             "lose",
@@ -111,14 +124,14 @@ impl Model for Port {
         let lost = json!({"fail": "vehicle", "count": lose, "in": first, "at": lose_at.as_f64()});
         let random =
             json!({"fail": "vehicle", "every": fail_every.as_f64(), "for": fail_for.as_f64()});
-        let disturbances =
-            [(lose > 0, lost), (fail_every > Time::ZERO, random)].into_iter().filter(|it| it.0);
+        let is_random = fail_every > Time::ZERO && vehicles > 0;
+        let disturbances = [(lose > 0, lost), (is_random, random)].into_iter().filter(|it| it.0);
         let mut fleet = fleet(
             quays,
             vehicles,
             platoons,
             HOUR / pace.round_trip(),
-            cranes as f64 * HOUR / crane,
+            if need > 0.0 { need } else { most },
         );
         (fleet["repair"], fleet["disturbances"]) =
             (repair.into(), disturbances.map(|it| it.1).collect());
@@ -127,6 +140,7 @@ impl Model for Port {
             cranes,
             vehicles: quays * vehicles,
             pace,
+            has_need: need > 0.0,
             ships,
             driver,
             system: System::new(&fleet)?,
@@ -148,9 +162,19 @@ impl Model for Port {
         plan.agents("vehicle", VEHICLE, vehicles, move |number, _| {
             Vehicle::new(number, route.filter(|_| number == 0))
         });
-        plan.agents("garage", OBSERVER, 1, |_, _| Garage::default());
+        plan.agent_type::<Wreck>("wreck");
+        // With fixed times the fleet's sums are exact. Otherwise a crane waits now and then, and less
+        // often with each further vehicle.
+        let spares_work = !self.has_need && pace.jitter > 0.0;
+        match self.has_need {
+            true => plan.agents("garage", OBSERVER, 1, |_, _| Garage {}),
+            false => plan.agents("dispatcher", OBSERVER, 1, move |_, _| Dispatcher { spares_work }),
+        }
         plan.draw(move |view, picture| picture::draw(view, picture, quays, pace));
-        plan.live("jitter", move |run| run.change_agents(|it: &mut Berth| it.pace = pace));
+        plan.live("jitter", move |run| {
+            run.change_agents(|it: &mut Berth| it.pace = pace);
+            garage::redeploy(run, spares_work);
+        });
         plan.until(12 * 3600);
         plan.every(600);
 
@@ -186,9 +210,7 @@ impl Model for Port {
             "vehicle_use",
             "The share of all vehicles' time spent on trips",
             Probe::new(move |view| {
-                view.agents(VEHICLE).map(|it: &Vehicle| it.trip_time(view.now())).sum::<f64>()
-                    / view.now().as_f64()
-                    / vehicles as f64
+                vehicle::trip_time(view) / view.now().as_f64() / vehicles as f64
             }),
         );
         plan.metric("ships", "Ships that are unloaded", sum(|it, _| it.departed as f64));

@@ -8,18 +8,20 @@ use rolecall::{
     Notice,
     mail::Data,
     prelude::*,
-    sos::{Posting, System, World},
+    schedule::View,
+    sos::{System, World},
     world::json,
 };
 use serde::{Deserialize, Serialize};
 
 pub const VEHICLE: Role<Order> = Role::new("port/vehicle");
+const WRECK: Role<Order> = Role::new("port/wreck");
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shift {
-    berth: Role<Call>,
-    platoon: Option<String>,
-    from: Time,
+    pub berth: Role<Call>,
+    pub platoon: Option<String>,
+    pub from: Time,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,7 +103,7 @@ impl Vehicle {
         matches!(self.state, State::Queued(_))
     }
 
-    pub fn trip_time(&self, now: Time) -> f64 {
+    fn trip_time(&self, now: Time) -> f64 {
         (self.driven.0 + (now - self.driven.1.unwrap_or(now))).as_f64()
     }
 
@@ -116,6 +118,17 @@ impl Vehicle {
     }
 }
 
+/// The seconds that all vehicles have spent on trips.
+pub fn trip_time(view: &View<World>) -> f64 {
+    let wrecks = view.agents(WRECK).map(|it: &Wreck| it.trip_time);
+    view.agents(VEHICLE).map(|it: &Vehicle| it.trip_time(view.now())).chain(wrecks).sum()
+}
+
+/// The role at which the vehicle with a number gets its orders.
+pub fn role_name(number: usize) -> String {
+    format!("vehicles/{number}")
+}
+
 fn break_off(trip: &Trip, cx: &mut Cx) {
     trip.partner.into_iter().for_each(|(partner, visit)| cx.send(partner, Order::Halt(visit)));
     trip.holds.then(|| cx.send(trip.berth, Call::SetDown(trip.container)));
@@ -125,7 +138,7 @@ impl Agent<World> for Vehicle {
     type Mail = Order;
 
     fn start(&mut self, cx: &mut Cx) -> Result {
-        cx.join(cx.role::<Order>(&format!("vehicles/{}", self.number))?);
+        cx.join(cx.role::<Order>(&role_name(self.number))?);
         self.route.iter().for_each(|_| cx.watch_role(DRIVER));
         Ok(())
     }
@@ -187,26 +200,27 @@ impl Agent<World> for Vehicle {
         }
         Ok(())
     }
+
+    /// However it ends, its container is set down and the fleet has lost it.
+    fn end(&mut self, cx: &mut Cx) -> Result {
+        self.park(cx);
+        System::lose(cx, self.number as u32);
+        let orders = cx.role::<Order>(&role_name(self.number))?;
+        cx.launch((WRECK, orders), Wreck { trip_time: self.trip_time(cx.now()) });
+        Ok(())
+    }
 }
 
-/// Turns the fleet's postings into orders for the vehicles.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Garage {}
+/// What is left of a vehicle that has ended. Its trips still count, and it obeys no orders.
+#[derive(Serialize, Deserialize)]
+pub struct Wreck {
+    trip_time: f64,
+}
 
-impl Agent<World> for Garage {
-    type Mail = Posting;
+impl Agent<World> for Wreck {
+    type Mail = Order;
 
-    fn receive(&mut self, posting: Posting, cx: &mut Context<Posting, World>) -> Result {
-        let carries =
-            posting.duties.iter().find(|duty| duty.roles.iter().any(|role| role != "transmitter"));
-        let shift = carries.map(|duty| -> Result<_> {
-            let quay = super::quay_of(&duty.composite).unwrap_or(1);
-            let platoon = posting.is_virtual.then(|| duty.composite.clone());
-            Ok(Shift { berth: cx.role(&format!("port/berth {quay}"))?, platoon, from: duty.from })
-        });
-        let order =
-            if posting.health > 0.0 { Order::Work(shift.transpose()?) } else { Order::Fail };
-        cx.send(cx.role::<Order>(&format!("vehicles/{}", posting.component))?, order);
+    fn receive(&mut self, _: Order, _: &mut Cx) -> Result {
         Ok(())
     }
 }

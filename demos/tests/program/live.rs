@@ -136,6 +136,28 @@ fn a_loss_in_the_port_climbs_as_mail_and_a_recovery_ends_the_shortfall() {
 }
 
 #[test]
+fn a_vehicle_that_is_killed_is_a_loss_and_its_container_is_carried_again() {
+    let live = start(Scenario::new("port").set("vehicles_per_quay", 8));
+    let at = |time: u32| {
+        live.until(time).unwrap();
+        live.step(u64::MAX).unwrap();
+        live.status().unwrap().metrics
+    };
+    let before = at(100);
+    live.until(1000).unwrap();
+    live.change(Change::Kill(live.players("port/vehicle", 1).unwrap()[0])).unwrap();
+    assert_eq!(live.status().unwrap().metrics["vehicle_use"], before["vehicle_use"]);
+    let after = at(1000);
+    let [failed, shortfall, arrived, waiting, carried, delivered] =
+        ["failed", "shortfall", "arrived", "waiting", "carried", "delivered"]
+            .map(|it| after[it].as_f64().unwrap());
+    assert_eq!((failed, shortfall, arrived), (1.0, 7.5, waiting + carried + delivered));
+    assert!(live.mail(&Filter::all().dead(), 10).unwrap().is_empty());
+    live.until(2000).unwrap();
+    assert!(live.change(Change::Recover(0)).unwrap_err().to_string().contains("has ended"));
+}
+
+#[test]
 fn dead_letters_are_shown_with_their_reasons() {
     let live = start(Scenario::new("market").set("brokers", 1).set("clients", 3));
     live.change(Change::Kill(live.players("market/broker", 1).unwrap()[0])).unwrap();

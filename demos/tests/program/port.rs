@@ -156,3 +156,54 @@ fn no_container_is_lost_or_duplicated_however_often_vehicles_fail() {
     );
     assert!(containers("set_down").len() > 100, "loaded vehicles fail");
 }
+
+const ONE_CRANE: &str =
+    "run port --set quays=1 --set cranes_per_quay=1 --set jitter=0.9 --until 100h";
+
+#[test]
+fn where_times_vary_each_further_vehicle_adds_to_the_rate() {
+    let rate = |more: String| metric(&format!("{ONE_CRANE} --set {more}"), "throughput");
+    for (vehicles, expected) in [(4, 25.4), (5, 28.3), (6, 29.6), (8, 29.9)] {
+        let rate = rate(format!("vehicles_per_quay={vehicles}"));
+        assert!((rate - expected).abs() < 0.6, "{vehicles}: {rate}");
+    }
+    assert_eq!(rate("need_per_quay=30".into()), rate("vehicles_per_quay=4".into()));
+}
+
+#[test]
+fn a_run_that_was_stored_before_the_need_was_a_parameter_keeps_its_spares_parked() {
+    let folder = tempfile::tempdir().unwrap();
+    let run =
+        json_in(&folder, "run port --set jitter=0.5 --set need_per_quay=60 --until 2h --out .");
+    let mut record: Value = read(&folder, "run.json").parse().unwrap();
+    record["params"].as_object_mut().unwrap().remove("need_per_quay").unwrap();
+    std::fs::write(folder.path().join("run.json"), record.to_string()).unwrap();
+    assert_eq!(json_in(&folder, "replay .")["digest"], run["digest"]);
+}
+
+#[test]
+fn a_fork_whose_times_begin_to_vary_puts_its_spares_to_work() {
+    let folder = tempfile::tempdir().unwrap();
+    json_in(&folder, "run port --set quays=1 --set cranes_per_quay=1 --until 1 --save s");
+    let fork = json_in(&folder, "resume s --set jitter=0.9 --until 50h");
+    assert!(fork["metrics"]["throughput"].as_f64() > Some(29.0), "{fork}");
+}
+
+#[test]
+fn a_checkpoint_without_figures_of_uptime_goes_on_and_claims_none() {
+    let metrics = json("resume tests/samples/1/system.checkpoint --until 1h")["metrics"].take();
+    let whole = json("run port --set lose=4 --set lose_at=20m --until 1h")["metrics"].take();
+    for name in ["delivered", "met", "escalations", "infeasible_s"] {
+        assert_eq!(metrics[name], whole[name], "{name}");
+    }
+    assert_eq!((&metrics["availability"], &whole["downtime_s"]), (&Value::Null, &json!(60)));
+}
+
+#[test]
+fn those_with_the_most_spares_lend_first() {
+    let trace = trace("run port --set quays=3 --set lose=4 --set lose_at=1 --until 2m");
+    let postings = trace.iter().filter(|it| it["type"] == "posting").map(|it| &it["body"]);
+    let lent =
+        postings.filter(|it| it["duties"][0]["composite"] == "quay#1" && it["home"] != "quay#1");
+    assert_eq!(BTreeSet::from_iter(lent.map(|it| it["home"].to_string())).len(), 2);
+}
