@@ -170,6 +170,9 @@ fn a_team_that_falls_short_keeps_its_share_of_a_relay() {
     let report = json("run @../systems/drone-search.toml --until 606");
     assert_eq!(report["metrics"]["shortfall_coverage"], 4);
     assert_eq!(times_of(&report, "needs 12 km²/h and can have 8"), [605.0]);
+    // The north then takes a drone from the south, which goes on with the other.
+    let report = json("run @../systems/drone-search.toml --until 611");
+    assert_eq!(times_of(&report, "needs 8 km²/h and can have 4"), [610.0]);
 }
 
 #[test]

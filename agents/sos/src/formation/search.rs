@@ -146,10 +146,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The best shape, and whether all others were ruled out.
-    pub fn run(mut self, task: &Task<'a>) -> Result<(Rc<Shape>, bool), Miss> {
+    /// The best shape, and whether all others were ruled out. Components are divided with all groups
+    /// below the goal `scope` in mind, which may be formed after this one.
+    pub fn run(mut self, task: &Task<'a>, scope: usize) -> Result<(Rc<Shape>, bool), Miss> {
         if self.spec.roles.iter().any(|role| role.across != 0) {
-            self.sharers = self.spec.sharers(task.goal).max(1);
+            self.sharers = self.spec.sharers(task.goal).max(self.spec.sharers(scope)).max(1);
         }
         self.form(task, &mut |search, shape| {
             if search.affords(0.0) {

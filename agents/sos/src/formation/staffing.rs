@@ -78,8 +78,8 @@ impl Attempt {
             old,
             time_left,
         };
-        let (shape, is_best) =
-            Search::new(spec, &stock.classes, shared, &frozen, self.may_replan).run(&task)?;
+        let (shape, is_best) = Search::new(spec, &stock.classes, shared, &frozen, self.may_replan)
+            .run(&task, repair.before.root.goal)?;
 
         let mut openings = Vec::new();
         reshape(spec, root, &shape, &mut openings);

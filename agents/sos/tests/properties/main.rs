@@ -101,7 +101,10 @@ fn resilience_equals_trying_every_set_of_losses() {
         let expected: BTreeSet<_> =
             defeats.keys().copied().filter(is_smallest).map(kinds).collect();
         let smallest = found.smallest.iter().map(|losses| {
-            Vec::from_iter(losses.iter().flat_map(|it| vec![it.kind.clone(); it.count]))
+            let mut kinds =
+                Vec::from_iter(losses.iter().flat_map(|it| vec![it.kind.clone(); it.count]));
+            kinds.sort();
+            kinds
         });
         assert_eq!(smallest.collect::<BTreeSet<_>>(), expected, "{seed}: {file}");
         for tolerance in &found.tolerances {
