@@ -8,8 +8,8 @@ mod diff;
 mod endings;
 mod fairness;
 mod guests;
+mod help;
 mod limits;
-mod listing;
 mod live;
 #[path = "../support/manual.rs"]
 mod manual;
@@ -20,6 +20,7 @@ mod port;
 mod random;
 mod repeating;
 mod reports;
+mod routes;
 mod running;
 mod samples;
 mod scripts;
