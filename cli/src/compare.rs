@@ -12,7 +12,7 @@ use rolecall_lab::{Catalogue, Compare, Comparison, Estimate, Finding};
 /// Run the same seeds under several policies, and say whether the result depends on the schedule
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  rolecall compare wolf-sheep\n  rolecall compare dilemma --activators buffered,sampled --seeds 10 --until 200"
+    after_help = "Example:\n  rolecall compare wolf-sheep\n  rolecall compare dilemma --activators buffered,sampled --seeds 10 --until 200"
 )]
 pub struct Arguments {
     #[command(flatten)]

@@ -80,7 +80,9 @@ impl Cast {
             Given::new("--count", self.count.as_deref().unwrap_or("1")).number(Cohort::COUNTS)?;
         for field in &self.state {
             let (key, value) = pair("--state", field)?;
-            cohort.state[key] = value.parse().unwrap_or(Value::String(value));
+            let json = value.parse().unwrap_or(Value::String(value.clone()));
+            let whole = Given::new("--state", value).number(i64::MIN..=i64::MAX).ok();
+            cohort.state[key] = whole.filter(|_| json.is_f64()).map_or(json, Value::from);
         }
         Ok(cohort)
     }

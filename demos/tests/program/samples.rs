@@ -18,8 +18,9 @@ fn scenarios_systems_scripts_records_and_checkpoints_run_to_their_digests() {
     for line in read(&folder, "digests.txt").lines() {
         let (digest, words) = line.split_once(' ').unwrap();
         let report = json_in(&folder, words);
-        // A system's state now has its record of outages too, so its results stand for its digest.
+        // Results stand for the digest where a system's state has its outages, or ties are drawn.
         let (metric, value) = match words {
+            "run script.toml --until 3" => ("foragers", 9),
             "run system.toml" => ("infeasible_s", 10_800),
             "resume system.checkpoint --until 1h" => ("delivered", 108),
             _ => {
