@@ -83,7 +83,7 @@ impl Model for Declared {
         }
         for (name, help, measure) in &self.metrics {
             plan.metric(name, help, metric::probe(measure.clone()));
-            if let Of::State(role, field) = &measure.of {
+            if let Of::State(role, field) | Of::AnyState(role, field) = &measure.of {
                 plan.measured_fields.push((name.clone(), role.id(), field.clone()));
             }
         }

@@ -99,6 +99,8 @@ fn an_agent_that_is_launched_into_another_role_or_moves_to_one_has_one_turn_in_e
             let flags = format!("--activator {policy}");
             assert_eq!(metrics(scenario, &script, &flags)["turns"], 10, "{change}, {policy}");
         }
+        let of_all = format!("{}\nall = {{ sum = 'turns' }}", scenario.trim_end());
+        assert_eq!(metrics(&of_all, &script, "")["all"], 10, "{change}");
         let folder = &model(scenario, &script);
         json_in(folder, "run m.toml --until 4 --save half");
         let resumed = json_in(folder, "resume half --until 11 --out out");

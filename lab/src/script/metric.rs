@@ -6,15 +6,19 @@ use super::{
 };
 use anyhow::bail;
 use rolecall_hosts::Guest;
-use rolecall_kernel::{Data, Result, Role};
+use rolecall_kernel::{AgentId, Result};
 use rolecall_observers::Probe;
 use rolecall_scheduler::View;
 use serde_json::Value;
 
-/// The field's value in each player that has it.
-fn field_values(view: &View<Habitat>, role: Role<Data>, field: &str) -> Result<Vec<f64>> {
+/// The field's value in each of the agents that has it.
+fn field_values(
+    view: &View<Habitat>,
+    agents: impl Iterator<Item = AgentId>,
+    field: &str,
+) -> Result<Vec<f64>> {
     let (mut values, mut unset, mut is_flag) = (Vec::new(), 0, false);
-    for agent in view.players(role) {
+    for agent in agents {
         let Some(guest) = view.agent::<Guest<Habitat>>(agent) else { continue };
         match guest.field(field) {
             Value::Null => unset += 1,
@@ -42,7 +46,12 @@ pub(super) fn probe(measure: Measure) -> Probe<Habitat> {
         let values = match &measure.of {
             Of::Players(role) => return Ok(Some(view.count(*role) as f64)),
             Of::Field(number) => view.world().layers[*number].field.values().into(),
-            Of::State(role, field) => field_values(view, *role, field)?,
+            Of::State(role, field) => field_values(view, view.players(*role), field)?,
+            Of::AnyState(role, field) => {
+                let is_other = |agent: &AgentId| view.roles_of(*agent).all(|it| it != role.id());
+                let agents = view.players(*role).chain(view.everybody().filter(is_other));
+                field_values(view, agents, field)?
+            }
         };
         let sum = values.iter().fold(0.0, |sum, value| sum + value);
         Ok(match measure.fold {

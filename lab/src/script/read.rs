@@ -42,6 +42,8 @@ pub enum Of {
     Players(Role<Data>),
     Field(usize),
     State(Role<Data>, String),
+    /// Of every agent, in a model that declares this one role.
+    AnyState(Role<Data>, String),
 }
 
 /// The parameters' values. Each is live until something that is built once has used it.
@@ -244,7 +246,7 @@ impl Declared {
             _ if fold == "count" => Of::Players(self.measured_role(what)?),
             (Some(role), _) => Of::State(self.measured_role(role)?, what.text.clone()),
             (None, Some(field)) => Of::Field(field),
-            (None, None) if self.stepped == 1 => Of::State(self.agents[0].1, what.text.clone()),
+            (None, None) if self.stepped == 1 => Of::AnyState(self.agents[0].1, what.text.clone()),
             (None, None) => {
                 let unknown = unknown("field", &what.text, &fields);
                 return Err(
