@@ -192,7 +192,7 @@ fn a_killed_fork_is_replayed_and_reported_up_to_its_last_whole_row() {
     assert_eq!((&replayed["time"], &replayed["matches"]), (&21.into(), &true.into()));
     json_in(&folder, "report out");
     let page = read(&folder, "out/report.html");
-    assert!(page.contains("unfinished") && page.contains("reseed") && page.contains("<svg"));
+    assert!(page.contains("cut short") && page.contains("reseed") && page.contains("<svg"));
     fs::write(folder.path().join("out/metrics.csv"), table.replacen("\n9,0", "\n9,7", 1)).unwrap();
     assert_ends(&rolecall(&folder, "replay out"), 1, "the metrics at time 9 differ");
 }
