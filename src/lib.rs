@@ -60,17 +60,21 @@
 pub use anyhow::{anyhow, bail, ensure};
 #[cfg(feature = "lab")]
 pub use rolecall_cli::main;
+pub use rolecall_engine::{Agent, Context};
 pub use rolecall_kernel::{
-    Address, Agent, AgentId, AgentMap, AnyRole, AsyncContext, Context, Error, Exit, IntoTime,
-    Kernel, Notice, Restarts, Result, Rng, Role, RoleId, Roles, Ticket, Time, rand_core,
+    Address, AgentId, AgentMap, AnyRole, AsyncContext, Error, Exit, IntoTime, Kernel, Notice,
+    Restarts, Result, Rng, Role, RoleId, Roles, Ticket, Time, rand_core,
 };
+
+pub use rolecall_engine::{Launch, Mark};
 
 /// What most programs need.
 pub mod prelude {
     #[cfg(feature = "lab")]
     pub use crate::lab::{Catalogue, Model, Params, Plan};
     pub use crate::{
-        Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Result, Rng, Role, Time,
+        Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Launch, Mark, Result,
+        Rng, Role, Time,
         observe::Probe,
         schedule::{Activator, Entry, Policy, Scheduler},
         space::{Act, Cell, Continuous, Grid, Lattice, Network, Space, Topology},
@@ -80,7 +84,7 @@ pub mod prelude {
 
 /// What agents perceive and influence.
 pub mod world {
-    pub use rolecall_kernel::{
+    pub use rolecall_engine::{
         Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, SharedWorld, Word, World,
     };
     pub use serde_json::{Map, Value, json};
@@ -101,7 +105,7 @@ pub mod mail {
 /// The scheduler and its activators.
 pub mod schedule {
     pub use rolecall_activators::{Activator, Commit, Conflict, Entry, Pass, Policy};
-    pub use rolecall_kernel::{Digest, Limits, OnFailure, Turn};
+    pub use rolecall_engine::{Digest, Limits, OnFailure, Turn};
     pub use rolecall_scheduler::{Command, Scheduler, SchedulerHandle, View};
 }
 
@@ -143,10 +147,13 @@ pub mod observe {
 /// Models, and all that the command line does with them.
 #[cfg(feature = "lab")]
 pub mod lab {
+    pub use rolecall_derive::Params;
     pub use rolecall_input::Number;
+    #[doc(hidden)]
+    pub use rolecall_lab::derived;
     pub use rolecall_lab::{
-        Attempt, Catalogue, Compare, Comparison, Crew, Description, Difference, Estimate, Finding,
-        Found, Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run,
+        Attempt, Catalogue, Compare, Comparison, Description, Difference, Estimate, Executor,
+        Finding, Found, Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run,
         Scenario, Status, Sweep, Swept, TextFile, Threshold, diff, write_report,
     };
 }

@@ -1,11 +1,12 @@
 //! Deciding between simultaneous influences that claim the same thing.
 
-use rolecall_kernel::{AgentId, Claims, Influences, World};
+use rolecall_engine::Bids;
+use rolecall_kernel::AgentId;
 use rustc_hash::FxHashMap;
-use std::{cmp::Reverse, ops::Range};
+use std::cmp::Reverse;
 
 /// Who wins when simultaneous influences claim the same thing. Losers get
-/// [`World::refused`]'s outcome.
+/// `World::refused`'s outcome.
 ///
 /// Under every rule but `First` the pass is shuffled. So no agent is ahead in what no claim covers
 /// either: whose influence applies first, whose child gets the last place, whose mail arrives first.
@@ -16,21 +17,12 @@ pub enum Conflict {
     First,
     /// One at random.
     Random,
-    /// The one with the highest [`Claims::priority`], and among equals one at random.
+    /// The one with the highest [priority](rolecall_engine::Claims::priority), and among equals one at random.
     Priority,
     /// None of them.
     Nobody,
-    /// Whichever [`World::combine`] says.
+    /// Whichever `World::combine` says.
     Combine,
-}
-
-type Thing = (&'static str, u64);
-
-struct Bid {
-    number: usize,
-    by: AgentId,
-    priority: i64,
-    things: Range<usize>,
 }
 
 impl Conflict {
@@ -51,25 +43,9 @@ impl Conflict {
     }
 
     /// Whether each influence gets what it claims. The earlier in the pass wins among equals.
-    pub(crate) fn judge<W: World>(self, world: &W, influences: &Influences<W>) -> Vec<bool> {
-        let (mut claims, mut things, mut bids) =
-            (Claims::default(), Vec::<Thing>::new(), Vec::new());
-        let mut granted = Vec::with_capacity(influences.iter().len());
-        for (number, (by, influence)) in influences.iter().enumerate() {
-            let (priority, claimed) = claims.of(world, by, influence);
-            granted.push(priority.is_some());
-            if let (Some(priority), [_, ..]) = (priority, claimed) {
-                bids.push(Bid {
-                    number,
-                    by,
-                    priority,
-                    things: things.len()..things.len() + claimed.len(),
-                });
-                things.extend(claimed);
-            }
-        }
+    pub(crate) fn judge(self, Bids { allowed: mut granted, mut bids, things }: Bids) -> Vec<bool> {
         // An agent is never in conflict with itself. `None` marks a thing that nobody gets.
-        let mut owners = FxHashMap::<Thing, Option<AgentId>>::with_capacity_and_hasher(
+        let mut owners = FxHashMap::<_, Option<AgentId>>::with_capacity_and_hasher(
             things.len(),
             Default::default(),
         );

@@ -2,17 +2,16 @@
 //!
 //! Users depend on the `rolecall` crate, which re-exports what they need.
 
-mod agenda;
 mod calendar;
 mod conflict;
 mod entry;
-mod free;
+mod event_queue;
 mod policy;
 mod schedule;
 
 pub use conflict::Conflict;
-pub use entry::{Activator, Entry};
+pub use entry::{Activator, AnyEntry, Entry, Work};
 pub use policy::{Commit, Pass, Policy};
 pub use schedule::{Schedule, ScheduleError};
 
-rolecall_kernel::opaque!(Entry<W: rolecall_kernel::World>);
+rolecall_kernel::opaque!(Entry<W: rolecall_engine::World>, AnyEntry<R>);

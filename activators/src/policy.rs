@@ -1,7 +1,8 @@
 //! A policy is an order and a commit rule.
 
 use crate::Conflict;
-use rolecall_kernel::{AgentId, Rng, RoleId, Time, Turn};
+use rolecall_engine::Turn;
+use rolecall_kernel::{AgentId, Rng, RoleId, Time};
 use std::{any::Any, fmt, sync::Arc};
 
 /// When the influences of a pass apply.
@@ -94,8 +95,8 @@ impl Policy {
         Self::of("events", Kind::Events)
     }
 
-    /// No order: each agent is a task that loops over its mail and its step. A period is over after
-    /// as many turns as there are agents that are due. This is the one policy whose runs cannot be repeated.
+    /// No order: each agent takes its turn and its mail on a task of its own. A period does not wait
+    /// for a slow one, which misses turns instead. This is the one policy whose runs cannot be repeated.
     pub fn free() -> Self {
         Self::of("free", Kind::Free)
     }

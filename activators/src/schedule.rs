@@ -4,11 +4,10 @@ mod events;
 mod instant;
 mod saving;
 
-use crate::{Entry, agenda::Agenda, entry::Work, policy::Kind};
-use instant::Tools;
-use rolecall_kernel::{
-    AgentId, AnyRole, Cue, Rng, RoleError, RoleId, Stage, Time, TimeError, World,
-};
+use crate::{AnyEntry, Work, event_queue::EventQueue, policy::Kind};
+use instant::Shared;
+use rolecall_engine::{RoleEvent, Stage};
+use rolecall_kernel::{AgentId, AnyRole, Rng, RoleError, RoleId, Time, TimeError};
 use std::collections::VecDeque;
 
 /// Why a schedule could not be changed.
@@ -29,38 +28,38 @@ pub enum ScheduleError {
     Role(#[from] RoleError),
 }
 
-enum State<W: World> {
+// A plain tag is quicker to read than one that is hidden in a field.
+#[repr(u8)]
+enum State {
     Periodic,
-    Events(Agenda),
+    Events(EventQueue),
     /// With the number of inner steps taken.
-    Nested(Schedule<W>, Time),
+    Nested(Schedule, Time),
     /// With whether the condition held at the last look, and when its events are due.
     Rule(bool, VecDeque<Time>),
 }
 
-struct Line<W: World> {
+struct ActiveEntry {
     name: String,
-    entry: Entry<W>,
-    period: Time,
-    phase: Time,
+    entry: AnyEntry,
     beat: Time,
     rng: Rng,
-    state: State<W>,
+    state: State,
 }
 
-impl<W: World> Line<W> {
+impl ActiveEntry {
     #[inline]
     fn next(&self) -> Option<Time> {
         match &self.state {
             State::Periodic | State::Nested(..) => Some(self.beat),
-            State::Events(agenda) => agenda.next(),
+            State::Events(event_queue) => event_queue.next(),
             State::Rule(_, due) => due.front().copied(),
         }
     }
 
     #[inline(always)]
-    fn agenda(&mut self) -> Option<&mut Agenda> {
-        if let State::Events(agenda) = &mut self.state { Some(agenda) } else { None }
+    fn event_queue(&mut self) -> Option<&mut EventQueue> {
+        if let State::Events(event_queue) = &mut self.state { Some(event_queue) } else { None }
     }
 
     #[inline]
@@ -68,64 +67,53 @@ impl<W: World> Line<W> {
         self.next().is_some_and(|next| next <= now)
     }
 
-    fn free_roles(&self) -> Option<impl Iterator<Item = RoleId>> {
-        let activator =
-            self.entry.activator().filter(|activator| !activator.policy.is_repeatable())?;
-        Some(activator.roles.iter().map(|role| role.id()))
+    fn is_free(&self) -> bool {
+        self.entry.policy().is_some_and(|policy| !policy.is_repeatable())
     }
 }
 
-/// Gives an agenda the present players of one of its roles, and word of them from now on.
-fn follow<W: World>(
-    agenda: &mut Agenda,
-    stage: &mut Stage<W>,
-    role: AnyRole,
-) -> Result<(), RoleError> {
-    for (agent, wish) in stage.follow(role, true)? {
-        agenda.heed(Cue::Joined(agent, role.id(), wish), stage.now());
+/// Gives an event queue the present players of one of its roles, and word of them from now on.
+fn follow(event_queue: &mut EventQueue, stage: &mut Stage, role: AnyRole) -> Result<(), RoleError> {
+    for (agent, wake) in stage.follow(role, true)? {
+        event_queue.apply_events(RoleEvent::Joined(agent, role.id(), wake), stage.now());
     }
     Ok(())
 }
 
 /// The entries that a scheduler runs, in order, with their clocks and event queues.
-pub struct Schedule<W: World> {
-    lines: Vec<Line<W>>,
-    tools: Tools,
+#[derive(Default)]
+pub struct Schedule {
+    lines: Vec<ActiveEntry>,
+    shared: Shared,
 }
 
-impl<W: World> Default for Schedule<W> {
-    fn default() -> Self {
-        Self { lines: Vec::new(), tools: Tools::default() }
-    }
-}
-
-impl<W: World> Schedule<W> {
+impl Schedule {
     /// The entries with their names, in order.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry<W>)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &AnyEntry)> {
         self.lines.iter().map(|line| (&*line.name, &line.entry))
     }
 
     /// Sets how many threads a pass may use.
     pub fn set_threads(&mut self, threads: usize) {
-        (self.tools.threads, self.tools.pool, self.tools.tasks) = (threads, None, None);
+        (self.shared.threads, self.shared.pool) = (threads, None);
     }
 
     /// The number of turns given so far.
     #[inline]
     pub fn turns(&self) -> u64 {
-        self.tools.turns_taken
+        self.shared.turns_taken
     }
 
     /// The number of influences that lost a conflict. Under `combine`, those that would have.
     pub fn conflicts(&self) -> u64 {
-        self.tools.conflicts
+        self.shared.conflicts
     }
 
     /// What is waiting to happen, for the digest.
     #[allow(clippy::type_complexity)]
     pub fn pending(&self) -> Vec<(Vec<(Time, i32, AgentId, RoleId)>, Vec<Time>)> {
         let pending = self.lines.iter().filter_map(|line| match &line.state {
-            State::Events(agenda) => Some((agenda.events(), Vec::new())),
+            State::Events(event_queue) => Some((event_queue.events(), Vec::new())),
             State::Rule(_, due) => Some((Vec::new(), due.iter().copied().collect())),
             _ => None,
         });
@@ -140,8 +128,8 @@ impl<W: World> Schedule<W> {
     }
 
     /// Adds an entry at the end, and returns its name. A name that is taken gets a number: `a/b#2`.
-    pub fn add(&mut self, stage: &mut Stage<W>, entry: Entry<W>) -> Result<String, ScheduleError> {
-        self.heed(stage);
+    pub fn add(&mut self, stage: &mut Stage, entry: AnyEntry) -> Result<String, ScheduleError> {
+        self.apply_events(stage);
         let line = self.prepare(stage, entry, None, false)?;
         let name = self.lines.push_mut(line).name.clone();
         self.announce_roles(stage);
@@ -151,42 +139,38 @@ impl<W: World> Schedule<W> {
     /// Fuses another role into the activator at a position, which keeps its clock and its events.
     pub fn fuse(
         &mut self,
-        stage: &mut Stage<W>,
+        stage: &mut Stage,
         position: usize,
         role: AnyRole,
     ) -> Result<(), ScheduleError> {
-        self.heed(stage);
-        let Line { name, entry, state, .. } = &mut self.lines[position];
-        let Work::Activate(activator) = &mut entry.work else {
+        self.apply_events(stage);
+        let ActiveEntry { name, entry, state, .. } = &mut self.lines[position];
+        let Work::Activate(roles, _) = &mut entry.work else {
             return Err(ScheduleError::Invalid(name.clone(), "it is no activator"));
         };
         stage.govern_group_of(role)?;
-        activator.roles.push(role);
-        if let State::Events(agenda) = state {
-            agenda.add_role(role.id());
-            follow(agenda, stage, role)?;
+        roles.push(role);
+        if let State::Events(event_queue) = state {
+            event_queue.add_role(role.id());
+            follow(event_queue, stage, role)?;
         }
         self.announce_roles(stage);
         Ok(())
     }
 
-    fn announce_roles(&self, stage: &mut Stage<W>) {
-        fn roles<W: World>(entry: &Entry<W>) -> Vec<RoleId> {
-            let own = entry.activator().into_iter().flat_map(|it| &it.roles).map(|it| it.id());
-            let inner = entry.inner().into_iter().flat_map(|(_, inner)| inner).flat_map(roles);
-            own.chain(inner).collect()
-        }
-        stage.set_scheduled(self.lines.iter().flat_map(|line| roles(&line.entry)));
+    fn announce_roles(&self, stage: &mut Stage) {
+        let entries = self.lines.iter().flat_map(|line| line.entry.flatten());
+        stage.set_scheduled(entries.flat_map(AnyEntry::roles).map(|role| role.id()));
     }
 
     /// Puts an entry in the place of another, under that one's name.
     pub fn replace(
         &mut self,
-        stage: &mut Stage<W>,
+        stage: &mut Stage,
         name: &str,
-        entry: Entry<W>,
+        entry: AnyEntry,
     ) -> Result<(), ScheduleError> {
-        self.heed(stage);
+        self.apply_events(stage);
         let place = self.position(name)?;
         let line = self.prepare(stage, entry, Some(name), false)?;
         let old = std::mem::replace(&mut self.lines[place], line);
@@ -194,7 +178,7 @@ impl<W: World> Schedule<W> {
     }
 
     /// Removes an entry. Its agents stay held.
-    pub fn remove(&mut self, stage: &mut Stage<W>, name: &str) -> Result<(), ScheduleError> {
+    pub fn remove(&mut self, stage: &mut Stage, name: &str) -> Result<(), ScheduleError> {
         let old = self.lines.remove(self.position(name)?);
         self.unfollow(stage, &old)
     }
@@ -213,19 +197,18 @@ impl<W: World> Schedule<W> {
         Ok(())
     }
 
-    fn unfollow(&self, stage: &mut Stage<W>, old: &Line<W>) -> Result<(), ScheduleError> {
-        for role in old.entry.activator().iter().flat_map(|activator| &activator.roles) {
-            let follows = |line: &Line<W>| matches!(&line.state, State::Events(agenda) if agenda.follows(role.id()));
+    fn unfollow(&self, stage: &mut Stage, old: &ActiveEntry) -> Result<(), ScheduleError> {
+        for role in old.entry.roles() {
+            let follows = |line: &ActiveEntry| matches!(&line.state, State::Events(event_queue) if event_queue.follows(role.id()));
             stage.follow(*role, self.lines.iter().any(follows))?;
         }
         self.announce_roles(stage);
         Ok(())
     }
 
-    fn name(&self, stage: &Stage<W>, entry: &Entry<W>) -> String {
+    fn name(&self, stage: &Stage, entry: &AnyEntry) -> String {
         let name = entry.name.clone().unwrap_or_else(|| match &entry.work {
-            Work::Activate(activator) => activator
-                .roles
+            Work::Activate(roles, _) => roles
                 .iter()
                 .map(|role| stage.kernel().role_name(*role))
                 .collect::<Vec<_>>()
@@ -240,14 +223,14 @@ impl<W: World> Schedule<W> {
 
     fn prepare(
         &self,
-        stage: &mut Stage<W>,
-        entry: Entry<W>,
+        stage: &mut Stage,
+        entry: AnyEntry,
         name: Option<&str>,
         nested: bool,
-    ) -> Result<Line<W>, ScheduleError> {
+    ) -> Result<ActiveEntry, ScheduleError> {
         let name = name.map_or_else(|| self.name(stage, &entry), String::from);
         let invalid = |reason| Err(ScheduleError::Invalid(name.clone(), reason));
-        let (period, phase) = entry.beat()?;
+        let (period, phase) = (entry.period, entry.phase);
         if period == Time::ZERO {
             return invalid("its period is zero");
         }
@@ -255,7 +238,7 @@ impl<W: World> Schedule<W> {
             stage.seed().named(if nested { "inner activator" } else { "activator" }).named(&name);
         let now = if nested { Time::ZERO } else { stage.now() };
         let state = match &entry.work {
-            Work::Evolve | Work::Change(_) => State::Periodic,
+            Work::Evolve | Work::Rule(_, None, _) => State::Periodic,
             Work::Rule(..) if nested => return invalid("a condition rule cannot be nested"),
             Work::Rule(..) => State::Rule(false, VecDeque::new()),
             Work::Nest(steps, entries) => {
@@ -270,15 +253,15 @@ impl<W: World> Schedule<W> {
                 }
                 State::Nested(inner, Time::ZERO)
             }
-            Work::Activate(activator) => {
-                let roles = || activator.roles.iter().map(|role| role.id());
+            Work::Activate(all, policy) => {
+                let roles = || all.iter().map(|role| role.id());
                 if roles()
                     .enumerate()
                     .any(|(number, role)| roles().take(number).any(|other| other == role))
                 {
                     return invalid("it names a role twice");
                 }
-                let mut agenda = match activator.policy.kind {
+                let mut event_queue = match policy.kind {
                     Kind::Pass(..) | Kind::Free => None,
                     _ if nested => {
                         return invalid(
@@ -289,17 +272,17 @@ impl<W: World> Schedule<W> {
                         return invalid("its rate must be above 0 and at most a million");
                     }
                     Kind::Poisson(rate) => {
-                        Some(Agenda::new(roles(), period, Some((rate, rng.numbered(1)))))
+                        Some(EventQueue::new(roles(), period, Some((rate, rng.numbered(1)))))
                     }
-                    Kind::Events => Some(Agenda::new(roles(), period, None)),
+                    Kind::Events => Some(EventQueue::new(roles(), period, None)),
                 };
-                for role in &activator.roles {
+                for role in all {
                     stage.govern_group_of(*role)?;
                 }
-                if let Some(agenda) = &mut agenda {
-                    activator.roles.iter().try_for_each(|role| follow(agenda, stage, *role))?;
+                if let Some(event_queue) = &mut event_queue {
+                    all.iter().try_for_each(|role| follow(event_queue, stage, *role))?;
                 }
-                agenda.map_or(State::Periodic, State::Events)
+                event_queue.map_or(State::Periodic, State::Events)
             }
         };
         let beat = if entry.at_start && now <= phase {
@@ -307,6 +290,6 @@ impl<W: World> Schedule<W> {
         } else {
             now.next_beat(period, phase + period)
         };
-        Ok(Line { name, entry, period, phase, beat, rng, state })
+        Ok(ActiveEntry { name, entry, beat, rng, state })
     }
 }

@@ -44,7 +44,7 @@ impl Arguments {
             compare = compare.force();
         }
         compare.notes().iter().for_each(|note| say("note", note));
-        let compare = nats.crew()?.into_iter().fold(compare, Compare::crew);
+        let compare = nats.executor()?.into_iter().fold(compare, Compare::executor);
         let comparison = attend(|progress| compare.progress(progress).execute())?;
         let mut text = summary(&comparison);
         if let Some(out) = output.out.filter(|_| !comparison.seeds.is_empty()) {

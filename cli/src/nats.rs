@@ -6,7 +6,7 @@ use anyhow::Result;
 #[cfg(feature = "cluster")]
 use rolecall_cluster::{Server, Workers, lock_step, work};
 use rolecall_input::{Given, InputError};
-use rolecall_lab::{Catalogue, Crew, Run};
+use rolecall_lab::{Catalogue, Executor, Run};
 
 #[derive(clap::Args)]
 pub struct Nats {
@@ -74,7 +74,7 @@ impl Nats {
     }
 
     /// The workers, if there is a server.
-    pub fn crew(&self) -> Result<Option<Box<dyn Crew>>> {
+    pub fn executor(&self) -> Result<Option<Box<dyn Executor>>> {
         if self.nats.is_none() {
             return Ok(None);
         }

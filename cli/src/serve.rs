@@ -32,7 +32,7 @@ impl Serving {
         let pace = self.pace.as_deref().map_or(Ok(None), crate::live::pace)?;
         let mut console = rolecall_console::Console::bind(address)?;
         let live = run.progress(interruptible()).start()?;
-        live.pace(pace)?;
+        pace.map_or(Ok(()), |_| live.pace(pace))?;
         if !self.paused && live.status()?.state == rolecall_lab::State::Paused {
             live.resume()?;
         }

@@ -72,7 +72,7 @@ impl Arguments {
             sweep = option(sweep);
         }
         sweep.notes().iter().for_each(|note| say("note", note));
-        let sweep = nats.crew()?.into_iter().fold(sweep, Sweep::crew);
+        let sweep = nats.executor()?.into_iter().fold(sweep, Sweep::executor);
         let swept = attend(|progress| sweep.progress(progress).execute())?;
 
         let Swept { model, settings, seeds, runs, finished, earlier, failed, .. } = &swept;

@@ -46,7 +46,7 @@ impl Arguments {
         let search =
             output.out.iter().fold(if largest { search.largest() } else { search }, Threshold::out);
         let search = if output.force { search.force() } else { search };
-        let search = nats.crew()?.into_iter().fold(search, Threshold::crew);
+        let search = nats.executor()?.into_iter().fold(search, Threshold::executor);
         let found = attend(|progress| search.progress(progress).execute())?;
 
         let row = |it: &Attempt| {

@@ -8,7 +8,8 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
-use rolecall_kernel::{AgentId, Figure, Layer, Look};
+use rolecall_engine::{Figure, Layer, Look};
+use rolecall_kernel::AgentId;
 use rolecall_lab::{Frame, Live};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -22,12 +23,12 @@ const SHADES: f32 = 8.0;
 const MAX_STYLES: usize = 64;
 
 /// The latest frame, encoded once for all viewers.
-pub struct Gallery {
+pub struct FrameCache {
     live: Live,
     latest: Mutex<Option<(Arc<Frame>, u64, String)>>,
 }
 
-impl Gallery {
+impl FrameCache {
     pub fn new(live: Live) -> Self {
         Self { live, latest: Mutex::default() }
     }
@@ -40,11 +41,11 @@ pub struct Seen {
 }
 
 pub async fn latest(
-    State(gallery): State<Arc<Gallery>>,
+    State(frames): State<Arc<FrameCache>>,
     Query(Seen { seen }): Query<Seen>,
 ) -> Result<Response, Problem> {
     blocking(move || {
-        let (frame, mut latest) = (gallery.live.frame()?, gallery.latest.lock());
+        let (frame, mut latest) = (frames.live.frame()?, frames.latest.lock());
         let (_, number, text) = match &mut *latest {
             Some(same) if Arc::ptr_eq(&same.0, &frame) => same,
             old => {
@@ -72,11 +73,11 @@ pub struct Pick {
 
 /// Where an agent is in the latest frame, or else who is nearest to a point.
 pub async fn pick(
-    State(gallery): State<Arc<Gallery>>,
+    State(frames): State<Arc<FrameCache>>,
     Query(Pick { x, y, agent }): Query<Pick>,
 ) -> Answer {
     answer(move || {
-        let frame = gallery.latest.lock().as_ref().map(|(frame, ..)| frame.clone());
+        let frame = frames.latest.lock().as_ref().map(|(frame, ..)| frame.clone());
         let figures = frame.iter().flat_map(|frame| &frame.picture.figures);
         let distance = |it: &Figure| (it.at[0] - x).powi(2) + (it.at[1] - y).powi(2);
         let wanted = figures.filter(|it| agent.is_none_or(|agent| it.agent == agent));
@@ -160,7 +161,7 @@ fn encode(frame: &Frame, number: u64) -> Value {
     let (mut figures, mut crowd) = (Vec::new(), None);
     if picture.figures.len() > MAX_FIGURES {
         let longest = picture.extent[0].max(picture.extent[1]);
-        let most = if picture.ground == rolecall_kernel::Ground::Open {
+        let most = if picture.ground == rolecall_engine::Ground::Open {
             MAX_SIDE
         } else {
             longest.min(MAX_SIDE)

@@ -22,7 +22,7 @@ const MAX_PAIRS: usize = 200;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Wish {
+pub struct MailQuery {
     group: Option<String>,
     role: Option<String>,
     from: Option<String>,
@@ -46,7 +46,7 @@ fn spelt(what: &str, name: &str, known: &[String]) -> anyhow::Result<String> {
     }
 }
 
-impl Wish {
+impl MailQuery {
     fn filter(&self, live: &Live) -> anyhow::Result<Filter> {
         let (roles, mut filter) = (live.known_roles()?, Filter::all());
         type Test = fn(Filter, Role) -> Filter;
@@ -73,14 +73,14 @@ impl Wish {
 }
 
 /// What is kept, with the traffic between roles.
-pub async fn recall(State(live): State<Live>, Query(wish): Query<Wish>) -> Answer {
+pub async fn recall(State(live): State<Live>, Query(query): Query<MailQuery>) -> Answer {
     answer(move || {
-        let lines = match wish.causes {
+        let lines = match query.causes {
             Some(message) => live.causes(message)?,
-            None => live.mail(&wish.filter(&live)?, wish.last)?,
+            None => live.mail(&query.filter(&live)?, query.last)?,
         };
         let (mut traffic, diagram) =
-            (live.archive()?.traffic(), wish.mermaid.then(|| mermaid(&lines)));
+            (live.archive()?.traffic(), query.mermaid.then(|| mermaid(&lines)));
         traffic.truncate(MAX_PAIRS);
         Ok(json!({"lines": lines, "traffic": traffic, "mermaid": diagram}))
     })
@@ -90,9 +90,9 @@ pub async fn recall(State(live): State<Live>, Query(wish): Query<Wish>) -> Answe
 /// JSON Lines until the run finishes. A line with only `dropped` says how many a slow reader has missed.
 pub async fn follow(
     State(live): State<Live>,
-    Query(wish): Query<Wish>,
+    Query(query): Query<MailQuery>,
 ) -> Result<impl IntoResponse, Problem> {
-    let following = blocking(move || live.trace(wish.filter(&live)?, wish.last)).await?;
+    let following = blocking(move || live.trace(query.filter(&live)?, query.last)).await?;
     let next = |(mut following, told): (Trace, u64)| async move {
         let (mut line, mut chunk) = (Some(following.next().await?), Vec::new());
         while let Some(ready) = line {

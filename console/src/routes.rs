@@ -1,7 +1,7 @@
 //! The routes. Each is a call on the run's handle, and answers in JSON.
 
 use crate::{
-    frame::{self, Gallery},
+    frame::{self, FrameCache},
     guard::{self, Guard},
     mail,
     reply::{Answer, answer, blocking},
@@ -112,7 +112,7 @@ async fn programs(State(live): State<Live>) -> Answer {
 }
 
 pub fn all(live: Live, guard: Arc<Guard>) -> Router {
-    let (base, gallery) = (format!("/{}/", guard.token), Arc::new(Gallery::new(live.clone())));
+    let (base, frames) = (format!("/{}/", guard.token), Arc::new(FrameCache::new(live.clone())));
     let routes = [
         ("status", get(|State(live): State<Live>| answer(move || live.status()))),
         ("control", post(control)),
@@ -125,8 +125,8 @@ pub fn all(live: Live, guard: Arc<Guard>) -> Router {
         ("page/glance", get(glance)),
         ("page/programs", get(programs)),
         ("page/system", get(mail::system)),
-        ("page/frame", get(frame::latest).with_state(gallery.clone())),
-        ("page/pick", get(frame::pick).with_state(gallery)),
+        ("page/frame", get(frame::latest).with_state(frames.clone())),
+        ("page/pick", get(frame::pick).with_state(frames)),
     ];
     let assets = ASSETS.map(|(name, text)| {
         let kind = name.rsplit('.').next().unwrap_or_default().replace("js", "javascript");

@@ -82,45 +82,33 @@ impl Agent<Turtles> for Ant {
     }
 }
 
+/// Ants lay pheromone trails between their nest and three heaps of food
+#[derive(Params)]
 pub struct Ants {
+    /// The world's width and height
+    #[param(71, 21..=5000, unit = "patches")]
     side: u32,
+    /// The number of ants
+    #[param(100, 0..=crate::MOST)]
     ants: usize,
+    /// The food on each patch of a heap
+    #[param(40, 0..=1_000_000)]
     food: u32,
+    /// Whether ants lay trails
+    #[param(true)]
     pheromones: bool,
+    /// The share of pheromone that spreads in a step
+    #[param(0.1, 0.0..=1.0)]
     diffusion: f64,
+    /// The share that is lost in a step
+    #[param(0.03, 0.0..=1.0)]
     evaporation: f64,
 }
 
 impl Model for Ants {
     type World = Turtles;
-    const NAME: &str = "ants";
-    const ABOUT: &str = "Ants lay pheromone trails between their nest and three heaps of food";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            side: p.number("side", 71, 21..=5000, "patches", "The world's width and height"),
-            ants: p.number("ants", 100, 0..=crate::MOST, "", "The number of ants"),
-            food: p.number("food", 40, 0..=1_000_000, "", "The food on each patch of a heap"),
-            pheromones: p.flag("pheromones", true, "Whether ants lay trails"),
-            diffusion: p.number(
-                "diffusion",
-                0.1,
-                0.0..=1.0,
-                "",
-                "The share of pheromone that spreads in a step",
-            ),
-            evaporation: p.number(
-                "evaporation",
-                0.03,
-                0.0..=1.0,
-                "",
-                "The share that is lost in a step",
-            ),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Turtles>) {
-        plan.register::<Turtles>("ground");
         let lays_trails = self.pheromones;
         plan.agents("ant", ANT, 0, move |_, _| Ant { lays_trails, laden: false, delivered: 0 });
         plan.schedule(Activator::new(ANT, Policy::shuffled()));

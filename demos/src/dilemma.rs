@@ -41,41 +41,27 @@ impl Agent<Board> for Site {
     }
 }
 
+/// Sites play the prisoner's dilemma, and copy their best neighbour
+#[derive(Params)]
 pub struct Dilemma {
+    /// The board's width and height
+    #[param(99, 1..=4000, unit = "cells")]
     side: u32,
+    /// What a defector earns from a cooperator
+    #[param(1.9, 0.0..=100.0)]
     temptation: f64,
+    /// Whether opposite edges meet
+    #[param(false)]
     wrap: bool,
+    /// Their random share at the start; 0 is one, in the centre
+    #[param(0.0, 0.0..=1.0)]
     defectors: f64,
 }
 
 impl Model for Dilemma {
     type World = Board;
-    const NAME: &str = "dilemma";
-    const ABOUT: &str = "Sites play the prisoner's dilemma, and copy their best neighbour";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            side: p.number("side", 99, 1..=4000, "cells", "The board's width and height"),
-            temptation: p.number(
-                "temptation",
-                1.9,
-                0.0..=100.0,
-                "",
-                "What a defector earns from a cooperator",
-            ),
-            wrap: p.flag("wrap", false, "Whether opposite edges meet"),
-            defectors: p.number(
-                "defectors",
-                0.0,
-                0.0..=1.0,
-                "",
-                "Their random share at the start; 0 is one, in the centre",
-            ),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Board>) {
-        plan.register::<Board>("board");
         plan.agent_type::<Site>("site");
         plan.schedule(Activator::new(SITE, Policy::buffered()));
         let temptation = self.temptation;

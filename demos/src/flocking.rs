@@ -44,28 +44,25 @@ impl Agent<Sky> for Bird {
     }
 }
 
+/// Birds steer by their neighbours, on a torus
+#[derive(Params)]
 pub struct Flocking {
+    /// The sky's width and height
+    #[param(100.0, 1.0..=1e6)]
     side: f64,
+    /// The number of birds
+    #[param(200, 0..=crate::MOST)]
     birds: usize,
+    /// How far a bird sees
+    #[param(5.0, 0.0..=1e6)]
     sight: f64,
 }
 
 impl Model for Flocking {
     type World = Sky;
-    const NAME: &str = "flocking";
-    const ABOUT: &str = "Birds steer by their neighbours, on a torus";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            side: p.number("side", 100.0, 1.0..=1e6, "", "The sky's width and height"),
-            birds: p.number("birds", 200, 0..=crate::MOST, "", "The number of birds"),
-            sight: p.number("sight", 5.0, 0.0..=1e6, "", "How far a bird sees"),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Sky>) {
         let sight = self.sight;
-        plan.register::<Sky>("sky");
         plan.agents("bird", BIRD, self.birds, move |_, _| Bird { sight });
         plan.schedule(Activator::new(BIRD, Policy::shuffled()));
         plan.live("sight", move |run| run.change_agents(|bird: &mut Bird| bird.sight = sight));

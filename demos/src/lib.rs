@@ -49,6 +49,7 @@ pub fn catalogue() -> Catalogue {
     ];
     examples
         .model::<schelling::Schelling>()
+        .formerly(|(group, _radius, _wants): (u8, u32, u32)| schelling::Resident { group })
         .model::<wolf_sheep::WolfSheep>()
         .model::<flocking::Flocking>()
         .model::<market::Market>()

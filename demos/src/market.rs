@@ -147,36 +147,22 @@ impl Agent for Provider {
     }
 }
 
+/// Clients, brokers and providers close deals by mail
+#[derive(Params)]
 pub(crate) struct Market {
+    /// Each sends one request in a step
+    #[param(100, 0..=1_000_000)]
     clients: usize,
+    /// Each request goes to one of them
+    #[param(2, 1..=1_000_000)]
     brokers: usize,
+    /// All of them bid for each request
+    #[param(10, 1..=100_000)]
     providers: usize,
 }
 
 impl Model for Market {
     type World = ();
-    const NAME: &str = "market";
-    const ABOUT: &str = "Clients, brokers and providers close deals by mail";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            clients: p.number(
-                "clients",
-                100,
-                0..=1_000_000,
-                "",
-                "Each sends one request in a step",
-            ),
-            brokers: p.number("brokers", 2, 1..=1_000_000, "", "Each request goes to one of them"),
-            providers: p.number(
-                "providers",
-                10,
-                1..=100_000,
-                "",
-                "All of them bid for each request",
-            ),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<()>) {
         plan.agents("client", CLIENT, self.clients, |_, _| Client {

@@ -64,21 +64,18 @@ impl Agent<Field> for Predator {
     }
 }
 
+/// Four predators surround a prey, unless it moves first
+#[derive(Params)]
 pub struct Pursuit {
+    /// The field's width and height
+    #[param(21, 7..=1000, unit = "cells")]
     side: u32,
 }
 
 impl Model for Pursuit {
     type World = Field;
-    const NAME: &str = "pursuit";
-    const ABOUT: &str = "Four predators surround a prey, unless it moves first";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self { side: p.number("side", 21, 7..=1000, "cells", "The field's width and height") })
-    }
 
     fn declare(&self, plan: &mut Plan<Field>) {
-        plan.register::<Field>("field");
         plan.agents("predator", PREDATOR, 0, |_, _| Predator);
         plan.agents("prey", PREY, 0, |_, _| Prey);
         plan.schedule(Activator::new(PREDATOR, Policy::sequential()).and(PREY));

@@ -122,40 +122,25 @@ impl Agent<Bank> for Server {
     }
 }
 
+/// Customers wait in one line for servers, in continuous time
+#[derive(Params)]
 pub struct Queue {
+    /// How often customers come
+    #[param(0.8, 1e-6..=1e4, unit = "a step")]
     arrival_rate: f64,
+    /// How fast one server works
+    #[param(1.0, 1e-6..=1e4, unit = "a step")]
     service_rate: f64,
+    /// The number of servers
+    #[param(1, 1..=1_000_000)]
     servers: usize,
 }
 
 impl Model for Queue {
     type World = Bank;
-    const NAME: &str = "queue";
-    const ABOUT: &str = "Customers wait in one line for servers, in continuous time";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            arrival_rate: p.number(
-                "arrival_rate",
-                0.8,
-                1e-6..=1e4,
-                "a step",
-                "How often customers come",
-            ),
-            service_rate: p.number(
-                "service_rate",
-                1.0,
-                1e-6..=1e4,
-                "a step",
-                "How fast one server works",
-            ),
-            servers: p.number("servers", 1, 1..=1_000_000, "", "The number of servers"),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Bank>) {
         let Self { arrival_rate, service_rate: rate, servers } = *self;
-        plan.register::<Bank>("bank");
         plan.agents("server", SERVER, servers, move |_, _| Server {
             rate,
             customer: None,

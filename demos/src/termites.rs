@@ -66,27 +66,24 @@ fn piles(mound: &Turtles) -> Option<f64> {
     Some(piles)
 }
 
+/// Termites gather wood chips into piles
+#[derive(Params)]
 pub struct Termites {
+    /// The world's width and height
+    #[param(80, 3..=10_000, unit = "patches")]
     side: u32,
+    /// The number of termites
+    #[param(150, 0..=crate::MOST)]
     termites: usize,
+    /// The share of patches with a chip
+    #[param(0.15, 0.0..=1.0)]
     density: f64,
 }
 
 impl Model for Termites {
     type World = Turtles;
-    const NAME: &str = "termites";
-    const ABOUT: &str = "Termites gather wood chips into piles";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            side: p.number("side", 80, 3..=10_000, "patches", "The world's width and height"),
-            termites: p.number("termites", 150, 0..=crate::MOST, "", "The number of termites"),
-            density: p.number("density", 0.15, 0.0..=1.0, "", "The share of patches with a chip"),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Turtles>) {
-        plan.register::<Turtles>("mound");
         plan.agents("termite", TERMITE, self.termites, |_, _| Termite::Unladen);
         plan.schedule(Activator::new(TERMITE, Policy::shuffled()));
         plan.until(5000);

@@ -190,45 +190,33 @@ impl Agent<Meadow> for Wolf {
     }
 }
 
+/// Sheep eat grass, wolves eat sheep, and both breed and starve
+#[derive(Params)]
 pub struct WolfSheep {
+    /// The meadow's width and height
+    #[param(25, 1..=10_000, unit = "cells")]
     side: u32,
+    /// Sheep at the start
+    #[param(60, 0..=crate::MOST)]
     sheep: usize,
+    /// Wolves at the start
+    #[param(40, 0..=crate::MOST)]
     wolves: usize,
+    /// The countdown of eaten grass
+    #[param(20, 1..=1_000_000, unit = "steps")]
     regrow: u32,
+    /// A sheep's chance to breed in a step
+    #[param(0.2, 0.0..=1.0)]
     sheep_breed: f64,
+    /// A wolf's chance to breed in a step
+    #[param(0.1, 0.0..=1.0)]
     wolf_breed: f64,
 }
 
 impl Model for WolfSheep {
     type World = Meadow;
-    const NAME: &str = "wolf-sheep";
-    const ABOUT: &str = "Sheep eat grass, wolves eat sheep, and both breed and starve";
-
-    fn new(p: &mut Params) -> Result<Self> {
-        Ok(Self {
-            side: p.number("side", 25, 1..=10_000, "cells", "The meadow's width and height"),
-            sheep: p.number("sheep", 60, 0..=crate::MOST, "", "Sheep at the start"),
-            wolves: p.number("wolves", 40, 0..=crate::MOST, "", "Wolves at the start"),
-            regrow: p.number("regrow", 20, 1..=1_000_000, "steps", "The countdown of eaten grass"),
-            sheep_breed: p.number(
-                "sheep_breed",
-                0.2,
-                0.0..=1.0,
-                "",
-                "A sheep's chance to breed in a step",
-            ),
-            wolf_breed: p.number(
-                "wolf_breed",
-                0.1,
-                0.0..=1.0,
-                "",
-                "A wolf's chance to breed in a step",
-            ),
-        })
-    }
 
     fn declare(&self, plan: &mut Plan<Meadow>) {
-        plan.register::<Meadow>("meadow");
         plan.agents("sheep", SHEEP, self.sheep, |_, rng| Sheep { energy: rng.below(10) as f64 });
         plan.agents("wolf", WOLF, self.wolves, |_, rng| Wolf { energy: rng.below(26) as f64 });
         plan.schedule(Activator::new(SHEEP, Policy::shuffled()));

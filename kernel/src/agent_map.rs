@@ -1,6 +1,7 @@
 //! A table keyed by agent, without hashing for the agents that a scheduler gave birth to.
 
 use crate::AgentId;
+use either::Either;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::num::NonZeroU16;
@@ -140,15 +141,17 @@ impl<T> AgentMap<T> {
 
     /// Every agent with its value, in an order that depends on the agents alone.
     pub fn iter(&self) -> impl Iterator<Item = (AgentId, &T)> {
-        let dense = self.dense.iter().enumerate().filter_map(|(index, entry)| {
+        let mut dense = self.dense.iter().enumerate().filter_map(|(index, entry)| {
             let (mark, value) = entry.as_ref()?;
             Some((AgentId::from_parts(self.home.0.wrapping_add(mark.get().into()), index), value))
         });
-        let mut all: Vec<_> = dense.chain(self.others.iter().map(|(id, v)| (*id, v))).collect();
-        if !self.others.is_empty() {
-            all.sort_unstable_by_key(|(agent, _)| (agent.index(), *agent));
+        if self.others.is_empty() {
+            // With an exact length, `Rng::choose` draws once.
+            return Either::Left((0..self.len).map(move |_| dense.next().expect("it is counted")));
         }
-        all.into_iter()
+        let mut all: Vec<_> = dense.chain(self.others.iter().map(|(id, v)| (*id, v))).collect();
+        all.sort_unstable_by_key(|(agent, _)| (agent.index(), *agent));
+        Either::Right(all.into_iter())
     }
 }
 

@@ -4,7 +4,6 @@ use crate::Result;
 use anyhow::anyhow;
 use bincode::{config::standard, de::read::Reader, error::DecodeError, serde::decode_from_reader};
 use serde::{Serialize, de::DeserializeOwned};
-use std::io::Write;
 
 /// The stack that decoding may use, which is enough for values that nest about a thousand deep.
 const STACK: usize = 512 << 10;
@@ -13,8 +12,8 @@ const SMALL: usize = 4 << 20;
 const LARGE: usize = (1usize << 30).saturating_mul(16);
 
 /// Writes a value.
-pub fn encode<T: Serialize + ?Sized>(value: &T, mut into: &mut dyn Write) -> Result {
-    bincode::serde::encode_into_std_write(value, &mut into, standard())?;
+pub fn encode<T: Serialize + ?Sized>(value: &T, into: &mut Vec<u8>) -> Result {
+    bincode::serde::encode_into_std_write(value, into, standard())?;
     Ok(())
 }
 

@@ -101,7 +101,7 @@ pub enum Refusal {
 
 impl Refusal {
     /// Whether an agent was not born. Its parent hears of that even while it ends.
-    pub(crate) fn is_of_launch(&self) -> bool {
+    pub fn is_of_launch(&self) -> bool {
         use LifeError::{Role, StartFailed, TooMany};
         matches!(self, Self::Life(Role(_) | StartFailed(_) | TooMany(..)))
     }
@@ -170,7 +170,7 @@ pub enum AskError {
     Abandoned,
 }
 
-pub(crate) fn list<T: ToString>(items: &[T], separator: &str) -> String {
+pub fn list<T: ToString>(items: &[T], separator: &str) -> String {
     items.iter().map(T::to_string).collect::<Vec<_>>().join(separator)
 }
 
@@ -194,7 +194,6 @@ pub enum Exit {
 
 /// What ended a stepped run: who, in which role, when and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Failure {
     /// The agent at fault and the name of its type, unless the world or an activator failed.
     pub agent: Option<(AgentId, String)>,
@@ -229,7 +228,7 @@ pub fn shield<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Drops a user's value, whose `drop` may panic.
 #[inline]
-pub(crate) fn discard<T>(value: T) -> Result {
+pub fn discard<T>(value: T) -> Result {
     shield(|| {
         drop(value);
         Ok(())
@@ -237,7 +236,7 @@ pub(crate) fn discard<T>(value: T) -> Result {
 }
 
 #[cold]
-pub(crate) fn panicked(panic: Box<dyn Any + Send>) -> Error {
+pub fn panicked(panic: Box<dyn Any + Send>) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
     anyhow::anyhow!("panicked: {text}")

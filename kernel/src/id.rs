@@ -10,11 +10,11 @@ const INDEX_BITS: u32 = 27;
 const SERIAL_BITS: u32 = 43;
 
 /// The most agents that one scheduler can hold at a time.
-pub(crate) const MAX_AGENTS: usize = 100_000_000;
+pub const MAX_AGENTS: usize = 100_000_000;
 
 /// Who gave an identity out: a stage, or the kernel itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Issuer(pub u16);
+pub struct Issuer(pub u16);
 
 impl Issuer {
     /// Every issuer below this one is a stage.
@@ -50,10 +50,11 @@ pub struct AgentId(u64);
 impl AgentId {
     /// The sender of mail that comes from a [`Kernel`](crate::Kernel) handle.
     pub const HOST: Self = Issuer::RESERVED.agent(0);
-    /// The sender of mail that comes from [`World::evolve`](crate::World::evolve).
+    /// The sender of mail that comes from a world's own dynamics.
     pub const WORLD: Self = Issuer::RESERVED.agent(1);
     /// Marks an empty seat.
-    pub(crate) const NOBODY: Self = Issuer::RESERVED.agent(2);
+    #[doc(hidden)]
+    pub const NOBODY: Self = Issuer::RESERVED.agent(2);
 
     /// Whether this is a scheduler, a tracer or another service, and so no part of a model.
     pub fn is_service(self) -> bool {
@@ -61,13 +62,15 @@ impl AgentId {
     }
 
     #[inline]
-    pub(crate) fn issuer(self) -> Issuer {
+    #[doc(hidden)]
+    pub fn issuer(self) -> Issuer {
         Issuer((self.0 >> SERIAL_BITS) as u16)
     }
 
     /// Small among a stage's living agents, so that tables can be vectors.
     #[inline]
-    pub(crate) fn index(self) -> usize {
+    #[doc(hidden)]
+    pub fn index(self) -> usize {
         (self.0 & ((1 << INDEX_BITS) - 1)) as usize
     }
 
@@ -82,18 +85,21 @@ impl AgentId {
     }
 
     #[inline(always)]
-    pub(crate) fn niche(self) -> NonZeroU64 {
+    #[doc(hidden)]
+    pub fn niche(self) -> NonZeroU64 {
         NonZeroU64::MIN | self.0 << 1
     }
 
     #[inline(always)]
-    pub(crate) fn from_niche(niche: NonZeroU64) -> Self {
+    #[doc(hidden)]
+    pub fn from_niche(niche: NonZeroU64) -> Self {
         Self(niche.get() >> 1)
     }
 
     /// The next identity with this index, until they are used up.
     #[inline]
-    pub(crate) fn successor(self) -> Option<Self> {
+    #[doc(hidden)]
+    pub fn successor(self) -> Option<Self> {
         let next = Self(self.0 + (1 << INDEX_BITS));
         (next.tag() as u16 != u16::MAX).then_some(next)
     }
@@ -131,19 +137,22 @@ impl fmt::Display for MailId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ticket {
     /// `HOST` stands for any caller that awaits the result itself.
-    pub(crate) agent: AgentId,
+    #[doc(hidden)]
+    pub agent: AgentId,
     serial: NonZeroU64,
 }
 
 impl Ticket {
     /// Where an agent's notices and refusals go.
     #[inline]
-    pub(crate) fn of(agent: AgentId) -> Self {
+    #[doc(hidden)]
+    pub fn of(agent: AgentId) -> Self {
         Self::new(agent, 0)
     }
 
     #[inline]
-    pub(crate) fn new(agent: AgentId, number: u64) -> Self {
+    #[doc(hidden)]
+    pub fn new(agent: AgentId, number: u64) -> Self {
         Self { agent, serial: NonZeroU64::MIN.saturating_add(number) }
     }
 

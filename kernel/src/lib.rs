@@ -1,7 +1,11 @@
 //! Rolecall's micro-kernel. It knows identities, life cycle, groups, roles, mailboxes, custody and
-//! hooks, and nothing else: every service is an agent built on this API.
+//! hooks, and nothing else: the engine and every service are built on this API.
 //!
 //! Users depend on the `rolecall` crate, which re-exports what they need.
+#![allow(
+    missing_docs,
+    reason = "what is public for the engine alone is described only where it must be"
+)]
 
 /// Gives types a `Debug` that shows their name alone, for those that hold code or locks.
 #[doc(hidden)]
@@ -16,53 +20,58 @@ macro_rules! opaque {
     )*};
 }
 
-mod agent;
 mod agent_map;
 mod codec;
-mod context;
-mod core;
-mod data;
 mod error;
-mod free;
-mod hook;
 mod id;
-mod kernel;
 mod mail;
-mod node;
 mod organisation;
-mod outbox;
-mod picture;
+mod payload;
 mod rng;
 mod role;
-mod saving;
-mod stage;
+mod runtime;
 mod time;
-mod world;
 
-pub use agent::{Agent, GuestCode, Notice};
 pub use agent_map::AgentMap;
 pub use codec::{decode, encode};
-pub use context::Context;
 pub use error::{
     AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, shield,
 };
-pub use free::{AsyncContext, Restarts, RoleWatch, SendError};
-pub use hook::{Event, Hook, Topic};
 pub use id::{AgentId, MailId, Ticket};
-pub use kernel::Kernel;
-pub use mail::{Answer, Answers, Data, DeadLetter, Envelope, Tally};
-pub use node::{Border, Crossing, Departure, MAX_NODES};
+pub use mail::{Answer, Answers, Data, DeadLetter, Envelope, Notice, Tally};
 pub use organisation::{Candidate, Rules};
-pub use outbox::Wake;
-pub use picture::{Figure, Ground, Layer, Look, Picture, Word};
 pub use rand_core;
 pub use rng::Rng;
 pub use role::{Address, AnyRole, Recipient, Role, RoleId, Roles, To, WithPass};
-pub use saving::{Custom, Loader, Saver};
-pub use stage::{
-    Cue, Digest, Influences, Judge, Limits, OnFailure, Overrun, Parcel, Stage, Supplement, Turn,
+pub use runtime::{
+    AsyncContext, Border, Crossing, Departure, Kernel, MAX_NODES, Restarts, RoleWatch, SendError,
+    hook::{Event, Hook, Topic},
 };
 pub use time::{IntoTime, Time, TimeError};
-pub use world::{Claims, Newcomer, Reaction, Sender, SharedWorld, World};
 
-opaque!(Kernel, AsyncContext<M>, SharedWorld<W>, Hook, RoleWatch, Rules, To<M>, WithPass<M>);
+/// What it takes to have agents in custody: their mailboxes, their roles, and the rules of mail.
+#[doc(hidden)]
+pub mod custody {
+    pub use crate::{
+        error::{discard, list},
+        id::{Issuer, MAX_AGENTS},
+        mail::{
+            AnswerKind, Claim, Draft, Item, Letter, Links, Mailbox, Next, NextAgent, Origin, Owner,
+            Parked, Purpose, Question, ServiceRequest, Signal, Timer, Timers,
+        },
+        organisation::{Change, GroupUpdate, Ledger, Order, RoleName, Route, Seat, Verdict, split},
+        payload::{MailKind, Payload},
+        rng::RngState,
+        role::{GroupId, RoleRequest, RoleRequests, SingleRole, Target, names_written},
+        runtime::{
+            core::Core,
+            free_office::{FreeOffice, LastReceiver},
+            hook::Listeners,
+            office::{Office, Opened},
+            types::DataType,
+            wire,
+        },
+    };
+}
+
+opaque!(Kernel, AsyncContext<M>, Hook, RoleWatch, Rules, To<M>, WithPass<M>);

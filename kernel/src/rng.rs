@@ -158,13 +158,13 @@ impl rand_core::TryRng for Rng {
 
 /// The source of one agent's streams, one for each call of a handler, and of its children's keys.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Dice {
+pub struct RngState {
     key: u64,
     turns: u32,
     births: u32,
 }
 
-impl Dice {
+impl RngState {
     #[inline]
     pub fn new(stream: Rng) -> Self {
         Self { key: stream.0, turns: 0, births: 0 }
@@ -209,7 +209,7 @@ mod tests {
 
     #[test]
     fn first_draws_of_neighbouring_turns_and_siblings_are_uncorrelated() {
-        let mut parent = Dice::new(Rng::new(0));
+        let mut parent = RngState::new(Rng::new(0));
         let turns: Vec<_> = (0..40_000).map(|_| parent.next_turn().unit()).collect();
         let siblings: Vec<_> = (0..40_000).map(|_| parent.child().next_turn().unit()).collect();
         for draws in [turns, siblings] {

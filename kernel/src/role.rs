@@ -3,7 +3,7 @@
 //! A role is known by a hash of its name, so a handle can be a constant, needs no global table,
 //! and means the same in every process.
 
-use crate::{AgentId, RoleError, mail::MailKind, organisation::Casting};
+use crate::{AgentId, RoleError, payload::MailKind};
 use serde::{Deserialize, Serialize};
 use std::{
     cell::RefCell,
@@ -13,6 +13,7 @@ use std::{
     hash::{Hash, Hasher},
     marker::PhantomData,
     num::NonZeroU64,
+    sync::Arc,
 };
 use xxhash_rust::const_xxh3::xxh3_64;
 
@@ -21,7 +22,7 @@ use xxhash_rust::const_xxh3::xxh3_64;
 pub struct RoleId(NonZeroU64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct GroupId(u64);
+pub struct GroupId(pub u64);
 
 impl RoleId {
     pub(crate) const fn of(path: &str) -> Self {
@@ -36,7 +37,7 @@ impl GroupId {
 }
 
 /// Whether `path` is two names around one slash.
-pub(crate) const fn is_path(path: &str) -> bool {
+pub const fn is_path(path: &str) -> bool {
     let (bytes, mut slashes, mut at) = (path.as_bytes(), 0, 0);
     while at < bytes.len() {
         slashes += (bytes[at] == b'/') as usize;
@@ -75,7 +76,7 @@ impl From<AnyRole> for Nameless {
 
 /// The names of the constant roles that `write` serialises. A handle loses its name as data, and an
 /// agent may hold one that the kernel has not heard of yet.
-pub(crate) fn names_written<T>(write: impl FnOnce() -> T) -> (T, BTreeSet<&'static str>) {
+pub fn names_written<T>(write: impl FnOnce() -> T) -> (T, BTreeSet<&'static str>) {
     WRITTEN.set(Some(BTreeSet::new()));
     (write(), WRITTEN.take().unwrap_or_default())
 }
@@ -194,7 +195,13 @@ pub struct Address<M = ()> {
 }
 
 impl<M> Address<M> {
-    pub(crate) fn new(agent: AgentId, role: Option<RoleId>) -> Self {
+    #[doc(hidden)]
+    pub fn cast<N>(self) -> Address<N> {
+        Address::new(self.agent, self.role)
+    }
+
+    #[doc(hidden)]
+    pub fn new(agent: AgentId, role: Option<RoleId>) -> Self {
         Self { agent, role, mail: PhantomData }
     }
 
@@ -213,12 +220,13 @@ impl<M> From<Address<M>> for AgentId {
 /// Where one message goes. An [`Address`] converts into it, and so does a [`Role`], for one player
 /// chosen at random.
 pub struct To<M> {
-    pub(crate) target: Target,
+    #[doc(hidden)]
+    pub target: Target,
     mail: PhantomData<fn(M)>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Target {
+pub enum Target {
     Agent(AgentId, Option<RoleId>),
     /// Like `Agent`, but past the guard, and whether or not the role is still played.
     Reply(AgentId, Option<RoleId>),
@@ -240,7 +248,7 @@ impl Target {
 }
 
 impl<M> To<M> {
-    fn new(target: Target) -> Self {
+    pub(crate) fn new(target: Target) -> Self {
         Self { target, mail: PhantomData }
     }
 }
@@ -257,13 +265,6 @@ impl<M> From<Address<M>> for To<M> {
     }
 }
 
-/// Data can go to any agent, whatever its mail type.
-impl From<AgentId> for To<crate::Data> {
-    fn from(agent: AgentId) -> Self {
-        Self::new(Target::Agent(agent, None))
-    }
-}
-
 /// What mail of type `M` can be sent to: a [`Role`], an [`Address`] or a [`To`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` takes no mail of type `{M}`",
@@ -274,8 +275,6 @@ pub trait Recipient<M>: Into<To<M>> {}
 impl<M> Recipient<M> for Role<M> {}
 impl<M> Recipient<M> for Address<M> {}
 impl<M> Recipient<M> for To<M> {}
-#[diagnostic::do_not_recommend]
-impl Recipient<crate::Data> for AgentId {}
 
 impl<M> Copy for To<M> {}
 impl<M> Clone for To<M> {
@@ -337,86 +336,94 @@ handle!(Address, address => (address.agent, address.role), address.agent);
 )]
 pub trait Roles<M> {
     #[doc(hidden)]
-    fn cast(self, cast: &mut Cast);
+    fn requests(self, requests: &mut RoleRequests);
 
     #[doc(hidden)]
-    fn single(&self) -> Option<Single> {
+    fn single(&self) -> Option<SingleRole> {
         None
     }
 }
 
-/// One role without a pass, which unlike a [`Cast`] costs nothing to make and to drop.
+/// One role without a pass, which unlike a [`RoleRequests`] costs nothing to make and to drop.
 #[derive(Clone, Copy)]
-pub struct Single(AnyRole, &'static MailKind);
+pub struct SingleRole(pub AnyRole, &'static MailKind);
 
-impl Single {
+impl SingleRole {
     #[inline(always)]
-    pub(crate) fn casting(self) -> Casting {
-        Casting { role: self.0, mail: self.1, pass: None }
+    pub fn requested(self) -> RoleRequest {
+        RoleRequest { role: self.0, mail: self.1, pass: None }
     }
 
-    pub(crate) fn cast(self) -> Cast {
-        Cast(smallvec::smallvec![self.casting()])
+    pub fn requests(self) -> RoleRequests {
+        RoleRequests(smallvec::smallvec![self.requested()])
     }
+}
+
+/// A role, as one agent asks to play it.
+#[derive(Clone)]
+pub struct RoleRequest {
+    pub role: AnyRole,
+    pub mail: &'static MailKind,
+    pub pass: Option<Arc<String>>,
 }
 
 /// Roles with their message types erased.
 #[derive(Clone, Default)]
-pub struct Cast(pub(crate) smallvec::SmallVec<[Casting; 1]>);
+pub struct RoleRequests(pub smallvec::SmallVec<[RoleRequest; 1]>);
 
-impl Cast {
+impl RoleRequests {
     #[inline]
-    pub(crate) fn of<M>(roles: impl Roles<M>) -> Self {
-        let mut cast = Self::default();
-        roles.cast(&mut cast);
-        cast
+    pub fn of<M>(roles: impl Roles<M>) -> Self {
+        let mut requests = Self::default();
+        roles.requests(&mut requests);
+        requests
     }
 }
 
 impl<M> Roles<M> for () {
-    fn cast(self, _: &mut Cast) {}
+    fn requests(self, _: &mut RoleRequests) {}
 }
 
 impl<T: Send + 'static, M: From<T> + Send + 'static> Roles<M> for Role<T> {
     #[inline]
-    fn cast(self, cast: &mut Cast) {
-        cast.0.push(Single(self.any, MailKind::of::<T, M>()).casting());
+    fn requests(self, requests: &mut RoleRequests) {
+        requests.0.push(SingleRole(self.any, MailKind::of::<T, M>()).requested());
     }
 
     #[inline(always)]
-    fn single(&self) -> Option<Single> {
-        Some(Single(self.any, MailKind::of::<T, M>()))
+    fn single(&self) -> Option<SingleRole> {
+        Some(SingleRole(self.any, MailKind::of::<T, M>()))
     }
 }
 
 impl<T: Send + 'static, M: From<T> + Send + 'static> Roles<M> for WithPass<T> {
-    fn cast(self, cast: &mut Cast) {
+    fn requests(self, requests: &mut RoleRequests) {
         let pass = Some(self.1.into());
-        cast.0.push(Casting { role: self.0.any, mail: MailKind::of::<T, M>(), pass });
+        requests.0.push(RoleRequest { role: self.0.any, mail: MailKind::of::<T, M>(), pass });
     }
 }
 
 impl<M, A: Roles<M>, B: Roles<M>> Roles<M> for (A, B) {
-    fn cast(self, cast: &mut Cast) {
-        self.0.cast(cast);
-        self.1.cast(cast);
+    fn requests(self, requests: &mut RoleRequests) {
+        self.0.requests(requests);
+        self.1.requests(requests);
     }
 }
 
 impl<M, A: Roles<M>, B: Roles<M>, C: Roles<M>> Roles<M> for (A, B, C) {
-    fn cast(self, cast: &mut Cast) {
-        ((self.0, self.1), self.2).cast(cast);
+    fn requests(self, requests: &mut RoleRequests) {
+        ((self.0, self.1), self.2).requests(requests);
     }
 }
 
 impl<M, R: Roles<M>> Roles<M> for Vec<R> {
-    fn cast(self, cast: &mut Cast) {
-        self.into_iter().for_each(|role| role.cast(cast));
+    fn requests(self, requests: &mut RoleRequests) {
+        self.into_iter().for_each(|role| role.requests(requests));
     }
 }
 
 impl<M, R: Roles<M>, const N: usize> Roles<M> for [R; N] {
-    fn cast(self, cast: &mut Cast) {
-        self.into_iter().for_each(|role| role.cast(cast));
+    fn requests(self, requests: &mut RoleRequests) {
+        self.into_iter().for_each(|role| role.requests(requests));
     }
 }

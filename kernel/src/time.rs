@@ -72,7 +72,8 @@ impl Time {
         }
     }
 
-    pub(crate) fn as_duration(self) -> Duration {
+    #[doc(hidden)]
+    pub fn as_duration(self) -> Duration {
         Duration::from_nanos(self.0)
     }
 }

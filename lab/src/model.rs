@@ -1,4 +1,18 @@
-//! The trait that makes agents and a world into something that can be run by name.
+//! What is declared: models in Rust or in files, their parameters and schedules, and scenarios.
+
+pub(crate) mod catalogue;
+pub mod derived;
+pub(crate) mod description;
+pub(crate) mod natives;
+pub(crate) mod params;
+pub(crate) mod plan;
+pub(crate) mod policies;
+pub(crate) mod prepared;
+pub(crate) mod scenario;
+pub(crate) mod script;
+pub(crate) mod simulation;
+pub(crate) mod system;
+pub(crate) mod timetable;
 
 use crate::{Params, Plan};
 use rolecall_hosts::OpenWorld;
@@ -7,18 +21,23 @@ use rolecall_scheduler::Scheduler;
 
 /// A world, its agents and their schedule, with parameters and metrics.
 ///
-/// A value of this type is one setting of the parameters. It is shared by all runs of that setting.
+/// A value of this type is one setting of the parameters. It is shared by all runs of that setting,
+/// and agents read it with [`Context::params`](rolecall_engine::Context::params).
+///
+/// `#[derive(Params)]` gives it its name, its description and its `new`, and registers its world.
 #[allow(unused_variables)]
 pub trait Model: Sized + Send + Sync + 'static {
     /// What its agents share. Its influences and outcomes are data, so that guests can join.
     type World: OpenWorld;
-    /// Its name on the command line and in scenarios.
-    const NAME: &str;
-    /// What it is about, in one line.
-    const ABOUT: &str;
+    /// Its name on the command line and in scenarios. A derived `WolfSheep` is `wolf-sheep` otherwise.
+    const NAME: &str = "";
+    /// What it is about, in one line. That is otherwise the first of a derived type's doc comment.
+    const ABOUT: &str = "";
 
     /// Declares the parameters by reading them. It should allocate nothing large.
-    fn new(params: &mut Params) -> Result<Self>;
+    fn new(params: &mut Params) -> Result<Self> {
+        params.fields()
+    }
 
     /// Declares the agents, the schedule and the metrics.
     fn declare(&self, plan: &mut Plan<Self::World>);
@@ -31,4 +50,13 @@ pub trait Model: Sized + Send + Sync + 'static {
     fn populate(&self, scheduler: &mut Scheduler<Self::World>, rng: &mut Rng) -> Result {
         Ok(())
     }
+}
+
+fn name<M: Model>() -> &'static str {
+    let derived = || derived::Derived::of::<M>().map_or(std::any::type_name::<M>(), |it| it.name);
+    if M::NAME.is_empty() { derived() } else { M::NAME }
+}
+
+fn about<M: Model>() -> &'static str {
+    derived::Derived::of::<M>().filter(|_| M::ABOUT.is_empty()).map_or(M::ABOUT, |it| it.about)
 }

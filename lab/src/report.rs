@@ -1,120 +1,159 @@
-//! What came of one run.
+//! One self-contained page about a folder of results, with its figures also as files.
 
-use crate::output::{number, tidy};
-use rolecall_kernel::{AgentId, Failure, Tally, Time};
-use serde_json::{Map, Value, json};
-use std::time::Duration;
+mod comparison;
+pub(crate) mod plot;
+mod run;
+mod sheet;
+mod sweep;
+mod threshold;
 
-/// How a run ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Status {
-    /// It reached its end.
-    Done,
-    /// It was [interrupted](crate::Progress::interrupt).
-    Interrupted,
-    /// It was live, and was [stopped](crate::Live::stop) before its end.
-    Stopped,
-    /// An agent, the world or the output failed, for this reason.
-    Failed(String),
+use crate::{
+    report::plot::file_names,
+    store::{self, Lock, format, read_record},
+    values::plain,
+};
+use anyhow::Result;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rolecall_input::{InputError, printable};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+/// The most rows of one table.
+const MAX_ROWS: usize = 200;
+
+type Describe = fn(&Path, &Value, &mut Page) -> Result<()>;
+
+const KINDS: [(&str, u32, &str, Describe); 4] = [
+    ("sweep.json", format::SWEEP, "Sweep", sweep::describe),
+    ("compare.json", format::COMPARISON, "Comparison of schedules", comparison::describe),
+    ("threshold.json", format::THRESHOLD, "Threshold search", threshold::describe),
+    ("run.json", format::RUN, "Run", run::describe),
+];
+
+enum Part {
+    Markup(Markup),
+    /// Each with its name, its SVG and its caption.
+    Figures(Vec<[String; 3]>),
 }
 
-impl Status {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Done => "ok",
-            Self::Interrupted => "interrupted",
-            Self::Stopped => "stopped",
-            Self::Failed(_) => "failed",
+#[derive(Default)]
+struct Page(Vec<Part>);
+
+impl Page {
+    fn heading(&mut self, text: &str) {
+        self.0.push(Part::Markup(html! { h2 { (text) } }));
+    }
+
+    fn text(&mut self, text: &str) {
+        self.0.push(Part::Markup(html! { p { (printable(text)) } }));
+    }
+
+    fn command(&mut self, text: &str) {
+        self.0.push(Part::Markup(html! { pre { (printable(text)) } }));
+    }
+
+    fn table<R: IntoIterator<Item = String>>(
+        &mut self,
+        header: &[&str],
+        rows: impl IntoIterator<Item = R>,
+    ) {
+        let mut rows = rows.into_iter();
+        let table = html! {
+            div.table { table {
+                tr { @for name in header { th { (printable(name)) } } }
+                @for row in rows.by_ref().take(MAX_ROWS) { tr { @for cell in row { td { (printable(&cell)) } } } }
+            } }
+            @if rows.next().is_some() { p { "These are the first " (MAX_ROWS) " rows." } }
+        };
+        self.0.push(Part::Markup(table));
+    }
+
+    fn figure(&mut self, name: String, svg: String, caption: String) {
+        match self.0.last_mut() {
+            Some(Part::Figures(figures)) => figures.push([name, svg, caption]),
+            _ => self.0.push(Part::Figures(vec![[name, svg, caption]])),
         }
+    }
+
+    /// The settings in a recipe, and the commands that repeat the result.
+    fn method(&mut self, recipe: &Value, commands: &[String]) {
+        self.heading("To repeat it");
+        commands.iter().for_each(|command| self.command(command));
+        let line = |line: &Value| match &line["roles"] {
+            Value::Array(roles) => format!(
+                "{} {}",
+                Vec::from_iter(roles.iter().map(plain)).join("+"),
+                // In what is stored, no conflict rule means `first`.
+                match plain(&line["policy"]) {
+                    name if name == "buffered" && line["conflict"].is_null() => name + ":first",
+                    name => name,
+                }
+            ),
+            _ if line["evolve"] == true => "evolve".into(),
+            _ => line["rule"].as_str().unwrap_or("nested").into(),
+        };
+        let schedule =
+            Vec::from_iter(recipe["schedule"].as_array().into_iter().flatten().map(line));
+        let own = ["version", "first_seed", "until"]
+            .map(|key| [key.replace('_', " "), plain(&recipe[key])]);
+        let schedule = (!schedule.is_empty()).then(|| ["schedule".into(), schedule.join(", ")]);
+        let params = entries(&recipe["params"]).map(|(name, value)| [name.clone(), plain(value)]);
+        self.table(&["setting", "value"], own.into_iter().chain(schedule).chain(params));
     }
 }
 
-/// What came of one run.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Report {
-    /// The model's name.
-    pub model: String,
-    /// The seed.
-    pub seed: u64,
-    /// Its schedule at the end, an entry to a line.
-    pub schedule: Vec<String>,
-    /// How it ended.
-    pub status: Status,
-    /// The time that it reached.
-    pub time: Time,
-    /// The fingerprint of its last state, unless it failed.
-    pub digest: Option<String>,
-    /// The types whose state the digest leaves out, because they are not registered.
-    pub digest_omits: Vec<&'static str>,
-    /// Whether the same seed gives the same result.
-    pub repeatable: bool,
-    /// How long its set-up and its steps took.
-    pub elapsed: Duration,
-    /// The metrics at the end.
-    pub metrics: Vec<(String, Option<f64>)>,
-    /// The counts of its agents' mail.
-    pub mail: Tally,
-    /// When the first dead letter came about, between whom, and why.
-    pub first_dead_letter: Option<String>,
-    /// Each bridge that lost its outside process, with the time.
-    pub disconnections: Vec<(Time, AgentId)>,
-    /// In a replay, the first time at which a sample differed from the record's.
-    pub(crate) parted_at: Option<Time>,
-    /// The number of turns.
-    pub turns: u64,
-    /// The number of influences that lost a conflict.
-    pub conflicts: u64,
-    /// How many injected guests were removed for failing.
-    pub removals: u64,
-    /// The latest hundred of those.
-    pub removed: Vec<Failure>,
-    /// What a system of systems has told its modeller, with the times: the latest hundred.
-    pub messages: Vec<(Time, String)>,
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }
 
-impl Report {
-    /// A metric at the end, if the model has it and it has a value.
-    pub fn metric(&self, name: &str) -> Option<f64> {
-        self.metrics.iter().find(|(other, _)| other == name)?.1
-    }
+/// Writes `report.html` into the folder of a run, a comparison, a sweep or a threshold search, and
+/// its figures into `figures/` there. Returns the files, the page first.
+pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
+    let folder = folder.as_ref();
+    let Some((file, format, kind, describe)) = KINDS.iter().find(|it| folder.join(it.0).exists())
+    else {
+        let names = KINDS.map(|it| it.0).join(", ");
+        anyhow::bail!(InputError::new(format!(
+            "{} holds no result: none of {names} is there",
+            folder.display()
+        )));
+    };
+    let _lock = Lock::take(folder)?;
+    let (mut record, mut page) = (read_record(&folder.join(file), *format)?, Page::default());
+    store::complete(&mut record, folder)?;
+    describe(folder, &record, &mut page)?;
 
-    /// As `run --json` prints it.
-    pub fn to_json(&self) -> Value {
-        let metrics = self.metrics.iter().map(|(name, value)| (name.clone(), tidy(json!(value))));
-        let mut report = json!({
-            "model": self.model,
-            "seed": self.seed,
-            "status": self.status.name(),
-            "time": number(self.time.as_f64()),
-            "digest": self.digest,
-            "digest_omits": self.digest_omits,
-            "repeatable": self.repeatable,
-            "elapsed_ms": self.elapsed.as_micros() as f64 / 1e3,
-            "metrics": metrics.collect::<Map<_, _>>(),
-            "mail": self.mail,
-            "turns": self.turns,
-            "conflicts": self.conflicts,
-        });
-        if let Some(letter) = &self.first_dead_letter {
-            report["first_dead_letter"] = json!(letter);
+    let figures =
+        page.0.iter().flat_map(|part| if let Part::Figures(all) = part { &all[..] } else { &[] });
+    let names = file_names(figures.clone().map(|[name, ..]| &**name));
+    let (title, mut named) =
+        (format!("{kind}: {}", printable(&plain(&record["model"]))), names.iter());
+    let html = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            title { (title) }
+            style { (PreEscaped(include_str!("page/style.css"))) }
+            h1 { (title) }
+            @for part in &page.0 { @match part {
+                Part::Markup(markup) => (markup),
+                Part::Figures(figures) => div.figures { @for ([_, svg, caption], name) in figures.iter().zip(&mut named) {
+                    figure { (PreEscaped(svg)) figcaption { (printable(caption)) " " code { "figures/" (name) } } }
+                } },
+            } }
         }
-        if !self.disconnections.is_empty() {
-            let loss = |(time, bridge): &(Time, AgentId)| json!({"time": number(time.as_f64()), "bridge": bridge});
-            report["disconnections"] = self.disconnections.iter().map(loss).collect();
-        }
-        if self.removals > 0 {
-            report["removals"] = self.removals.into();
-            report["removed"] = self.removed.iter().map(ToString::to_string).collect();
-        }
-        if !self.messages.is_empty() {
-            let message = |(time, text): &(Time, String)| json!({"time": number(time.as_f64()), "text": text});
-            report["messages"] = self.messages.iter().map(message).collect();
-        }
-        if let Status::Failed(error) = &self.status {
-            report["error"] = json!(error);
-        }
-        report
-    }
+    };
+    let figures = names
+        .iter()
+        .zip(figures)
+        .map(|(name, [_, svg, _])| (folder.join("figures").join(name), svg));
+    let files = Vec::from_iter([(folder.join("report.html"), &html.0)].into_iter().chain(figures));
+    let is_new = |(path, text): &&(PathBuf, &String)| {
+        std::fs::read(path).ok().as_deref() != Some(text.as_bytes())
+    };
+    let new = Vec::from_iter(files.iter().filter(is_new));
+    store::reserve(&Vec::from_iter(new.iter().map(|it| it.0.clone())), force)?;
+    new.iter().try_for_each(|(path, text)| store::write_whole(path, text.as_bytes()))?;
+    Ok(files.into_iter().map(|(path, _)| path).collect())
 }

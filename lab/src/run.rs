@@ -1,20 +1,30 @@
 //! One run of a model, from its checked settings to its files.
 
+pub(crate) mod active;
 mod again;
+pub(crate) mod batch;
+pub(crate) mod execution;
+pub(crate) mod expected;
+pub(crate) mod live;
+pub(crate) mod record;
+pub(crate) mod replay;
+pub(crate) mod report;
 
 use crate::{
     Catalogue, Description, Params, Progress, Report, Scenario, Status,
-    change::Intervention,
-    checkpoint::Checkpoint,
-    policies::Policies,
-    recipe::Recipe,
-    record::Expected,
-    scenario::Source,
-    simulation::{Counts, Link, Membership, Prepare, Prepared, Simulation, Terms},
-    timetable::{Editor, Timetable},
+    model::{
+        policies::Policies,
+        prepared::{Prepare, Prepared},
+        scenario::Source,
+        simulation::{Counts, Link, Membership, Simulation},
+        timetable::{Editor, Timetable},
+    },
+    run::expected::Expected,
+    store::{change::Intervention, checkpoint::Checkpoint, recipe::Recipe},
 };
+use rolecall_engine::{Custom, Digest, OnFailure};
 use rolecall_input::{Given, InputError};
-use rolecall_kernel::{Digest, Kernel, OnFailure, Result, Time};
+use rolecall_kernel::{Kernel, Result, Time};
 use rolecall_sos::System;
 use std::{
     path::{Path, PathBuf},
@@ -34,6 +44,7 @@ pub struct Run {
     pub(crate) maker: Prepare,
     pub(crate) given: Vec<(Given, Given)>,
     pub(crate) policies: Policies,
+    pub(crate) former_types: Vec<Custom>,
     pub(crate) timetable: Timetable,
     pub(crate) notes: Vec<String>,
     pub(crate) command: String,
@@ -73,14 +84,14 @@ impl Run {
     pub(crate) fn fresh(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
         let maker = catalogue.maker(scenario)?;
         let model = maker(Params::new(&scenario.params, scenario.files.clone()))?;
-        let (outline, policies) = (&model.outline, &catalogue.policies);
+        let (declarations, policies) = (&model.declarations, &catalogue.policies);
         let timetable = model.timetable.clone();
-        let mut editor = Editor { timetable, outline, policies, notes: Vec::new() };
+        let mut editor = Editor { timetable, declarations, policies, notes: Vec::new() };
         editor.lead_with(&scenario.schedule)?;
         for (roles, policy) in &scenario.activators {
             editor.set(roles.as_ref(), policy)?;
         }
-        let fuses_roles = outline.is_scripted && scenario.schedule.is_empty();
+        let fuses_roles = declarations.is_scripted && scenario.schedule.is_empty();
         if fuses_roles {
             editor.timetable.fuse_alike();
         }
@@ -88,8 +99,8 @@ impl Run {
         let Scenario { seed, until, every, .. } = scenario;
         Ok(Self {
             seed: seed.as_ref().map_or(Ok(0), |seed| seed.number(0..=u64::MAX))?,
-            until: until.as_ref().map_or(Ok(model.until), |it| it.time(outline.seconds))?,
-            every: every.as_ref().map_or(Ok(model.every), |it| it.period(outline.seconds))?,
+            until: until.as_ref().map_or(Ok(model.until), |it| it.time(declarations.seconds))?,
+            every: every.as_ref().map_or(Ok(model.every), |it| it.period(declarations.seconds))?,
             timetable: editor.timetable,
             notes: editor.notes,
             command: scenario.command("run", &[]),
@@ -103,6 +114,7 @@ impl Run {
             maker,
             given: scenario.params.clone(),
             policies: policies.clone(),
+            former_types: catalogue.former_types.clone(),
             threads: 1,
             on_guest_failure: OnFailure::Remove,
             out: None,
@@ -142,7 +154,7 @@ impl Run {
 
     /// Also renews that checkpoint with this period of the model's time.
     pub fn save_every(self, period: impl std::fmt::Display) -> Result<Self, InputError> {
-        let period = Given::new("--save-every", period).period(self.model.outline.seconds)?;
+        let period = Given::new("--save-every", period).period(self.model.declarations.seconds)?;
         Ok(Self { save_every: Some(period), ..self })
     }
 
@@ -164,7 +176,7 @@ impl Run {
         nodes: usize,
         link: impl Link + 'static,
     ) -> Result<Self, InputError> {
-        if !self.model.outline.can_divide {
+        if !self.model.declarations.can_divide {
             let name = &self.model.name;
             return Err(InputError::new(format!(
                 "`{name}` does not say how its agents are placed on nodes"
@@ -178,7 +190,7 @@ impl Run {
     }
 
     pub(crate) fn is_repeatable(&self) -> bool {
-        self.timetable.is_repeatable() && !self.model.outline.is_coupled
+        self.timetable.is_repeatable() && !self.model.declarations.is_coupled
     }
 
     /// Lets another thread watch and interrupt it.
@@ -199,36 +211,36 @@ impl Run {
 
     /// What the model declares, with this run's schedule and end.
     pub fn description(&self) -> Description {
-        let Prepared { name, about, setting, outline, .. } = &*self.model;
+        let Prepared { name, about, setting, declarations, .. } = &*self.model;
         Description {
             name: name.to_string(),
             about: about.to_string(),
             unit: self.unit(),
             until: self.until,
             params: setting.params.clone(),
-            roles: outline.roles.iter().map(|(_, name)| name.clone()).collect(),
-            agent_types: outline.agent_types.clone(),
-            metrics: outline.metrics.clone(),
+            roles: declarations.roles.iter().map(|(_, name)| name.clone()).collect(),
+            agent_types: declarations.agent_types.clone(),
+            metrics: declarations.metrics.clone(),
             schedule: self.timetable.describe(),
         }
     }
 
     /// The system of systems that the model is made of, if any.
     pub fn system(&self) -> Option<&System> {
-        self.model.outline.system.as_ref()
+        self.model.declarations.system.as_ref()
     }
 
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {
-        self.model.outline.metrics.iter().map(|metric| &*metric.name)
+        self.model.declarations.metrics.iter().map(|metric| &*metric.name)
     }
 
     pub(crate) fn unit(&self) -> &'static str {
-        if self.model.outline.seconds { "second" } else { "step" }
+        if self.model.declarations.seconds { "second" } else { "step" }
     }
 
     pub(crate) fn editor(&self) -> Editor<'_> {
-        let (timetable, outline) = (self.timetable.clone(), &self.model.outline);
-        Editor { timetable, outline, policies: &self.policies, notes: Vec::new() }
+        let (timetable, declarations) = (self.timetable.clone(), &self.model.declarations);
+        Editor { timetable, declarations, policies: &self.policies, notes: Vec::new() }
     }
 
     pub(crate) fn check_samples(&self) -> Result<(), InputError> {
@@ -247,24 +259,20 @@ impl Run {
         Kernel::seeded(self.seed)
     }
 
-    pub(crate) fn build(&self, kernel: &Kernel) -> Result<Box<dyn Simulation>> {
-        let Self { model, timetable, seed, threads, on_guest_failure, .. } = self;
-        let (seed, threads, on_guest_failure) = (*seed, *threads, *on_guest_failure);
-        let terms = Terms {
-            setting: &model.setting,
-            timetable,
-            seed,
-            threads,
-            on_guest_failure,
-            member: self.member.as_ref(),
-        };
-        model.blueprint.build(kernel, terms)
+    /// Sets it up, at time 0.
+    pub(crate) fn build(&self, kernel: &Kernel) -> Result<Simulation> {
+        let mut simulation = Simulation::new(&self.model, kernel, &self.timetable, self.seed)?;
+        simulation.set_threads(self.threads);
+        simulation.stage_mut().on_guest_failure = self.on_guest_failure;
+        simulation.populate(&self.timetable, self.seed)?;
+        self.member.iter().try_for_each(|member| simulation.divide(member))?;
+        Ok(simulation)
     }
 
     /// `digest` is the run's error if it failed, as it has if there is no `state`.
     pub(crate) fn report(
         &self,
-        state: Option<&dyn Simulation>,
+        state: Option<&Simulation>,
         digest: Result<Digest>,
         elapsed: Duration,
     ) -> Report {

@@ -1,9 +1,5 @@
 //! Means and shares with intervals, and paired tests.
 
-mod permutation;
-
-pub(crate) use permutation::{Differences, permutation_test};
-
 use serde::Serialize;
 use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 
@@ -35,7 +31,7 @@ fn student(n: usize) -> Option<StudentsT> {
 pub(crate) struct Moments(usize, f64, f64);
 
 impl Moments {
-    fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
+    pub fn of(values: impl IntoIterator<Item = Option<f64>>) -> Self {
         let mut moments = Self::default();
         values.into_iter().for_each(|value| moments.add(value));
         moments
@@ -58,7 +54,7 @@ impl Moments {
     }
 
     /// The two-sided p-value of Student's t, against a true mean of zero.
-    fn p_value(self) -> Option<f64> {
+    pub fn p_value(self) -> Option<f64> {
         let (n, mean, sd) = (self.0, self.mean()?.abs(), self.sd()?);
         Some(match (mean == 0.0, sd <= 1e-9 * mean) {
             (true, _) => 1.0,

@@ -4,7 +4,8 @@ mod scan;
 
 use crate::{Neighbour, Space, SpaceError, space::space_as_world};
 use glam::{DVec2, DVec3};
-use rolecall_kernel::{AgentId, AgentMap, Claims, Reaction, Result, Rng, World};
+use rolecall_engine::{Claims, Reaction, World};
+use rolecall_kernel::{AgentId, AgentMap, Result, Rng};
 use scan::{Ball, Scan};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

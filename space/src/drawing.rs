@@ -1,7 +1,7 @@
 //! How the spaces look in a picture.
 
 use crate::{Cell, Continuous, Grid, Lattice, Network, Point, Space};
-use rolecall_kernel::{Ground, Look, Picture};
+use rolecall_engine::{Ground, Look, Picture};
 use std::f32::consts::TAU;
 
 /// More edges than these would only blacken the picture.

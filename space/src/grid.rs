@@ -6,7 +6,8 @@ use crate::{
     space::space_as_world,
 };
 use either::{Left, Right};
-use rolecall_kernel::{AgentId, Claims, Reaction, Result, Rng, World};
+use rolecall_engine::{Claims, Reaction, World};
+use rolecall_kernel::{AgentId, Result, Rng};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::ops::Range;

@@ -1,7 +1,8 @@
 //! Agents on the nodes of a graph.
 
 use crate::{Neighbour, Space, SpaceError, Topology, sites::Sites, space::space_as_world};
-use rolecall_kernel::{AgentId, Claims, Reaction, Result, Rng, World};
+use rolecall_engine::{Claims, Reaction, World};
+use rolecall_kernel::{AgentId, Result, Rng};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -5,7 +5,8 @@
 
 use crate::SpaceError;
 
-use rolecall_kernel::{AgentId, AgentMap, Claims, Rng};
+use rolecall_engine::Claims;
+use rolecall_kernel::{AgentId, AgentMap, Rng};
 use serde::{Deserialize, Serialize};
 
 /// The marks of this many sites are read at once, so the last site has spare ones after it.

@@ -1,7 +1,8 @@
 //! The verbs that all spaces share. A space supplies a few, and inherits the rest.
 
 use anyhow::{Context, bail};
-use rolecall_kernel::{AgentId, Claims, Newcomer, Result, Rng};
+use rolecall_engine::{Claims, Newcomer};
+use rolecall_kernel::{AgentId, Result, Rng};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -152,6 +153,22 @@ pub trait Space {
         self.neighbours(agent, radius).filter(|other| counts(other.mark)).count()
     }
 
+    /// The number of an agent's neighbours that show its own mark.
+    #[inline]
+    fn alike(&self, agent: AgentId, radius: Self::Distance) -> usize
+    where
+        Self::Mark: PartialEq,
+    {
+        self.mark(agent).map_or(0, |own| self.count(agent, radius, |other| other == own))
+    }
+
+    /// The mean of a value over all agents, unless there are none.
+    fn mean(&self, value: impl Fn(AgentId) -> f64) -> Option<f64> {
+        let add = |(sum, count), agent| (sum + value(agent), count + 1.0);
+        let (sum, count) = self.all().map(|it| it.agent).fold((0.0, 0.0), add);
+        (count > 0.0).then(|| sum / count)
+    }
+
     /// Places a newcomer, for `World::place`: with its parent if there is room, or else at random.
     #[inline(always)]
     fn welcome(&mut self, newcomer: &mut Newcomer, mark: Self::Mark) -> Result {
@@ -224,7 +241,7 @@ pub trait Space {
     }
 }
 
-/// The body of `impl World` for a space with the mark `T`. A newcomer shows the default mark.
+/// The body of `impl World` for a space with the mark `T`. A newcomer without a mark shows the default.
 macro_rules! space_as_world {
     ($place:ty) => {
         type Influence = $crate::Act<$place, T>;
@@ -242,8 +259,9 @@ macro_rules! space_as_world {
             }
         }
 
-        fn place(&mut self, newcomer: &mut rolecall_kernel::Newcomer) -> Result {
-            self.welcome(newcomer, T::default())
+        fn place(&mut self, newcomer: &mut rolecall_engine::Newcomer) -> Result {
+            let mark = newcomer.mark()?.unwrap_or_default();
+            self.welcome(newcomer, mark)
         }
 
         fn remove(&mut self, agent: AgentId) {
@@ -259,8 +277,8 @@ macro_rules! space_as_world {
             self.answer(by, name, with, rng)
         }
 
-        fn draw(&self, picture: &mut rolecall_kernel::Picture) {
-            self.draw_marks(picture, |mark| rolecall_kernel::Look::of(&serde_json::json!(mark)));
+        fn draw(&self, picture: &mut rolecall_engine::Picture) {
+            self.draw_marks(picture, |mark| rolecall_engine::Look::of(&serde_json::json!(mark)));
         }
     };
 }

@@ -2,10 +2,9 @@
 
 use crate::{Cell, Continuous, Field, Lattice, Patches, Space, SpaceError};
 use glam::DVec2;
+use rolecall_engine::{Claims, Look, Newcomer, Picture, Reaction, World};
 use rolecall_input::unknown;
-use rolecall_kernel::{
-    AgentId, Claims, Look, Newcomer, Picture, Reaction, Result, Rng, Time, World,
-};
+use rolecall_kernel::{AgentId, Result, Rng, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{borrow::Cow, collections::BTreeMap};

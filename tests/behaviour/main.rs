@@ -4,6 +4,8 @@ mod async_agents;
 mod cast;
 mod conflicts;
 mod custody;
+mod declaring;
+mod free;
 mod idle;
 mod lab;
 mod levels;

@@ -164,18 +164,19 @@ fn a_run_that_is_saved_and_resumed_again_and_again_ends_like_an_unbroken_one() -
 }
 
 #[test]
-fn what_cannot_be_saved_is_named_and_no_file_is_written() -> Result {
+fn what_is_not_declared_is_replayed_or_else_named_if_the_run_does_not_repeat() -> Result {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("club");
-    for (omit, cause, is_early) in [
-        ("data", "the mail of `member`: the type `Mail` cannot be saved", true),
-        ("plays", "`club/clerk` has a player that takes its `number` as a `mail`", false),
-        ("asks", "a `mail` waits for its `Answer<number>`; declare that with `plan.asks`", false),
-    ] {
-        let error =
-            run::<Club>(Scenario::new("club").set("omit", omit).until(4), Some(&file)).unwrap_err();
-        assert!(format!("{error:#}").contains(cause), "{error:#}");
-        assert_eq!((error.is::<InputError>(), file.exists()), (is_early, false));
+    let club = |omit| Scenario::new("club").set("omit", omit).until(4);
+    let error = run::<Club>(club("data").activator("free"), Some(&file)).unwrap_err();
+    let cause = "the mail of `member`: the type `Mail` cannot be saved";
+    assert!(format!("{error:#}").contains(cause), "{error:#}");
+    assert!(error.is::<InputError>() && !file.exists());
+    for omit in ["data", "plays", "asks"] {
+        run::<Club>(club(omit), Some(&file))?;
+        let [whole, broken] = [club(omit), Scenario::resume(&file)?]
+            .map(|it| run::<Club>(it.until(20), None).unwrap());
+        assert_eq!((whole.digest, whole.mail), (broken.digest, broken.mail), "{omit}");
     }
     Ok(())
 }

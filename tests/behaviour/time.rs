@@ -161,7 +161,9 @@ async fn events_are_the_same_in_one_go_as_step_by_step() {
     };
     for seed in 0..30 {
         let (mut whole, mut stepped) = (begin(seed), begin(seed));
-        while stepped.next_due().unwrap().is_some_and(|due| due <= Time::units(40)) {
+        while let (stage, schedule) = stepped.parts_mut()
+            && schedule.next(stage).unwrap().is_some_and(|due| due <= Time::units(40))
+        {
             stepped.step().unwrap();
         }
         assert_eq!(timed(&mut whole, 40), timed(&mut stepped, 40), "seed {seed}");

@@ -10,7 +10,10 @@ async fn under_every_policy_no_turn_comes_early_and_a_sleeper_gets_none() {
             let mut run = under(policy.clone());
             run.set_threads(threads);
             for name in 1..=600 {
+                let mut due = 0.0;
                 let step = move |cx: &mut Context<(), Log>| {
+                    assert!(cx.now().as_f64() >= due - 1e-6, "agent {name} is early");
+                    due = cx.now().as_f64() + 2.5;
                     cx.influence(name);
                     if name % 3 == 0 { cx.sleep() } else { cx.wake_in(2.5) }
                 };
@@ -22,7 +25,7 @@ async fn under_every_policy_no_turn_comes_early_and_a_sleeper_gets_none() {
                 let times = Vec::from_iter(log.iter().filter(|it| it.1 == name).map(|it| it.0));
                 let is_right = match name % 3 {
                     0 => times.len() == 1,
-                    _ => times.len() > 2 && times.windows(2).all(|it| it[1] - it[0] >= 2.5),
+                    _ => times.len() > if policy.is_repeatable() { 2 } else { 0 },
                 };
                 assert!(is_right, "{policy}, agent {name}: {times:?}");
             }

@@ -1,39 +1,41 @@
 //! Running the events of one entry, from instant to instant while nothing else is due.
 
-use super::{Line, Schedule, State};
+use super::{ActiveEntry, Schedule, State};
 use anyhow::anyhow;
-use rolecall_kernel::{Cue, Failure, Stage, Time, World};
+use rolecall_engine::{RoleEvent, Stage};
+use rolecall_kernel::{Failure, Time};
 
-/// Passes the cues to every agenda.
+/// Passes the role events to every event queue.
 #[inline(always)]
-pub(super) fn heed<W: World>(lines: &mut [Line<W>], now: Time, cues: &mut Vec<Cue>) {
+pub(super) fn apply_events(lines: &mut [ActiveEntry], now: Time, role_events: &mut Vec<RoleEvent>) {
     for line in lines {
-        if let State::Events(agenda) = &mut line.state {
-            for cue in &*cues {
-                agenda.heed(*cue, now);
+        if let State::Events(event_queue) = &mut line.state {
+            for role_event in &*role_events {
+                event_queue.apply_events(*role_event, now);
             }
         }
     }
-    cues.clear();
+    role_events.clear();
 }
 
 /// Whether no line but one has anything to do up to a time. Conditions are tested at every instant.
 #[inline(always)]
-fn is_alone<W: World>(lines: &[Line<W>], number: usize, until: Time) -> bool {
-    let is_idle = |line: &Line<W>| !matches!(line.state, State::Rule(..)) && !line.is_due(until);
+fn is_alone(lines: &[ActiveEntry], number: usize, until: Time) -> bool {
+    let is_idle =
+        |line: &ActiveEntry| !matches!(line.state, State::Rule(..)) && !line.is_due(until);
     lines.len() == 1 || lines[..number].iter().chain(&lines[number + 1..]).all(is_idle)
 }
 
-impl<W: World> Schedule<W> {
+impl Schedule {
     /// `began` is the number of turns before the present instant.
     pub(super) fn run_events(
         &mut self,
         number: usize,
-        stage: &mut Stage<W>,
+        stage: &mut Stage,
         began: &mut u64,
         goes_on: &mut impl FnMut(Time, Time) -> bool,
     ) -> Result<(), Failure> {
-        let (lines, taken) = (&mut self.lines[..], &mut self.tools.turns_taken);
+        let (lines, taken) = (&mut self.lines[..], &mut self.shared.turns_taken);
         loop {
             let most = (stage.limits.queued as u64).saturating_add(16 * stage.population() as u64);
             // Up to here the clock may move on, as far as the stage is concerned.
@@ -42,18 +44,18 @@ impl<W: World> Schedule<W> {
                 false => stage.next_timer().unwrap_or(Time::MAX),
             };
             let (mut is_over, mut runaway) = (false, None);
-            let mut next = |now: &mut Time, cues: &mut Vec<Cue>, has_traffic: bool| {
-                heed(lines, *now, cues);
+            let mut next = |now: &mut Time, role_events: &mut Vec<RoleEvent>, has_traffic: bool| {
+                apply_events(lines, *now, role_events);
                 is_over = true;
-                let agenda = lines[number].agenda()?;
-                agenda.end_turn(*now);
-                let at = agenda.next()?;
+                let event_queue = lines[number].event_queue()?;
+                event_queue.end_turn(*now);
+                let at = event_queue.next()?;
                 if at > *now {
                     let is_free = at < horizon && !has_traffic && is_alone(lines, number, at);
                     (is_free && goes_on(*now, at)).then_some(())?;
                     (*now, *began) = (at, *taken);
                 }
-                let turn = lines[number].agenda()?.begin_turn()?;
+                let turn = lines[number].event_queue()?.begin_turn()?;
                 *taken += 1;
                 is_over = *taken - *began > most;
                 if is_over {
@@ -62,7 +64,7 @@ impl<W: World> Schedule<W> {
                 (!is_over).then_some(turn)
             };
             let mut now = stage.now();
-            if let Some(turn) = next(&mut now, stage.cues(), false) {
+            if let Some(turn) = next(&mut now, stage.role_events(), false) {
                 stage.advance_to(now);
                 stage.step_events(turn, &mut next)?;
             }

@@ -1,51 +1,105 @@
 //! What happens at one instant.
 
-use super::{Line, Schedule, State, events::heed};
-use crate::{Commit, Conflict, Pass, entry::Work, free::Tasks, policy::Kind};
+use super::{ActiveEntry, Schedule, State, events::apply_events};
+use crate::{Commit, Conflict, Pass, Work, policy::Kind};
 use anyhow::anyhow;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use rolecall_kernel::{Failure, Influences, Rng, RoleId, Stage, Time, Turn, World, shield};
+use rolecall_engine::{Stage, Turn};
+use rolecall_kernel::{Failure, Rng, Time, shield};
 
 /// What all lines share, nested ones included.
 #[derive(Default)]
-pub(super) struct Tools {
+pub(super) struct Shared {
     pub threads: usize,
     pub pool: Option<ThreadPool>,
-    pub tasks: Option<Tasks>,
     pub turns: Vec<Turn>,
     pub turns_taken: u64,
     pub conflicts: u64,
 }
 
-impl<W: World> Schedule<W> {
-    /// Passes what has happened in event-driven roles to their agendas.
+impl Schedule {
+    /// Passes what has happened in event-driven roles to their event queues.
     #[inline]
-    pub(super) fn heed(&mut self, stage: &mut Stage<W>) {
-        if !stage.cues().is_empty() {
-            heed(&mut self.lines, stage.now(), stage.cues());
+    pub(super) fn apply_events(&mut self, stage: &mut Stage) {
+        if !stage.role_events().is_empty() {
+            apply_events(&mut self.lines, stage.now(), stage.role_events());
         }
     }
 
     /// The next instant at which anything is due. It looks at the conditions first.
     #[inline(always)]
-    pub fn next(&mut self, stage: &mut Stage<W>) -> Result<Option<Time>, Failure> {
-        self.heed(stage);
-        let mut next = stage.next_timer();
+    pub fn next(&mut self, stage: &mut Stage) -> Result<Option<Time>, Failure> {
+        stage.health()?;
+        self.apply_events(stage);
+        let never = Time::MAX + Time::units(1);
+        let mut next = stage.next_timer().unwrap_or(never);
         for line in &mut self.lines {
-            if let (Work::Rule(condition, _), State::Rule(held, due)) =
-                (&line.entry.work, &mut line.state)
+            if let State::Rule(held, due) = &mut line.state
+                && let Work::Rule(_, Some(condition), _) = &line.entry.work
             {
-                let holds = shield(|| Ok(condition(stage.world())));
+                let holds = shield(|| Ok(condition(stage.world_mut())));
                 let holds = holds.map_err(|error| {
                     stage.halt(None, &anyhow!("the condition `{}` {error}", line.name))
                 })?;
                 if !std::mem::replace(held, holds) && holds {
-                    due.push_back(stage.now() + line.phase);
+                    due.push_back(stage.now() + line.entry.phase);
                 }
             }
-            next = next.into_iter().chain(line.next()).min();
+            next = next.min(line.next().unwrap_or(never));
         }
-        Ok(next)
+        Ok((next <= Time::MAX).then_some(next))
+    }
+
+    /// Runs what is due up to a time. It ends early, with false, if the stage comes to have unstepped
+    /// roles, or if `goes_on` says so when it is given the clock before an instant.
+    pub fn run_due(
+        &mut self,
+        stage: &mut Stage,
+        until: Time,
+        goes_on: Option<&dyn Fn(Time) -> bool>,
+    ) -> Result<bool, Failure> {
+        let ran = self.run_instants(stage, until, goes_on);
+        stage.gather();
+        stage.sync().and(ran).map(|is_whole| is_whole && stage.unstepped_roles().is_empty())
+    }
+
+    /// Like [`run_due`](Self::run_due), and moves the clock to `until` unless it ends early.
+    pub fn run_until(
+        &mut self,
+        stage: &mut Stage,
+        until: Time,
+        goes_on: Option<&dyn Fn(Time) -> bool>,
+    ) -> Result<(), Failure> {
+        if self.run_due(stage, until, goes_on)? {
+            stage.advance_to(until.min(Time::MAX));
+        }
+        Ok(())
+    }
+
+    fn run_instants(
+        &mut self,
+        stage: &mut Stage,
+        until: Time,
+        goes_on: Option<&dyn Fn(Time) -> bool>,
+    ) -> Result<bool, Failure> {
+        stage.sync()?;
+        let (mut next, mut is_stopped) = (self.next(stage)?, false);
+        let mut goes_on = |now, next| {
+            is_stopped = is_stopped || (next <= until && goes_on.is_some_and(|it| !it(now)));
+            next <= until && !is_stopped
+        };
+        while let Some(time) = next.filter(|time| *time <= until) {
+            if !stage.unstepped_roles().is_empty() || !goes_on(stage.now(), time) {
+                return Ok(false);
+            }
+            stage.advance_to(time);
+            next = self.run_instant(stage, &mut goes_on)?;
+            if stage.has_traffic() {
+                stage.sync()?;
+                next = self.next(stage)?;
+            }
+        }
+        Ok(true)
     }
 
     /// Runs all that is due at the stage's time: first timers, then the entries in order, and again
@@ -53,13 +107,13 @@ impl<W: World> Schedule<W> {
     ///
     /// It may run later instants too that hold only events of one entry, if `goes_on` agrees when it
     /// is given the present and that instant.
-    #[inline]
-    pub fn run_instant(
+    #[inline(always)]
+    fn run_instant(
         &mut self,
-        stage: &mut Stage<W>,
+        stage: &mut Stage,
         goes_on: &mut impl FnMut(Time, Time) -> bool,
     ) -> Result<Option<Time>, Failure> {
-        let (mut now, mut began, mut sweeps) = (stage.now(), self.tools.turns_taken, 0);
+        let (mut now, mut began, mut sweeps) = (stage.now(), self.shared.turns_taken, 0);
         while sweeps < stage.limits.depth {
             if stage.next_timer().is_some_and(|at| at <= now) {
                 stage.fire_timers()?;
@@ -71,7 +125,7 @@ impl<W: World> Schedule<W> {
                         (now, sweeps) = (stage.now(), 0);
                     }
                 } else if self.lines[number].is_due(now) {
-                    Self::run_line(&mut self.lines[number..], stage, now, &mut self.tools)?;
+                    Self::run_line(&mut self.lines[number..], stage, now, &mut self.shared)?;
                 }
             }
             let next = self.next(stage)?;
@@ -84,65 +138,82 @@ impl<W: World> Schedule<W> {
     }
 
     #[cold]
-    fn give_up(&mut self, stage: &mut Stage<W>) -> Failure {
+    fn give_up(&mut self, stage: &mut Stage) -> Failure {
         let now = stage.now();
         let due = self.lines.iter_mut().find(|line| line.is_due(now));
         let name = due.as_ref().map_or("a timer".into(), |line| format!("`{}`", line.name));
         let agent = due.and_then(|line| match &mut line.state {
-            State::Events(agenda) => agenda.begin_turn(),
+            State::Events(event_queue) => event_queue.begin_turn(),
             _ => None,
         });
         let culprit = agent.map(|(agent, role)| (agent, Some(role)));
         stage.halt(culprit, &anyhow!("{name} becomes due again without end"))
     }
 
+    /// Free roles that stand together in the schedule run together.
+    #[inline(never)]
+    fn run_free_lines(
+        lines: &mut [ActiveEntry],
+        stage: &mut Stage,
+        now: Time,
+        shared: &mut Shared,
+    ) -> Result<(), Failure> {
+        let mut free_roles = Vec::new();
+        for line in lines.iter_mut().take_while(|line| line.is_due(now) && line.is_free()) {
+            free_roles.extend(line.entry.roles().iter().map(|role| role.id()));
+            line.beat = now.next_beat(line.entry.period, line.entry.phase);
+        }
+        let turns = stage.step_freely(&free_roles, shared.threads, &mut lines[0].rng)?;
+        shared.turns_taken = shared.turns_taken + turns as u64 - stage.take_skipped();
+        Ok(())
+    }
+
     /// Runs the first of these lines at `now`, which inside a nested schedule is the inner time.
     #[inline(never)]
     fn run_line(
-        lines: &mut [Line<W>],
-        stage: &mut Stage<W>,
+        lines: &mut [ActiveEntry],
+        stage: &mut Stage,
         now: Time,
-        tools: &mut Tools,
+        shared: &mut Shared,
     ) -> Result<(), Failure> {
-        // Free roles that stand together in the schedule run together.
-        let mut free_roles = Vec::new();
-        for line in
-            lines.iter_mut().take_while(|line| line.is_due(now) && line.free_roles().is_some())
-        {
-            free_roles.extend(line.free_roles().into_iter().flatten());
-            line.beat = now.next_beat(line.period, line.phase);
+        if lines[0].is_free() {
+            return Self::run_free_lines(lines, stage, now, shared);
         }
         let line = &mut lines[0];
-        line.beat = now.next_beat(line.period, line.phase);
+        line.beat = now.next_beat(line.entry.period, line.entry.phase);
         match (&line.entry.work, &mut line.state) {
-            (Work::Rule(_, event), State::Rule(_, due)) => {
-                due.pop_front();
-                stage.change_world(|world, rx| event(world, rx))
+            (Work::Rule(.., change), state) => {
+                if let State::Rule(_, due) = state {
+                    due.pop_front();
+                }
+                stage.change_world(&mut |world, rx| change(world, rx))
             }
             (Work::Nest(steps, _), State::Nested(inner, clock)) => (0..*steps).try_for_each(|_| {
                 *clock += Time::units(1);
-                while let Some(next) =
-                    inner.lines.iter().filter_map(Line::next).min().filter(|next| next <= clock)
+                while let Some(next) = inner
+                    .lines
+                    .iter()
+                    .filter_map(ActiveEntry::next)
+                    .min()
+                    .filter(|next| next <= clock)
                 {
                     for number in 0..inner.lines.len() {
                         if inner.lines[number].is_due(next) {
-                            Self::run_line(&mut inner.lines[number..], stage, next, tools)?;
+                            Self::run_line(&mut inner.lines[number..], stage, next, shared)?;
                         }
                     }
                 }
                 Ok(())
             }),
-            (Work::Activate(activator), _) => match &activator.policy.kind {
+            (Work::Activate(roles, policy), _) => match &policy.kind {
                 Kind::Pass(order, commit) => {
-                    tools.turns.clear();
-                    activator
-                        .roles
-                        .iter()
-                        .for_each(|role| stage.line_up(role.id(), &mut tools.turns));
+                    shared.turns.clear();
+                    stage.take_world_back();
+                    roles.iter().for_each(|role| stage.line_up(role.id(), &mut shared.turns));
                     let arranged = shield(|| {
                         let whose = &|turn| stage.whose(turn);
                         order(&mut Pass {
-                            turns: &mut tools.turns,
+                            turns: &mut shared.turns,
                             rng: &mut line.rng,
                             now: stage.now(),
                             world: stage.world(),
@@ -151,30 +222,21 @@ impl<W: World> Schedule<W> {
                         Ok(())
                     });
                     arranged.map_err(|error| {
-                        stage.halt(None, &anyhow!("the order `{}` {error}", activator.policy))
+                        stage.halt(None, &anyhow!("the order `{policy}` {error}"))
                     })?;
-                    let passed = tools.pass(stage, *commit, &mut line.rng);
-                    tools.turns_taken -= stage.take_skipped();
+                    let passed = shared.pass(stage, *commit, &mut line.rng);
+                    shared.turns_taken -= stage.take_skipped();
                     passed
                 }
-                _ => tools.run_free(stage, &free_roles, &mut line.rng),
+                _ => unreachable!("the other policies have no beat, or are free"),
             },
-            (Work::Change(change), _) => stage.change_world(|world, rx| change(world, rx)),
-            _ => stage.change_world(|world, rx| {
-                world.evolve(rx);
-                Ok(())
-            }),
+            _ => stage.evolve(),
         }
     }
 }
 
-impl Tools {
-    fn pass<W: World>(
-        &mut self,
-        stage: &mut Stage<W>,
-        commit: Commit,
-        rng: &mut Rng,
-    ) -> Result<(), Failure> {
+impl Shared {
+    fn pass(&mut self, stage: &mut Stage, commit: Commit, rng: &mut Rng) -> Result<(), Failure> {
         self.turns_taken += self.turns.len() as u64;
         let Commit::Together(rule) = commit else { return stage.step_each(&self.turns) };
         if rule != Conflict::First {
@@ -184,26 +246,11 @@ impl Tools {
             let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
             self.pool = Some(pool.map_err(|error| stage.halt(None, &error.into()))?);
         }
-        let mut judge = |world: &W, influences: Influences<W>| {
-            let granted = rule.judge(world, &influences);
+        let mut judge = |bids| {
+            let granted = rule.judge(bids);
             self.conflicts += granted.iter().filter(|granted| !**granted).count() as u64;
             (rule != Conflict::Combine).then_some(granted)
         };
         stage.step_together(&self.turns, self.pool.as_ref(), &mut judge)
-    }
-
-    fn run_free<W: World>(
-        &mut self,
-        stage: &mut Stage<W>,
-        roles: &[RoleId],
-        rng: &mut Rng,
-    ) -> Result<(), Failure> {
-        let tasks = match &mut self.tasks {
-            Some(tasks) => tasks,
-            none => none
-                .insert(Tasks::new(self.threads).map_err(|error| stage.halt(None, &error.into()))?),
-        };
-        self.turns_taken += tasks.run(stage, roles, rng)? as u64;
-        Ok(())
     }
 }

@@ -2,9 +2,10 @@
 
 use super::{Schedule, State};
 use anyhow::ensure;
-use rolecall_kernel::{Loader, Result, Rng, Saver, World};
+use rolecall_engine::{Loader, Saver};
+use rolecall_kernel::{Result, Rng};
 
-impl<W: World> State<W> {
+impl State {
     fn tag(&self) -> u8 {
         match self {
             Self::Periodic => 0,
@@ -15,19 +16,19 @@ impl<W: World> State<W> {
     }
 }
 
-impl<W: World> Schedule<W> {
+impl Schedule {
     fn shape(&self) -> Vec<u8> {
         self.lines.iter().map(|line| line.state.tag()).collect()
     }
 
     /// Writes its state.
     pub fn save(&self, to: &mut Saver) -> Result {
-        to.put(&(self.shape(), self.tools.turns_taken, self.tools.conflicts))?;
+        to.put(&(self.shape(), self.shared.turns_taken, self.shared.conflicts))?;
         self.lines.iter().try_for_each(|line| {
             to.put(&(&line.name, line.beat, &line.rng))?;
             match &line.state {
                 State::Periodic => Ok(()),
-                State::Events(agenda) => agenda.save(to),
+                State::Events(event_queue) => event_queue.save(to),
                 State::Nested(inner, clock) => to.put(clock).and_then(|()| inner.save(to)),
                 State::Rule(held, due) => to.put(&(held, due)),
             }
@@ -37,13 +38,13 @@ impl<W: World> Schedule<W> {
     /// Takes the state of a schedule with the same entries.
     pub fn restore(&mut self, from: &mut Loader) -> Result {
         let shape: Vec<u8>;
-        (shape, self.tools.turns_taken, self.tools.conflicts) = from.get()?;
+        (shape, self.shared.turns_taken, self.shared.conflicts) = from.get()?;
         ensure!(shape == self.shape(), "the schedule has other entries");
         for line in &mut self.lines {
             (line.name, line.beat, line.rng) = from.get()?;
             match &mut line.state {
                 State::Periodic => {}
-                State::Events(agenda) => agenda.restore(from)?,
+                State::Events(event_queue) => event_queue.restore(from)?,
                 State::Nested(inner, clock) => {
                     *clock = from.get()?;
                     inner.restore(from)?;
@@ -59,8 +60,8 @@ impl<W: World> Schedule<W> {
         for line in &mut self.lines {
             line.rng = seed.numbered(line.rng.bits());
             match &mut line.state {
-                State::Events(agenda) => {
-                    agenda.random.iter_mut().for_each(|(_, rng)| *rng = line.rng.numbered(1))
+                State::Events(event_queue) => {
+                    event_queue.random.iter_mut().for_each(|(_, rng)| *rng = line.rng.numbered(1))
                 }
                 State::Nested(inner, _) => inner.reseed(seed),
                 _ => {}

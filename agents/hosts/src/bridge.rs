@@ -9,8 +9,9 @@ use crate::{
     verbs::{Turn, unwrap},
 };
 use anyhow::{Context as _, ensure};
+use rolecall_engine::{Agent, Context, GuestCode};
 use rolecall_input::PACES;
-use rolecall_kernel::{Agent, Context, Data, GuestCode, Refusal, Result, Role, Time};
+use rolecall_kernel::{Data, Refusal, Result, Role, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{

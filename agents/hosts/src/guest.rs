@@ -7,7 +7,8 @@ use crate::{
     verbs::{Turn, unwrap},
 };
 use anyhow::Context as _;
-use rolecall_kernel::{Agent, Context, Custom, Data, GuestCode, Refusal, Result, World};
+use rolecall_engine::{Agent, Context, Custom, GuestCode, World};
+use rolecall_kernel::{Data, Refusal, Result};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -31,14 +32,26 @@ enum Life {
 /// An agent of a type that was [injected](Guests::inject). Its mail is [`Data`], so it can play any role.
 pub struct Guest<W: OpenWorld = ()> {
     guests: Guests<W>,
+    own: GuestState,
+}
+
+/// All of a [`Guest`] that does not depend on the world's type.
+pub struct GuestState {
     kind: Arc<Kind>,
     life: Life,
 }
 
-impl<W: OpenWorld> Guest<W> {
-    pub(crate) fn new(guests: Guests<W>, kind: Arc<Kind>, state: Value) -> Self {
+impl<W: OpenWorld> std::ops::Deref for Guest<W> {
+    type Target = GuestState;
+    fn deref(&self) -> &GuestState {
+        &self.own
+    }
+}
+
+impl GuestState {
+    pub(crate) fn new(kind: Arc<Kind>, state: Value) -> Self {
         kind.population.fetch_add(1, Relaxed);
-        Self { guests, kind, life: Life::Unborn(Box::new(state)) }
+        Self { kind, life: Life::Unborn(Box::new(state)) }
     }
 
     /// The name of its type.
@@ -71,6 +84,19 @@ impl<W: OpenWorld> Guest<W> {
         }
     }
 
+    fn take_seat(&mut self) -> Result {
+        if let Life::Unborn(state) = &self.life {
+            self.life = Life::Seated(self.kind.code.lock().seat(state)?);
+        }
+        Ok(())
+    }
+}
+
+impl<W: OpenWorld> Guest<W> {
+    pub(crate) fn new(guests: Guests<W>, own: GuestState) -> Self {
+        Self { guests, own }
+    }
+
     /// False if the code has no such handler.
     #[inline]
     fn call(
@@ -80,10 +106,10 @@ impl<W: OpenWorld> Guest<W> {
         cx: &mut Context<Data, W>,
         mail_type: Option<&'static str>,
     ) -> Result<bool> {
-        let (Life::Seated(seat), mut code) = (&self.life, self.kind.code.lock()) else {
+        let (Life::Seated(seat), mut code) = (&self.own.life, self.own.kind.code.lock()) else {
             return Ok(true);
         };
-        let turn = &mut Turn { cx, guests: &self.guests, own_type: &self.kind.name, mail_type };
+        let turn = &mut Turn { cx, guests: &self.guests, own_type: &self.own.kind.name, mail_type };
         let called = match code.engine.has(handler) {
             true => with().and_then(|with| code.engine.call(*seat, handler, &with, turn)),
             false => Ok(false),
@@ -92,7 +118,7 @@ impl<W: OpenWorld> Guest<W> {
             Ok(_) => code.look_for_fields(*seat, cx.acting_role()),
             Err(_) => {
                 code.vacate(*seat);
-                self.life = Life::Failed;
+                self.own.life = Life::Failed;
             }
         }
         called
@@ -109,13 +135,11 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     const IS_GUEST: bool = true;
 
     fn guest_code(&self) -> Option<GuestCode> {
-        Some(self.kind.code.lock().traits)
+        Some(self.own.kind.code.lock().traits)
     }
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
-        if let Life::Unborn(state) = &self.life {
-            self.life = Life::Seated(self.kind.code.lock().seat(state)?);
-        }
+        self.own.take_seat()?;
         self.call_plain(Handler::Start, cx)
     }
 
@@ -141,7 +165,7 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
         match self.call(Handler::Refused, || Ok(refusal.to_string().into()), cx, None)? {
             true => Ok(()),
-            false => Err(refusal).context(self.kind.code.lock().program.file().to_string()),
+            false => Err(refusal).context(self.own.kind.code.lock().program.file().to_string()),
         }
     }
 
@@ -150,7 +174,7 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     }
 }
 
-impl<W: OpenWorld> Drop for Guest<W> {
+impl Drop for GuestState {
     fn drop(&mut self) {
         self.kind.population.fetch_sub(1, Relaxed);
         if let Life::Seated(seat) = self.life {
@@ -162,14 +186,12 @@ impl<W: OpenWorld> Drop for Guest<W> {
 impl<W: OpenWorld> Guests<W> {
     /// Reads a guest from a checkpoint that holds its state. Its type must have been injected before.
     #[doc(hidden)]
-    pub fn custom(&self) -> Custom {
+    pub fn loader(&self) -> Custom {
         let guests = self.clone();
         Custom::new(move |from| {
             let (name, state): (String, Data) = from.get()?;
-            let mut guest = Guest::new(guests.clone(), guests.kind(&name)?, Value::Null);
-            let seat = guest.kind.code.lock().seat(state.value())?;
-            guest.life = Life::Seated(seat);
-            Ok(guest)
+            let mut own = GuestState::new(guests.types().kind(&name)?, state.value().clone());
+            own.take_seat().map(|()| Guest::new(guests.clone(), own))
         })
     }
 }

@@ -1,18 +1,23 @@
 //! The guest types of one world, and the swapping of their code.
 
 use crate::{
-    Guest, OpenWorld, Program,
+    Guest, GuestState, OpenWorld, Program,
     engine::{Engine, Handler, Nobody},
-    postage::{Postage, weight},
+    mail_budget::{MailBudget, weight},
 };
 use anyhow::{Context as _, anyhow, bail, ensure};
 use parking_lot::{Mutex, RwLock};
+use rolecall_engine::{Context, GuestCode};
 use rolecall_input::unknown;
-use rolecall_kernel::{Context, Data, GuestCode, Kernel, Result, RoleId};
+use rolecall_kernel::{Data, Kernel, Result, RoleId};
 use serde_json::{Value, json};
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    any::Any,
+    marker::PhantomData,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 const MAX_TYPES: usize = 1000;
@@ -72,21 +77,27 @@ impl Code {
     }
 }
 
-struct Types<W: OpenWorld> {
+#[derive(Default)]
+struct Types {
     kinds: Vec<Arc<Kind>>,
-    natives: Vec<(String, Spawn<W>)>,
+    /// Each with its `Spawn`.
+    natives: Vec<(String, Box<dyn Any + Send + Sync>)>,
     params: Value,
     sought: Vec<(RoleId, String)>,
     /// How many programs it has loaded.
     loaded: u64,
 }
 
+/// All of [`Guests`] that does not depend on the world's type.
+#[derive(Clone)]
+pub struct GuestTypes(Arc<RwLock<Types>>, pub(crate) MailBudget);
+
 /// The guest types of a world. Clones share them.
-pub struct Guests<W: OpenWorld = ()>(Arc<RwLock<Types<W>>>, pub(crate) Postage);
+pub struct Guests<W: OpenWorld = ()>(GuestTypes, PhantomData<fn(W)>);
 
 impl<W: OpenWorld> Clone for Guests<W> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), self.1.clone())
+        Self(self.0.clone(), PhantomData)
     }
 }
 
@@ -96,25 +107,69 @@ impl<W: OpenWorld> Guests<W> {
         // Another world of the same kernel may have the short name.
         let register = |name| kernel.register::<Guest<W>>(name);
         register("guest").or_else(|_| register(std::any::type_name::<Guest<W>>()))?;
-        let (kinds, natives, sought) = Default::default();
-        let types = Types { kinds, natives, params: json!({}), sought, loaded: 0 };
-        Ok(Self(Arc::new(RwLock::new(types)), Postage::default()))
+        Ok(Self(GuestTypes::new(), PhantomData))
     }
 
     /// Adds a type, or swaps its code. Its agents keep their state, roles and mail, and each state
     /// goes through the new code's `migrate`. If anything fails, the old code stays.
     pub fn inject(&self, program: &Program) -> Result {
-        self.inject_and(program, || Ok(()))
+        self.0.inject_and(program, || Ok(()))
     }
 
-    /// Like [`inject`](Self::inject), and undone if `then` fails. No guest may run in between.
+    /// A new agent of a type, to be launched. Its state is an object, or null for an empty one.
+    pub fn agent(&self, name: &str, state: Value) -> Result<Guest<W>> {
+        Ok(Guest::new(self.clone(), self.0.unborn(name, state)?))
+    }
+
+    /// New agents with one state, unless they would take too much memory.
     #[doc(hidden)]
+    pub fn agents(
+        &self,
+        name: &str,
+        state: &Value,
+        count: usize,
+    ) -> Result<impl Iterator<Item = Result<Guest<W>>>> {
+        ensure!(
+            weight(state).saturating_mul(count) <= MAX_COHORT_BYTES,
+            "{count} agents with that state take more than the limit of {} GiB of memory",
+            MAX_COHORT_BYTES >> 30
+        );
+        Ok((0..count).map(move |_| self.agent(name, state.clone())))
+    }
+
+    /// Sets what guests read as `params`.
+    pub fn set_params(&self, params: Value) -> Result {
+        self.0.set_params(params)
+    }
+
+    #[doc(hidden)]
+    pub fn types(&self) -> &GuestTypes {
+        &self.0
+    }
+
+    /// Lets guests launch a Rust type by name.
+    #[doc(hidden)]
+    pub fn offer(&self, name: &str, spawn: Spawn<W>) {
+        self.0.offer(name, Box::new(spawn));
+    }
+
+    pub(crate) fn native(&self, name: &str) -> Option<Spawn<W>> {
+        self.0.0.read().natives.iter().find(|it| it.0 == name)?.1.downcast_ref().cloned()
+    }
+}
+
+impl GuestTypes {
+    fn new() -> Self {
+        let types = Types { params: json!({}), ..Types::default() };
+        Self(Arc::new(RwLock::new(types)), MailBudget::default())
+    }
+
+    /// Like [`Guests::inject`], and undone if `then` fails. No guest may run in between.
     pub fn inject_and<T>(&self, program: &Program, then: impl FnOnce() -> Result<T>) -> Result<T> {
         self.load(program, true, then)
     }
 
     /// Adds one of a model's own types, whose failure is the model's.
-    #[doc(hidden)]
     pub fn declare(&self, program: &Program) -> Result {
         self.load(program, false, || Ok(()))
     }
@@ -174,34 +229,16 @@ impl<W: OpenWorld> Guests<W> {
         self.0.read().kinds.clone()
     }
 
-    /// A new agent of a type, to be launched. Its state is an object, or null for an empty one.
-    pub fn agent(&self, name: &str, state: Value) -> Result<Guest<W>> {
+    fn unborn(&self, name: &str, state: Value) -> Result<GuestState> {
         let (kind, state) = (self.kind(name)?, if state.is_null() { json!({}) } else { state });
         ensure!(state.is_object() || state == json!([]), "a state must have named fields");
         if kind.population.load(Relaxed) >= MAX_POPULATION {
             bail!("the limit of {MAX_POPULATION} agents of the type `{name}` is reached");
         }
-        Ok(Guest::new(self.clone(), kind, state))
-    }
-
-    /// New agents with one state, unless they would take too much memory.
-    #[doc(hidden)]
-    pub fn agents(
-        &self,
-        name: &str,
-        state: &Value,
-        count: usize,
-    ) -> Result<impl Iterator<Item = Result<Guest<W>>>> {
-        ensure!(
-            weight(state).saturating_mul(count) <= MAX_COHORT_BYTES,
-            "{count} agents with that state take more than the limit of {} GiB of memory",
-            MAX_COHORT_BYTES >> 30
-        );
-        Ok((0..count).map(move |_| self.agent(name, state.clone())))
+        Ok(GuestState::new(kind, state))
     }
 
     /// Each type's program, and its number of agents.
-    #[doc(hidden)]
     pub fn programs(&self) -> Vec<(Program, usize)> {
         let kinds = self.kinds().into_iter();
         kinds
@@ -210,27 +247,23 @@ impl<W: OpenWorld> Guests<W> {
     }
 
     /// Whether there is such a type, and its code has a `step`.
-    #[doc(hidden)]
     pub fn has_step(&self, name: &str) -> bool {
         self.kind(name).is_ok_and(|kind| kind.code.lock().traits.has_step)
     }
 
     /// Looks for a field in the players of a role after each of their handlers, in the types that are
     /// added from now on.
-    #[doc(hidden)]
     pub fn seek(&self, role: RoleId, field: &str) {
         self.0.write().sought.push((role, field.into()));
     }
 
     /// Whether a field that is [sought](Self::seek) was ever there.
-    #[doc(hidden)]
     pub fn has_seen(&self, role: RoleId, field: &str) -> bool {
         let sought = (role, field.into());
         self.kinds().iter().any(|kind| !kind.code.lock().unseen.contains(&sought))
     }
 
     /// Forgets every type, so that a checkpoint's can take their place.
-    #[doc(hidden)]
     pub fn clear(&self) {
         self.0.write().kinds.clear();
     }
@@ -241,20 +274,9 @@ impl<W: OpenWorld> Guests<W> {
         self.kinds().iter().try_for_each(|kind| kind.code.lock().engine.set_params(&params))
     }
 
-    /// Lets guests launch a Rust type by name.
-    #[doc(hidden)]
-    pub fn offer(&self, name: &str, spawn: Spawn<W>) {
+    fn offer(&self, name: &str, spawn: Box<dyn Any + Send + Sync>) {
         let natives = &mut self.0.write().natives;
         natives.retain(|(other, _)| other != name);
         natives.push((name.into(), spawn));
-    }
-
-    pub(crate) fn native(&self, name: &str) -> Option<Spawn<W>> {
-        self.0
-            .read()
-            .natives
-            .iter()
-            .find(|(other, _)| other == name)
-            .map(|(_, spawn)| spawn.clone())
     }
 }

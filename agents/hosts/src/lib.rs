@@ -3,6 +3,7 @@
 //!
 //! ```
 //! # use rolecall_hosts::*;
+//! # use rolecall_engine::Launch;
 //! # use rolecall_kernel::*;
 //! # use serde_json::json;
 //! # #[cfg(feature = "luau")]
@@ -26,15 +27,15 @@ mod guests;
 mod load;
 #[cfg(feature = "luau")]
 mod luau;
-mod postage;
+mod mail_budget;
 mod program;
 mod verbs;
 #[cfg(feature = "wasm")]
 mod wasm;
 
 pub use bridge::{Bridge, Datagrams};
-pub use guest::{Guest, OpenWorld};
-pub use guests::{Guests, Spawn};
+pub use guest::{Guest, GuestState, OpenWorld};
+pub use guests::{GuestTypes, Guests, Spawn};
 pub use program::Program;
 pub use verbs::check_role_name;
 

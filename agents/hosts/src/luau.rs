@@ -16,8 +16,8 @@ use mlua::{
     Function, Lua, LuaOptions, MultiValue, StdLib, Table,
     chunk::{ChunkMode, Compiler},
 };
+use rolecall_engine::Overrun;
 use rolecall_input::{is_typo, unknown};
-use rolecall_kernel::Overrun;
 use serde_json::Value;
 use std::{any::Any, sync::Arc};
 use values::{Reader, to_lua};

@@ -5,7 +5,8 @@ use crate::{
     engine::{Handler, Host, Place, Verb, log},
 };
 use anyhow::{Context as _, anyhow, ensure};
-use rolecall_kernel::{AgentId, Context, Data, Result, Role, RoleId, Ticket, Time, To};
+use rolecall_engine::Context;
+use rolecall_kernel::{AgentId, Data, Result, Role, RoleId, Ticket, Time, To};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -112,7 +113,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
     #[inline]
     fn carry_out(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
         let [first, second, third] = [0, 1, 2].map(|at| arguments.get(at).unwrap_or(&Value::Null));
-        let mail = |value: &Value| self.guests.1.mail(value, place(), verb == Verb::After);
+        let mail = |value: &Value| self.guests.types().1.mail(value, place(), verb == Verb::After);
         match verb {
             Verb::Id => return Ok(json!(self.cx.id())),
             Verb::Parent => return Ok(json!(self.cx.parent())),

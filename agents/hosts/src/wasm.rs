@@ -8,8 +8,8 @@ use crate::{
     engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Verb, copy_as_data},
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rolecall_engine::Overrun;
 use rolecall_input::unknown;
-use rolecall_kernel::Overrun;
 use serde_json::{Value, json};
 use std::{fmt, sync::Arc};
 use wasmi::{
@@ -39,7 +39,7 @@ impl fmt::Display for Request {
 
 impl HostError for Request {}
 
-struct Desk {
+struct StoreState {
     limits: StoreLimits,
     memory: Option<Memory>,
     /// What the guest gets when it next reads.
@@ -47,7 +47,7 @@ struct Desk {
 }
 
 struct Instance {
-    store: Store<Desk>,
+    store: Store<StoreState>,
     entry: TypedFunc<u32, ()>,
     memory: Memory,
 }
@@ -57,14 +57,14 @@ impl Instance {
         let limits = StoreLimitsBuilder::new().memory_size(MEMORY).memories(1).tables(4);
         let limits = limits.table_elements(1 << 20).trap_on_grow_failure(true).build();
         let mut store =
-            Store::new(module.engine(), Desk { limits, memory: None, unread: Vec::new() });
-        store.limiter(|desk| &mut desk.limits);
+            Store::new(module.engine(), StoreState { limits, memory: None, unread: Vec::new() });
+        store.limiter(|state| &mut state.limits);
         store.set_fuel(FUEL)?;
         let mut linker = Linker::new(module.engine());
         linker.func_wrap(BOUNDARY, "call", |at: u32, length: u32| -> Result<u32, _> {
             Err(wasmi::Error::host(Request(at as usize, length as usize)))
         })?;
-        linker.func_wrap(BOUNDARY, "read", |mut caller: Caller<Desk>, at: u32| {
+        linker.func_wrap(BOUNDARY, "read", |mut caller: Caller<StoreState>, at: u32| {
             let (unread, memory) =
                 (std::mem::take(&mut caller.data_mut().unread), caller.data().memory);
             Ok(memory.map_or(Ok(()), |memory| memory.write(caller, at as usize, &unread))?)

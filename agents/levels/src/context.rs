@@ -5,7 +5,8 @@ use crate::{
     reaction::{Pending, Queued, Request},
 };
 use parking_lot::Mutex;
-use rolecall_kernel::{Agent, AgentId, Context, Reaction, Role};
+use rolecall_engine::{Agent, Context, Reaction};
+use rolecall_kernel::{AgentId, Role};
 
 type Result<T = ()> = std::result::Result<T, LevelError>;
 

@@ -320,7 +320,7 @@ impl<S: LevelState> Levels<S> {
             Activator::new(level.role, policy.clone()).every(level.period).at_start()
         });
         let environments = levels().filter(|_| S::ENVIRONMENT.is_some()).map(|(number, level)| {
-            let decide = move |it: &mut Self, rx: &mut rolecall_kernel::Reaction<Self>| {
+            let decide = move |it: &mut Self, rx: &mut rolecall_engine::Reaction<Self>| {
                 it.decide_at(number, rx)
             };
             Entry::change(&format!("{} decides", level.name), decide).every(level.period).at_start()

@@ -2,7 +2,8 @@
 
 use crate::{LevelError, Levels, levels::Residence};
 use parking_lot::Mutex;
-use rolecall_kernel::{AgentId, Newcomer, Reaction, Result, Rng, Role, Sender, Time, World};
+use rolecall_engine::{Newcomer, Reaction, Sender, World};
+use rolecall_kernel::{AgentId, Result, Rng, Role, Time};
 use serde::{Deserialize, Serialize};
 
 /// The state of a level.

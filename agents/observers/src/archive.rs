@@ -37,13 +37,13 @@ struct Kept {
 }
 
 #[derive(Default)]
-struct Shelves {
+struct Pages {
     lines: VecDeque<Kept>,
     bytes: usize,
     traffic: HashMap<[Option<RoleId>; 2], Traffic>,
 }
 
-impl Shelves {
+impl Pages {
     fn put(&mut self, envelope: Envelope, plays: &[RoleId], mut line: TraceLine) {
         let to_roles: Box<[_]> = to_roles(&envelope, plays).into();
         let traffic = self.traffic.entry([envelope.from_role, to_roles.first().copied()]);
@@ -73,15 +73,15 @@ impl Shelves {
 /// About the latest 50,000 messages since it was opened, and the count of all between each two roles.
 pub struct Archive {
     kernel: Kernel,
-    shelves: Arc<Mutex<Shelves>>,
+    pages: Arc<Mutex<Pages>>,
     _hook: Hook,
 }
 
 impl Archive {
     /// Keeps mail from now until it is dropped.
     pub fn open(kernel: &Kernel) -> Self {
-        let shelves = Arc::<Mutex<Shelves>>::default();
-        let same = shelves.clone();
+        let pages = Arc::<Mutex<Pages>>::default();
+        let same = pages.clone();
         let hook = kernel.hook(Topic::Mail, move |kernel, time, event| {
             if let (Event::Mail { envelope, plays, .. }, Some(line)) =
                 (event, TraceLine::of(kernel, time, event, &Filter::all()))
@@ -89,7 +89,7 @@ impl Archive {
                 same.lock().put(**envelope, plays, line);
             }
         });
-        let archive = Self { kernel: kernel.clone(), shelves, _hook: hook };
+        let archive = Self { kernel: kernel.clone(), pages, _hook: hook };
         archive.recall_dead_letters();
         archive
     }
@@ -99,7 +99,7 @@ impl Archive {
         for letter in self.kernel.dead_letters() {
             let line =
                 TraceLine::of(&self.kernel, letter.time, &Event::of(&letter), &Filter::all());
-            line.into_iter().for_each(|line| self.shelves.lock().put(letter.envelope, &[], line));
+            line.into_iter().for_each(|line| self.pages.lock().put(letter.envelope, &[], line));
         }
     }
 
@@ -110,9 +110,9 @@ impl Archive {
         filter: &Filter,
         test: impl Fn(&TraceLine) -> bool,
     ) -> Vec<TraceLine> {
-        let shelves = self.shelves.lock();
+        let pages = self.pages.lock();
         let passing =
-            shelves.lines.iter().rev().filter(|Kept { envelope, to_roles, line, .. }| {
+            pages.lines.iter().rev().filter(|Kept { envelope, to_roles, line, .. }| {
                 filter.passes(&self.kernel, envelope, to_roles, line.reason.is_some()) && test(line)
             });
         let line = |Kept { to_roles, line, .. }: &Kept| {
@@ -130,7 +130,7 @@ impl Archive {
     /// A message, after the chain of those that caused it, as far back as they are kept.
     pub fn causes(&self, message: MailId) -> Vec<TraceLine> {
         let (mut wanted, mut chain) = (Some(message), Vec::new());
-        for Kept { line, .. } in self.shelves.lock().lines.iter().rev() {
+        for Kept { line, .. } in self.pages.lock().lines.iter().rev() {
             if wanted == Some(line.id) {
                 wanted = line.cause;
                 chain.push(line.clone());
@@ -142,7 +142,7 @@ impl Archive {
 
     /// The traffic between roles, the heaviest first.
     pub fn traffic(&self) -> Vec<Traffic> {
-        let mut all = Vec::from_iter(self.shelves.lock().traffic.values().cloned());
+        let mut all = Vec::from_iter(self.pages.lock().traffic.values().cloned());
         all.sort_by(|a, b| (b.messages, &a.from, &a.to).cmp(&(a.messages, &b.from, &b.to)));
         all
     }

@@ -12,4 +12,4 @@ pub use mermaid::mermaid;
 pub use probe::{Probe, Recorder, Sample};
 pub use tracer::{Filter, TraceLine, TraceReader, Tracer};
 
-rolecall_kernel::opaque!(Probe<W: rolecall_kernel::World>, Recorder, Tracer, TraceReader);
+rolecall_kernel::opaque!(Probe<W: rolecall_engine::World>, Recorder, Tracer, TraceReader);

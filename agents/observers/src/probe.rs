@@ -1,8 +1,7 @@
 //! Probes, and the agent that records them.
 
-use rolecall_kernel::{
-    AgentId, AnyRole, AsyncContext, Exit, IntoTime, Kernel, Result, Time, World,
-};
+use rolecall_engine::World;
+use rolecall_kernel::{AgentId, AnyRole, AsyncContext, Exit, IntoTime, Kernel, Result, Time};
 use rolecall_scheduler::{SchedulerHandle, View};
 use std::{any::Any, pin::Pin, sync::Arc};
 

@@ -41,7 +41,7 @@ pub(crate) fn to_roles<'a>(envelope: &'a Envelope, plays: &'a [RoleId]) -> &'a [
     if envelope.to_role.is_some() { envelope.to_role.as_slice() } else { plays }
 }
 
-/// Which messages to trace. A message must pass every test. The mail of services is never traced.
+/// Which messages to trace. A message must pass every test. Of services' mail, only that to their roles is traced.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Filter(Vec<Test>);
@@ -131,7 +131,8 @@ impl Filter {
             Test::Conversation(conversation) => envelope.conversation == *conversation,
             Test::Dead => is_dead,
         };
-        self.0.iter().all(passes) && !envelope.from.is_service() && !envelope.to.is_service()
+        let is_private = || envelope.to.is_service() && envelope.to_role.is_none();
+        self.0.iter().all(passes) && !envelope.from.is_service() && !is_private()
     }
 }
 

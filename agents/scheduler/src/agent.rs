@@ -1,18 +1,13 @@
-//! The scheduler as an agent. It reads commands between slices of work, and does that work on a
-//! blocking thread, so a long step never holds up tokio's workers.
+//! A started scheduler: its commands, its answers and its observers.
 
-use crate::{Scheduler, SchedulerError, View};
+use crate::{
+    Scheduler, SchedulerError, View,
+    driver::{Control, Driven, Goal, drive},
+};
 use futures::{FutureExt, future::BoxFuture};
 use rolecall_activators::Entry;
-use rolecall_kernel::{AsyncContext, Envelope, Failure, Kernel, Result, Time, World, shield};
-use std::time::Duration;
-use tokio::time::Instant;
-
-/// The longest that the scheduler works, beyond finishing an instant, before it reads its mail.
-const SLICE: Duration = Duration::from_millis(10);
-
-/// How many turns may pass between two looks at the wall clock.
-const TURNS_PER_LOOK: u64 = 256;
+use rolecall_engine::{Stage, World};
+use rolecall_kernel::{AsyncContext, Envelope, Kernel, Result, Time, shield};
 
 /// A scheduler's mail. If it is sent as a question, the reply is a `Result<Time, SchedulerError>`,
 /// and comes when the command has taken effect.
@@ -41,10 +36,10 @@ pub enum Command<W: World = ()> {
     /// Ends the held agents and the scheduler.
     Stop,
     #[doc(hidden)]
-    With(Errand<W>),
+    With(Job<W>),
 }
 
-type Errand<W> = Box<dyn FnOnce(&mut Driver<W>) + Send>;
+type Job<W> = Box<dyn FnOnce(&mut Started<W>) + Send>;
 type Look<W> = Box<dyn FnMut(&View<W>) -> Delivery + Send>;
 
 /// Sends one sample to its watcher, and says whether the watcher is still there.
@@ -58,81 +53,30 @@ pub(crate) struct Observer<W: World> {
     pub samples: Vec<Delivery>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Goal {
-    Paused,
-    Forever,
-    Until(Time),
-    Steps(u64),
-}
-
 #[doc(hidden)]
-pub struct Driver<W: World> {
+pub struct Started<W: World> {
     pub(crate) scheduler: Scheduler<W>,
     pub(crate) observers: Vec<Observer<W>>,
-    goal: Goal,
-    /// Units to a second, and a moment at which both clocks are known.
-    pace: Option<(f64, Instant, Time)>,
+    control: Control,
     /// Who waits for the goal, and who for free agents to arrive.
     awaiting_goal: Vec<Envelope>,
     awaiting_arrivals: Vec<Envelope>,
     replies: Vec<(Envelope, Result<Time, SchedulerError>)>,
 }
 
-/// When there is more work without any new mail.
-enum Resume {
-    Now,
-    At(Instant),
-    Never,
-}
-
-impl<W: World> Driver<W> {
-    pub(crate) fn new(scheduler: Scheduler<W>) -> Self {
-        let (observers, awaiting_goal, awaiting_arrivals, replies) = Default::default();
-        Self {
-            scheduler,
-            observers,
-            goal: Goal::Paused,
-            pace: None,
-            awaiting_goal,
-            awaiting_arrivals,
-            replies,
-        }
+impl<W: World> Started<W> {
+    pub(crate) async fn live(scheduler: Scheduler<W>, cx: AsyncContext<Command<W>>) -> Result {
+        let (observers, control, awaiting_goal, awaiting_arrivals, replies) = Default::default();
+        let run = Self { scheduler, observers, control, awaiting_goal, awaiting_arrivals, replies };
+        let (mut run, cx) = drive((Box::new(run), cx), |run, cx| run.answer(cx).boxed()).await?;
+        let replies = std::mem::take(&mut run.replies);
+        tokio::task::spawn_blocking(|| drop(run)).await?;
+        reply(&cx, replies).await;
+        Ok(())
     }
 
-    pub(crate) async fn live(self, mut cx: AsyncContext<Command<W>>) -> Result {
-        let (mut driver, mut resume) = (Box::new(self), Resume::Now);
-        loop {
-            let mail = driver.scheduler.stage.wait(async {
-                match resume {
-                    Resume::Now => tokio::task::unconstrained(cx.recv()).now_or_never(),
-                    Resume::At(moment) => tokio::time::timeout_at(moment, cx.recv()).await.ok(),
-                    Resume::Never => Some(cx.recv().await),
-                }
-            });
-            let (command, envelope) = match mail.await.flatten() {
-                Some(Some((command, envelope))) => (Some(command), Some(envelope)),
-                Some(None) => (Some(Command::Stop), None),
-                None => (None, None),
-            };
-            let stops = matches!(command, Some(Command::Stop));
-            let work = move || {
-                let resume = driver.work(command, envelope.filter(Envelope::is_question));
-                (driver, resume)
-            };
-            (driver, resume) = tokio::task::spawn_blocking(work).await?;
-            driver.deliver_samples(&cx).await;
-            let replies = std::mem::take(&mut driver.replies);
-            if stops {
-                tokio::task::spawn_blocking(|| drop(driver)).await?;
-                reply(&cx, replies).await;
-                return Ok(());
-            }
-            reply(&cx, replies).await;
-        }
-    }
-
-    async fn deliver_samples(&mut self, kernel: &Kernel) {
+    /// The last replies wait until the held agents have ended.
+    async fn answer(&mut self, kernel: &Kernel) {
         for mut observer in std::mem::take(&mut self.observers) {
             let mut heard = true;
             for sample in std::mem::take(&mut observer.samples) {
@@ -140,43 +84,8 @@ impl<W: World> Driver<W> {
             }
             self.observers.extend(heard.then_some(observer));
         }
-    }
-
-    fn work(&mut self, command: Option<Command<W>>, asker: Option<Envelope>) -> Resume {
-        // Mail that was sent before a command takes effect before it.
-        _ = self.scheduler.stage.sync();
-        let busy = command.is_some();
-        if let Some(command) = command {
-            let sets_goal = matches!(command, Command::RunUntil(_) | Command::Step(_));
-            match self.obey(command) {
-                Ok(()) if sets_goal => self.awaiting_goal.extend(asker),
-                Ok(()) => self.awaiting_arrivals.extend(asker),
-                Err(error) => self.replies.extend(asker.map(|asker| (asker, Err(error)))),
-            }
-        }
-        let resume = if busy { Ok(Resume::Now) } else { self.advance() };
-        let health = self.scheduler.stage.sync();
-        if health.is_err() {
-            self.goal = Goal::Paused;
-        }
-        let now = self.scheduler.stage.now();
-        if self.goal == Goal::Paused {
-            self.answer_goal(health.map(|()| now).map_err(SchedulerError::from));
-        }
-        if !self.scheduler.stage.expects_arrivals() {
-            self.replies.extend(self.awaiting_arrivals.drain(..).map(|asker| (asker, Ok(now))));
-        }
-        match resume {
-            // What has just come from outside may have made something due.
-            Ok(Resume::Never)
-                if self.goal != Goal::Paused
-                    && !self.scheduler.stage.expects_arrivals()
-                    && self.scheduler.next_due() != Ok(None) =>
-            {
-                Resume::Now
-            }
-            Ok(resume) if self.goal != Goal::Paused => resume,
-            _ => Resume::Never,
+        if !self.control.is_stopped {
+            reply(kernel, std::mem::take(&mut self.replies)).await;
         }
     }
 
@@ -184,118 +93,103 @@ impl<W: World> Driver<W> {
         self.replies.extend(self.awaiting_goal.drain(..).map(|asker| (asker, answer.clone())));
     }
 
-    fn set_goal(&mut self, goal: Goal) {
+    fn carry_out(&mut self, command: Command<W>) -> Result<(), SchedulerError> {
         let now = self.scheduler.stage.now();
-        self.answer_goal(Ok(now));
-        self.goal = goal;
-        self.pace = self.pace.map(|(pace, ..)| (pace, Instant::now(), now));
-    }
-
-    fn obey(&mut self, command: Command<W>) -> Result<(), SchedulerError> {
-        match command {
-            Command::Run => self.set_goal(Goal::Forever),
-            Command::RunUntil(time) => self.set_goal(Goal::Until(time)),
-            Command::Step(steps) => self.set_goal(Goal::Steps(steps)),
-            Command::Pause => self.set_goal(Goal::Paused),
+        let goal = match command {
+            Command::Run => Goal::End,
+            Command::RunUntil(time) => Goal::Until(time),
+            Command::Step(steps) => Goal::Steps(steps),
+            Command::Pause => Goal::Paused,
+            Command::Stop => {
+                self.control.is_stopped = true;
+                Goal::Paused
+            }
             Command::Pace(Some(pace)) if !(pace > 0.0 && pace.is_finite()) => {
                 return Err(SchedulerError::Pace(pace));
             }
             Command::Pace(pace) => {
-                self.pace = pace.map(|pace| (pace, Instant::now(), self.scheduler.stage.now()))
+                self.control.set_pace(pace, now);
+                return Ok(());
             }
-            Command::Add(entry) => drop(self.scheduler.add(entry)?),
-            Command::Remove(name) => self.scheduler.remove(&name)?,
-            Command::Replace(name, entry) => self.scheduler.replace(&name, entry)?,
-            Command::Reorder(names) => self.scheduler.reorder(&names)?,
-            Command::LetGo => self.scheduler.let_go()?,
-            Command::Stop => {
-                self.set_goal(Goal::Paused);
-                let now = self.scheduler.stage.now();
-                if self.scheduler.stage.health().is_ok() {
-                    _ = self.sample(|observer| observer.last != Some(now));
-                }
-                self.replies.extend(
-                    self.awaiting_arrivals
-                        .drain(..)
-                        .map(|asker| (asker, Err(SchedulerError::Ended))),
-                );
+            Command::Add(entry) => return Ok(self.scheduler.add(entry).map(drop)?),
+            Command::Remove(name) => return Ok(self.scheduler.remove(&name)?),
+            Command::Replace(name, entry) => return Ok(self.scheduler.replace(&name, entry)?),
+            Command::Reorder(names) => return Ok(self.scheduler.reorder(&names)?),
+            Command::LetGo => return Ok(self.scheduler.let_go()?),
+            Command::With(work) => {
+                work(self);
+                return Ok(());
             }
-            Command::With(work) => work(self),
-        }
+        };
+        self.answer_goal(Ok(now));
+        self.control.set_goal(goal, now);
         Ok(())
     }
 
-    /// Does one slice of work towards the goal.
-    fn advance(&mut self) -> Result<Resume, Failure> {
-        if self.goal == Goal::Paused || self.scheduler.stage.expects_arrivals() {
-            return Ok(Resume::Never);
-        }
-        let (began, mut work) = (std::time::Instant::now(), self.scheduler.schedule.turns());
-        let (mut next, mut rounds) = (self.scheduler.next_due()?, 0);
-        loop {
-            // Samples are taken when all that is due at their time has run.
-            let end = if let Goal::Until(end) = self.goal { Some(end) } else { None };
-            let instant = next
-                .filter(|next| end.is_none_or(|end| *next <= end) && self.goal != Goal::Steps(0));
-            let now = self.scheduler.stage.now();
-            let is_before = |sample: &Time| {
-                instant.map_or(*sample <= end.unwrap_or(now), |instant| *sample < instant)
-            };
-            let sample =
-                self.observers.iter().map(|observer| observer.due(now)).min().filter(is_before);
-            let target = sample.or(instant).or(end);
-            if let Some(moment) = target.and_then(|target| self.too_early_for(target)) {
-                return Ok(Resume::At(moment));
-            }
-            if let Some(time) = sample {
-                self.scheduler.stage.advance_to(time);
-                self.sample(|observer| observer.due(now) <= time)?;
-            } else if let Some(time) = instant {
-                next = self.scheduler.run_instant(time)?;
-                if let Goal::Steps(steps) = &mut self.goal {
-                    *steps -= 1;
-                }
-            } else {
-                self.scheduler.stage.advance_to(end.unwrap_or(now));
-                if self.goal != Goal::Forever {
-                    self.goal = Goal::Paused;
-                }
-                return Ok(Resume::Never);
-            }
-            // An instant without turns may still be long, as when a large world evolves.
-            rounds += 1;
-            let turns = self.scheduler.schedule.turns();
-            if turns - work >= TURNS_PER_LOOK || rounds < 16 || rounds % 16 == 0 {
-                work = turns;
-                if began.elapsed() >= SLICE {
-                    return Ok(Resume::Now);
-                }
-            }
-        }
-    }
-
-    /// The moment at which the pace allows the clock to reach `time`, if that is still to come.
-    #[inline]
-    fn too_early_for(&self, time: Time) -> Option<Instant> {
-        let (pace, wall, clock) = self.pace?;
-        let wait = ((time - clock).as_f64() / pace).min(Time::MAX.as_f64());
-        Some(wall + Duration::from_secs_f64(wait)).filter(|moment| *moment > Instant::now())
-    }
-
-    fn sample(&mut self, is_due: impl Fn(&Observer<W>) -> bool) -> Result<(), Failure> {
+    fn look(&mut self, is_due: impl Fn(&Observer<W>) -> bool) -> Result {
         for observer in self.observers.iter_mut().filter(|observer| is_due(observer)) {
             observer.last = Some(self.scheduler.stage.now());
-            match shield(|| Ok((observer.look)(&self.scheduler.view()))) {
-                Ok(sample) => observer.samples.push(sample),
-                Err(error) => {
-                    return Err(self
-                        .scheduler
-                        .stage
-                        .halt(None, &anyhow::anyhow!("a probe {error}")));
-                }
-            }
+            let sample = shield(|| Ok((observer.look)(&self.scheduler.view())));
+            let halt = |error| self.scheduler.stage.halt(None, &anyhow::anyhow!("a probe {error}"));
+            observer.samples.push(sample.map_err(halt)?);
         }
         Ok(())
+    }
+}
+
+impl<W: World> Driven for Started<W> {
+    type Mail = Command<W>;
+
+    fn parts(&mut self) -> (&mut Stage, &mut Control) {
+        (&mut self.scheduler.stage, &mut self.control)
+    }
+
+    fn obey(&mut self, command: Command<W>, envelope: Envelope) {
+        let asker = Some(envelope).filter(Envelope::is_question);
+        let sets_goal = matches!(command, Command::RunUntil(_) | Command::Step(_));
+        match self.carry_out(command) {
+            Ok(()) if sets_goal => self.awaiting_goal.extend(asker),
+            Ok(()) if self.control.is_stopped => {
+                self.replies.extend(asker.map(|asker| (asker, Ok(self.scheduler.stage.now()))))
+            }
+            Ok(()) => self.awaiting_arrivals.extend(asker),
+            Err(error) => self.replies.extend(asker.map(|asker| (asker, Err(error)))),
+        }
+    }
+
+    fn next_due(&mut self) -> Result<Option<Time>> {
+        Ok(self.scheduler.schedule.next(&mut self.scheduler.stage)?)
+    }
+
+    fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result {
+        let (stage, schedule) = self.scheduler.parts_mut();
+        Ok(schedule.run_due(stage, until, Some(goes_on)).map(drop)?)
+    }
+
+    fn next_sample(&self) -> Option<Time> {
+        self.observers.iter().map(|observer| observer.due(self.scheduler.stage.now())).min()
+    }
+
+    fn sample(&mut self) -> Result {
+        let now = self.scheduler.stage.now();
+        self.look(|observer| observer.due(now) <= now)
+    }
+
+    /// Whatever can fail here halts the stage.
+    fn report(&mut self, _: Result) {
+        let stage = &mut self.scheduler.stage;
+        let (health, now, is_waiting) = (stage.sync(), stage.now(), stage.expects_arrivals());
+        if self.control.is_stopped && health.is_ok() {
+            _ = self.look(|observer| observer.last != Some(now));
+        }
+        if health.is_err() || self.control.goal == Goal::Paused || self.control.is_stopped {
+            self.control.goal = Goal::Paused;
+            self.answer_goal(health.map(|()| now).map_err(SchedulerError::from));
+        }
+        if !is_waiting || self.control.is_stopped {
+            let answer = if is_waiting { Err(SchedulerError::Ended) } else { Ok(now) };
+            self.replies.extend(self.awaiting_arrivals.drain(..).map(|it| (it, answer.clone())));
+        }
     }
 }
 

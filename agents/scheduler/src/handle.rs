@@ -2,11 +2,12 @@
 
 use crate::{
     Command, Scheduler, SchedulerError, View,
-    agent::{Delivery, Driver, Observer},
+    agent::{Delivery, Observer, Started},
 };
 use futures::FutureExt;
 use rolecall_activators::{Entry, ScheduleError};
-use rolecall_kernel::{Address, IntoTime, Kernel, LifeError, Time, To, World, shield};
+use rolecall_engine::World;
+use rolecall_kernel::{Address, IntoTime, Kernel, LifeError, Time, To, shield};
 use std::time::Duration;
 use tokio::sync::oneshot;
 
@@ -31,7 +32,7 @@ impl<W: World> Scheduler<W> {
         let kernel = self.kernel().clone();
         // A step cannot be cut short, so the scheduler is never aborted for being slow to stop.
         let services = kernel.services().with_grace(Duration::MAX);
-        let address = services.launch_async((), |cx| Driver::new(self).live(cx)).await?;
+        let address = services.launch_async((), |cx| Started::live(self, cx)).await?;
         Ok(SchedulerHandle { kernel, address })
     }
 }
@@ -114,8 +115,9 @@ impl<W: World> SchedulerHandle<W> {
         work: impl FnOnce(&mut Scheduler<W>) -> T + Send + 'static,
     ) -> Result<T> {
         let (sender, result) = oneshot::channel();
-        let work =
-            |driver: &mut Driver<W>| drop(sender.send(shield(|| Ok(work(&mut driver.scheduler)))));
+        let work = |started: &mut Started<W>| {
+            drop(sender.send(shield(|| Ok(work(&mut started.scheduler)))))
+        };
         self.command(Command::With(Box::new(work))).await?;
         let result = result.await.map_err(|_| SchedulerError::Ended)?;
         Ok(result.unwrap_or_else(|panic| panic!("code run on a scheduler {panic}")))
@@ -140,6 +142,6 @@ impl<W: World> SchedulerHandle<W> {
             })
         });
         let observer = Observer { every, last: None, look, samples: Vec::new() };
-        self.command(Command::With(Box::new(|driver| driver.observers.push(observer)))).await
+        self.command(Command::With(Box::new(|started| started.observers.push(observer)))).await
     }
 }

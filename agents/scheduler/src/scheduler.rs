@@ -1,11 +1,17 @@
 //! The scheduler as a plain value, which can be stepped by hand, by its own agent or by another.
 
 use crate::View;
-use rolecall_activators::{Entry, Schedule, ScheduleError};
-use rolecall_kernel::{
-    Address, Agent, AgentId, Context, Failure, IntoTime, Kernel, LifeError, Limits, Newcomer,
-    OnFailure, Reaction, Result, Rng, RoleError, Roles, Rules, SharedWorld, Stage, Time, World,
+use rolecall_activators::{AnyEntry, Entry, Schedule, ScheduleError};
+use rolecall_engine::{
+    Agent, Context, Limits, Newcomer, OnFailure, Reaction, SharedWorld, Stage, World,
 };
+use rolecall_kernel::{
+    Address, AgentId, Failure, IntoTime, Kernel, LifeError, Result, Rng, RoleError, Roles, Rules,
+    Time,
+};
+use std::marker::PhantomData;
+
+pub(crate) const ITS_WORLD: &str = "a scheduler keeps the world that it was made with";
 
 /// Owns a clock, a world and an ordered list of activators, and holds the agents of the groups that
 /// those activators follow.
@@ -16,9 +22,10 @@ use rolecall_kernel::{
 /// While it is stepped directly, it serves the rest of the kernel only within its own methods.
 /// Start it before awaiting anything that concerns its groups or its agents.
 pub struct Scheduler<W: World = ()> {
-    pub(crate) stage: Stage<W>,
-    pub(crate) schedule: Schedule<W>,
+    pub(crate) stage: Stage,
+    pub(crate) schedule: Schedule,
     per_turn: Time,
+    world: PhantomData<fn(W) -> W>,
 }
 
 impl<W: World> Scheduler<W> {
@@ -28,6 +35,7 @@ impl<W: World> Scheduler<W> {
             stage: Stage::new(kernel, world, seed)?,
             schedule: Schedule::default(),
             per_turn: Time::units(1),
+            world: PhantomData,
         })
     }
 
@@ -43,7 +51,7 @@ impl<W: World> Scheduler<W> {
 
     /// The world, to change between steps.
     pub fn world_mut(&mut self) -> &mut W {
-        self.stage.world_mut()
+        self.stage.world_mut().downcast_mut().expect(ITS_WORLD)
     }
 
     /// A handle for launching free agents into the world. They act between a started scheduler's steps.
@@ -98,7 +106,7 @@ impl<W: World> Scheduler<W> {
         roles: impl Roles<A::Mail>,
         agent: A,
     ) -> Result<Address<A::Mail>> {
-        self.stage.launch(roles, agent)
+        self.stage.launch(roles, agent, None)
     }
 
     /// Runs code that launches agents, and calls their `start` when all have their roles and places.
@@ -117,7 +125,13 @@ impl<W: World> Scheduler<W> {
         agent: A,
         place: impl FnOnce(&mut W, &mut Newcomer) -> Result,
     ) -> Result<Address<A::Mail>> {
-        self.stage.launch_at(roles, agent, place)
+        let mut place = Some(place);
+        let place = &mut |world: &mut dyn std::any::Any, newcomer: &mut Newcomer| {
+            place
+                .take()
+                .map_or(Ok(()), |place| place(world.downcast_mut().expect(ITS_WORLD), newcomer))
+        };
+        self.stage.launch(roles, agent, Some(place))
     }
 
     /// Launches all of some agents, or else none, and returns them. Their random streams come from `stream`.
@@ -133,8 +147,11 @@ impl<W: World> Scheduler<W> {
 
     /// Acts for the world between two steps, and commits: it can kill, launch and send mail.
     pub fn intervene(&mut self, act: impl FnOnce(&mut W, &mut Reaction<W>)) -> Result<(), Failure> {
-        self.stage.change_world(|world, rx| {
-            act(world, rx);
+        let mut act = Some(act);
+        self.stage.change_world(&mut |world, rx| {
+            if let Some(act) = act.take() {
+                act(world.downcast_mut().expect(ITS_WORLD), &mut rx.typed());
+            }
             Ok(())
         })
     }
@@ -147,14 +164,14 @@ impl<W: World> Scheduler<W> {
     }
 
     /// The schedule's entries with their names, in order.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry<W>)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &AnyEntry)> {
         self.schedule.entries()
     }
 
     /// Adds an entry at the end of the schedule, and returns its name. The scheduler comes to govern
     /// the groups of its roles.
     pub fn add(&mut self, entry: impl Into<Entry<W>>) -> Result<String, ScheduleError> {
-        self.schedule.add(&mut self.stage, entry.into())
+        self.schedule.add(&mut self.stage, entry.into().into_any()?)
     }
 
     /// Removes an entry. Its agents stay held.
@@ -164,7 +181,7 @@ impl<W: World> Scheduler<W> {
 
     /// Puts an entry in the place of another, under that one's name.
     pub fn replace(&mut self, name: &str, entry: impl Into<Entry<W>>) -> Result<(), ScheduleError> {
-        self.schedule.replace(&mut self.stage, name, entry.into())
+        self.schedule.replace(&mut self.stage, name, entry.into().into_any()?)
     }
 
     /// Moves the named entries to the front of the schedule, in this order.
@@ -179,9 +196,13 @@ impl<W: World> Scheduler<W> {
         Ok(())
     }
 
-    /// Both halves, for checkpoints.
     #[doc(hidden)]
-    pub fn parts(&mut self) -> (&mut Stage<W>, &mut Schedule<W>) {
+    pub fn parts(&self) -> (&Stage, &Schedule) {
+        (&self.stage, &self.schedule)
+    }
+
+    #[doc(hidden)]
+    pub fn parts_mut(&mut self) -> (&mut Stage, &mut Schedule) {
         (&mut self.stage, &mut self.schedule)
     }
 
@@ -189,62 +210,13 @@ impl<W: World> Scheduler<W> {
     /// Returns the new time, or `None` if nothing will ever be due.
     pub fn step(&mut self) -> Result<Option<Time>, Failure> {
         self.stage.sync()?;
-        let Some(next) = self.next_due()? else { return Ok(None) };
-        self.run_instant(next)?;
-        self.stage.sync().map(|()| Some(next))
+        let Some(next) = self.schedule.next(&mut self.stage)? else { return Ok(None) };
+        self.schedule.run_due(&mut self.stage, next, None).map(|_| Some(next))
     }
 
     /// Runs up to a time, and includes what is due then.
     pub fn run_until(&mut self, until: impl IntoTime) -> Result {
-        Ok(self.run_while(until.into_time()?, |_| true)?)
-    }
-
-    /// Like [`run_until`](Self::run_until), but before each instant `goes_on` is given the time,
-    /// and can end the run early. It also ends early when the stage has unstepped roles.
-    #[doc(hidden)]
-    pub fn run_while(
-        &mut self,
-        until: Time,
-        mut goes_on: impl FnMut(Time) -> bool,
-    ) -> Result<(), Failure> {
-        self.stage.sync()?;
-        let mut next = self.next_due()?;
-        let (until, mut is_stopped) = (until.min(Time::MAX), false);
-        let mut goes_on = |now, next| {
-            is_stopped = is_stopped || (next <= until && !goes_on(now));
-            next <= until && !is_stopped
-        };
-        while let Some(time) = next.filter(|time| *time <= until) {
-            if !self.stage.unstepped_roles().is_empty() || !goes_on(self.stage.now(), time) {
-                return self.stage.sync();
-            }
-            self.stage.advance_to(time);
-            next = self.schedule.run_instant(&mut self.stage, &mut goes_on)?;
-            if self.stage.has_traffic() {
-                self.stage.sync()?;
-                next = self.next_due()?;
-            }
-        }
-        if self.stage.unstepped_roles().is_empty() {
-            self.stage.advance_to(until);
-        }
-        self.stage.sync()
-    }
-
-    /// The next instant at which anything is due.
-    #[doc(hidden)]
-    pub fn next_due(&mut self) -> Result<Option<Time>, Failure> {
-        self.stage.health()?;
-        Ok(self.schedule.next(&mut self.stage)?.filter(|next| *next <= Time::MAX))
-    }
-
-    #[inline]
-    pub(crate) fn run_instant(&mut self, time: Time) -> Result<Option<Time>, Failure> {
-        self.stage.advance_to(time);
-        Ok(self
-            .schedule
-            .run_instant(&mut self.stage, &mut |_, _| false)?
-            .filter(|next| *next <= Time::MAX))
+        Ok(self.schedule.run_until(&mut self.stage, until.into_time()?, None)?)
     }
 }
 

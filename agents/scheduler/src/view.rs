@@ -1,7 +1,8 @@
 //! A look at a run between its steps.
 
-use crate::Scheduler;
-use rolecall_kernel::{AgentId, AnyRole, Digest, Failure, Result, RoleId, Tally, Time, World};
+use crate::{Scheduler, scheduler::ITS_WORLD};
+use rolecall_engine::{Digest, World};
+use rolecall_kernel::{AgentId, AnyRole, Failure, Result, RoleId, Tally, Time};
 use std::any::Any;
 
 /// What probes can read. Nothing that is done with it changes the run.
@@ -15,7 +16,7 @@ impl<'a, W: World> View<'a, W> {
 
     /// The world.
     pub fn world(&self) -> &'a W {
-        self.0.stage.world()
+        self.0.stage.world().downcast_ref().expect(ITS_WORLD)
     }
 
     /// The number of a role's players.
@@ -47,12 +48,6 @@ impl<'a, W: World> View<'a, W> {
         self.0.stage.agents()
     }
 
-    /// A held agent of any type, with the name of that type.
-    #[doc(hidden)]
-    pub fn any_agent(&self, agent: AgentId) -> Option<(&'static str, &'a dyn Any)> {
-        self.0.stage.agent(agent)
-    }
-
     /// The roles that were ever named, each with its name and its number of players.
     pub fn roles(&self) -> impl Iterator<Item = (RoleId, &'a str, usize)> + use<'a, W> {
         self.0.stage.roles()
@@ -71,12 +66,6 @@ impl<'a, W: World> View<'a, W> {
     /// The counts of the mail to held agents.
     pub fn tally(&self) -> Tally {
         self.0.stage.tally()
-    }
-
-    /// When the first of those became a dead letter, between whom, and why.
-    #[doc(hidden)]
-    pub fn first_dead_letter(&self) -> Option<&'a str> {
-        self.0.stage.first_dead_letter()
     }
 
     /// The number of turns given so far.

@@ -3,8 +3,8 @@
 use crate::{
     assessment::Assessor,
     formation::Attempt,
+    formation::repair::Repair,
     organisation::{Composite, Organisation, Unit},
-    repair::Repair,
     system::{Sort, Spec, ancestry, is_within, members},
 };
 use rolecall_kernel::Time;

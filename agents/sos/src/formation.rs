@@ -4,6 +4,7 @@
 //! interchangeable components, and `staffing` turns the counts into jobs for particular ones.
 
 mod fill;
+pub(crate) mod repair;
 mod search;
 mod staffing;
 
@@ -12,8 +13,8 @@ pub(crate) use staffing::{Attempt, Spares, Thaw};
 use crate::{
     Lack,
     assessment::Assessor,
+    formation::repair::Repair,
     organisation::{Composite, Organisation},
-    repair::Repair,
     system::Spec,
 };
 use rolecall_kernel::Time;

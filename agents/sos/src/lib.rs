@@ -8,15 +8,14 @@ mod formation;
 mod lack;
 mod organisation;
 mod outline;
-mod repair;
 mod resilience;
 mod run;
 mod system;
 
 pub use audit::Characteristic;
+pub use formation::repair::Remedy;
 pub use lack::Lack;
 pub use outline::{Capacity, Formation, Member, Outline};
-pub use repair::Remedy;
 pub use resilience::{Case, Fate, Loss, Resilience, Tolerance};
 pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, Uptime, VIRTUAL, World};
 pub use system::System;

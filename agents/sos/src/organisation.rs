@@ -1,9 +1,6 @@
 //! An organisation as a value: a tree of composites, and the components with their jobs.
 
-use crate::{
-    Mail,
-    system::{Amounts, OPEN, Path, Reach, Roles, Spec, TOP, ancestry},
-};
+use crate::system::{Amounts, OPEN, Path, Reach, Roles, Spec, TOP, ancestry};
 use rolecall_kernel::{Address, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -46,7 +43,7 @@ pub(crate) struct Unit {
     /// Who keeps it, and at which level, while it has no job.
     pub keeper: Option<(Path, usize)>,
     pub jobs: Vec<Job>,
-    pub address: Option<Address<Mail>>,
+    pub address: Option<Address<()>>,
 }
 
 impl Unit {

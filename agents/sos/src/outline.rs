@@ -105,7 +105,7 @@ impl Outline {
         }
         let assessor = Assessor::new(spec, units).generous();
         let assessment = assessor.assess(root);
-        Draughtsman { spec, assessor, spares, auditor }.composite(root, &assessment, None)
+        OutlineBuilder { spec, assessor, spares, auditor }.composite(root, &assessment, None)
     }
 
     /// It and all below it, parents first.
@@ -119,14 +119,14 @@ impl Outline {
     }
 }
 
-struct Draughtsman<'a> {
+struct OutlineBuilder<'a> {
     spec: &'a Spec,
     assessor: Assessor<'a>,
     spares: FxHashMap<&'a str, Vec<&'a Unit>>,
     auditor: Option<Auditor<'a>>,
 }
 
-impl Draughtsman<'_> {
+impl OutlineBuilder<'_> {
     fn composite(
         &self,
         composite: &Composite,

@@ -8,9 +8,9 @@ mod cases;
 use crate::{
     Journal, Lack, System,
     assessment::Assessor,
+    formation::repair::Repair,
     formation::{Attempt, Miss, form},
     organisation::{Composite, Organisation},
-    repair::Repair,
     system::{Disturbance, Event, Reach, TOP},
 };
 use anyhow::Context;

@@ -28,8 +28,9 @@ use head::Head;
 use modeller::{MAX_MESSAGES, Modeller};
 use monitor::Monitor;
 use rolecall_activators::{Entry, Policy};
+use rolecall_engine::Context;
 use rolecall_input::InputError;
-use rolecall_kernel::{Context, Result, Role, RoleError, Time};
+use rolecall_kernel::{Result, Role, RoleError, Time};
 use rolecall_levels::{Emitted, InLevels, LevelState, Levels, Surroundings};
 use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
@@ -198,7 +199,7 @@ impl System {
         scheduler.launch((MONITOR, top), Monitor::new(top))?;
         for unit in &mut organisation.units {
             let component = Component::new(lowest, unit.clone(), false);
-            unit.address = Some(scheduler.launch((COMPONENT, lowest), component)?);
+            unit.address = Some(scheduler.launch((COMPONENT, lowest), component)?.cast());
         }
         let roles = (kernel.role::<Mail>(&format!("{TOP}/head"))?, top);
         scheduler.launch(roles, Head::top(top, organisation, miss)).map(drop)

@@ -11,7 +11,7 @@ use async_nats::{
     jetstream::{self, context::PublishError},
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use rolecall_lab::{Crew, Outcome, Progress, Task};
+use rolecall_lab::{Executor, Outcome, Progress, Task};
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
@@ -23,7 +23,7 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 const MAX_DEATHS: u32 = 3;
 const MAX_OUTCOME: usize = 1 << 30;
 
-/// The workers of a deployment, as the crew of a sweep, a comparison or a threshold search.
+/// The workers of a deployment, as the executor of a sweep, a comparison or a threshold search.
 pub struct Workers {
     version: String,
     server: Server,
@@ -74,7 +74,7 @@ struct Job<'a> {
     alone: Option<(Instant, bool)>,
 }
 
-impl Crew for Workers {
+impl Executor for Workers {
     fn work(
         &self,
         tasks: &mut (dyn Iterator<Item = Task> + Send),

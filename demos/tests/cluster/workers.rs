@@ -135,7 +135,7 @@ fn the_user_is_told_of_no_server_no_worker_and_a_worker_without_the_model() {
     let (server, progress) = (Server::new(&nats.url()).unwrap(), Progress::default());
     let (catalogue, scenario) = (rolecall_demos::catalogue(), Scenario::new("queue"));
     let sweep = Sweep::new(&catalogue, &scenario, folder.path().join("other")).unwrap();
-    let sweep = sweep.crew(Workers::connect(&server).unwrap());
+    let sweep = sweep.executor(Workers::connect(&server).unwrap());
     let refusal = std::thread::scope(|scope| {
         scope.spawn(|| work(&Catalogue::new(), &server, 1, &progress).unwrap());
         let swept = sweep.execute();

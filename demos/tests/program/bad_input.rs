@@ -13,11 +13,8 @@ fn a_bad_flag_exits_with_2_and_names_the_cause_and_the_nearest_name() {
             "--set side: must be a whole number from 1 to 10000, not `0`",
         ),
         ("run schelling --set side=1e12", "from 1 to 10000"),
-        ("run schelling --set agents=1601", "at most the 1600 cells"),
-        (
-            "run schelling --set side=10",
-            "agents: must be at most the 100 cells of a town of side 10, not `1000`",
-        ),
+        ("run schelling --set agents=1601", "at most 1600"),
+        ("run schelling --set side=10", "agents: must be at most 100 (side * side), not `1000`"),
         ("run wolf-sheep --set wolf_breed=nan", "from 0 to 1"),
         ("run life --set width=1e6 --set height=1e6", "limit"),
         ("run life --set width=7 --set pattern=@patterns/diehard.rle", "8 by 3, and does not fit"),

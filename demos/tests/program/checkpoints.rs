@@ -112,7 +112,7 @@ fn a_bad_checkpoint_is_refused_for_what_it_is() {
         (good[..7].into(), "is truncated"),
         (good[..good.len() - 1].into(), "is truncated"),
         (b"model = 'market'".into(), "is not a checkpoint"),
-        (flipped(20), "has format 3, and this program reads up to 1"),
+        (flipped(21), "has format 514, and this program reads up to 2"),
         (flipped(31), "was altered"),
         (flipped(100), "was altered"),
         (flipped(good.len() - 1), "was altered"),
@@ -158,9 +158,9 @@ fn a_replay_needs_no_input_file_and_fails_on_another_digest() {
     fs::write(folder.path().join("run.json"), record.to_string()).unwrap();
     let output = rolecall(folder, "replay .");
     assert!(output.status.code() == Some(1) && text(&output.stderr).contains("the digest differs"));
-    record["format"] = json!(2);
+    record["format"] = json!(3);
     fs::write(folder.path().join("run.json"), record.to_string()).unwrap();
-    assert_refused(folder, "replay .", "has format 2");
+    assert_refused(folder, "replay .", "has format 3");
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn the_main_job_prints_a_summary_and_writes_its_two_files() {
     assert!(summary.contains(&format!("wolves  {}\n", record["metrics"]["wolves"])), "{summary}");
     assert_eq!(
         json!([record["format"], record["seed"], record["params"]["side"]]),
-        json!([1, 1, 100])
+        json!([2, 1, 100])
     );
     let series = read(&folder, "results/metrics.csv");
     assert!(series.starts_with("time,sheep,wolves,grass\n0,1000,500,"), "{series}");

@@ -5,31 +5,47 @@ use rolecall::observe::TraceLine;
 use std::fs;
 use tempfile::TempDir;
 
-fn samples() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    let copied = Command::new("cp").args(["-R", "tests/samples/1/."]).arg(folder.path()).status();
-    assert!(copied.unwrap().success());
+fn samples_of(format: u32) -> TempDir {
+    let (folder, from) = (tempfile::tempdir().unwrap(), format!("tests/samples/{format}/."));
+    assert!(Command::new("cp").args(["-R", &from]).arg(folder.path()).status().unwrap().success());
     folder
 }
 
+fn samples() -> TempDir {
+    samples_of(1)
+}
+
 #[test]
-fn scenarios_systems_scripts_records_and_checkpoints_run_to_their_digests() {
-    let folder = samples();
-    for line in read(&folder, "digests.txt").lines() {
-        let (digest, words) = line.split_once(' ').unwrap();
-        let report = json_in(&folder, words);
-        // Results stand for the digest where a system's state has its outages, or ties are drawn.
-        let (metric, value) = match words {
-            "run script.toml --until 3" => ("foragers", 9),
-            "run system.toml" => ("infeasible_s", 10_800),
-            "resume system.checkpoint --until 1h" => ("delivered", 108),
-            _ => {
-                assert_eq!(report["digest"], digest, "{words}");
-                continue;
-            }
-        };
-        assert_eq!(report["metrics"][metric], value, "{words}");
+fn scenarios_systems_scripts_records_and_checkpoints_run_to_their_results() {
+    for folder in [1, 2].map(samples_of) {
+        for line in read(&folder, "results.jsonl").lines() {
+            let mut results: serde_json::Map<_, _> = line.parse().unwrap();
+            let command = results.remove("command").unwrap();
+            let report = json_in(&folder, command.as_str().unwrap());
+            results.iter().for_each(|(key, value)| assert_eq!(&report[key], value, "{command}"));
+        }
     }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_goes_on_the_same_when_it_has_been_saved_again() {
+    let folder = samples();
+    for name in ["guests", "market", "queue", "schelling", "script", "system", "waiting"] {
+        let saved = json_in(&folder, &format!("resume {name}.checkpoint --save new --force"));
+        let until = saved["time"].as_f64().unwrap() + 5.0;
+        let [old, new] = [format!("{name}.checkpoint"), "new".into()]
+            .map(|file| json_in(&folder, &format!("resume {file} --until {until}")));
+        assert_eq!(old["digest"], new["digest"], "{name}");
+    }
+}
+
+#[test]
+fn a_run_of_format_1_is_replayed_against_its_samples() {
+    let folder = samples();
+    assert_eq!(json_in(&folder, "replay run")["matches"], true);
+    let table = read(&folder, "run/metrics.csv");
+    fs::write(folder.path().join("run/metrics.csv"), table.replacen("\n3,", "\n3,7", 1)).unwrap();
+    assert!(text(&rolecall(&folder, "replay run").stderr).contains("the metrics at time 3 differ"));
 }
 
 #[test]

@@ -232,7 +232,9 @@ fn a_run_that_is_watched_traced_paused_and_stepped_ends_like_a_plain_one() {
             (&json!("finished"), &plain["digest"]),
             "{model}"
         );
-        assert_eq!(plain["mail"]["handled"], text(&trace.stdout).lines().count(), "{model}");
+        let trace = text(&trace.stdout);
+        let letters = trace.lines().filter(|line| !line.contains("rolecall/scheduler"));
+        assert_eq!(plain["mail"]["handled"], letters.count(), "{model}");
         assert_eq!(run.stop()["digest"], plain["digest"]);
 
         let folder = tempfile::tempdir().unwrap();
@@ -358,4 +360,15 @@ fn a_watched_file_is_injected_on_each_save_and_a_broken_save_leaves_the_old_code
     assert_eq!(run.states(&hunters)[0]["swaps"], 1);
     run.stop();
     assert!(watch.wait().unwrap().success());
+}
+
+#[test]
+fn a_trace_shows_commands_as_mail_to_the_scheduler_and_leaves_looks_out() {
+    let run = Served::start("schelling --paused");
+    for words in ["ctl step 2", "ctl status", "ctl set wants=4", "ctl pause"] {
+        run.json(words);
+    }
+    let lines = run.lines("trace --to-role rolecall/scheduler --no-follow");
+    let seen = Value::from_iter(lines.iter().map(|line| json!([line["time"], line["body"]])));
+    assert_eq!(seen, json!([[0.0, {"step": 2}], [2.0, {"set": ["wants", "4"]}], [2.0, "pause"]]));
 }

@@ -176,7 +176,7 @@ fn a_combination_that_the_model_refuses_is_a_failed_row_and_a_senseless_value_is
         rolecall(folder, "sweep schelling --set side=10 --vary agents=500,50 --seeds 1 --out .");
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(column(folder, "status"), ["failed", "ok"]);
-    assert!(column(folder, "error")[0].contains("at most the 100 cells"));
+    assert!(column(folder, "error")[0].contains("at most 100 (side * side)"));
     for (flags, cause) in [
         ("--vary wnats=1,2", "did you mean `wants`"),
         ("--vary wants=1,x", "must be a whole number"),
@@ -188,7 +188,7 @@ fn a_combination_that_the_model_refuses_is_a_failed_row_and_a_senseless_value_is
         ("--vary wants=1..9999 --vary radius=1..9999", "limit of 100000000 runs"),
         ("--vary wants=1 --vary wants=2", "varied twice"),
         ("--vary activator=shufled", "did you mean `shuffled`"),
-        ("--vary agents=2000,3000", "at most the 1600 cells"),
+        ("--vary agents=2000,3000", "at most 1600"),
         ("--vary wants=1,2 --set wants=3", "`wants` is varied"),
         ("--lhs 5", "needs something to --vary"),
     ] {

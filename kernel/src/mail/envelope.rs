@@ -1,11 +1,9 @@
 //! What travels through a mailbox: letters, which users send, and the kernel's own signals.
 
-use super::Payload;
+use super::{Draft, Origin, Purpose};
 use crate::{
-    AgentId, AskError, Exit, LifeError, MailId, Notice, Refusal, RoleId, Ticket, Time, Undelivered,
-    outbox::{Draft, Origin, Purpose},
-    role::Target,
-    stage::Order,
+    AgentId, AskError, Exit, LifeError, MailId, Refusal, RoleId, Ticket, Time, Undelivered,
+    payload::Payload, role::Target,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,12 +55,14 @@ impl Envelope {
 
     /// The origin of whatever the receiver does about this message.
     #[inline]
-    pub(crate) fn handling(&self) -> Origin {
+    #[doc(hidden)]
+    pub fn handling(&self) -> Origin {
         Origin { by: self.to, role: self.to_role, cause: Some((self.id, self.conversation)) }
     }
 
     #[inline]
-    pub(crate) fn reply(&self, by: AgentId, payload: Payload) -> Draft {
+    #[doc(hidden)]
+    pub fn reply(&self, by: AgentId, payload: Payload) -> Draft {
         let origin = Origin { by, ..self.handling() };
         let purpose = self.question.map_or(Purpose::Tell, Purpose::Answer);
         Draft { purpose, ..Draft::new(origin, Target::Reply(self.from, self.from_role), payload) }
@@ -96,7 +96,7 @@ pub struct Tally {
     pub dead: u64,
 }
 
-pub(crate) struct Letter {
+pub struct Letter {
     pub envelope: Envelope,
     pub payload: Payload,
     /// The question that this answers. The box keeps an item within 128 bytes, which move quickly.
@@ -111,7 +111,7 @@ impl Letter {
 }
 
 /// Signals keep their order with letters, but are neither bounded nor counted.
-pub(crate) enum Signal {
+pub enum Signal {
     Watch(Ticket),
     Notice(Notice),
     Refused(Refusal),
@@ -123,11 +123,12 @@ pub(crate) enum Signal {
     End(Exit, Ticket),
 }
 
-pub(crate) enum Item {
+pub enum Item {
     Letter(Letter),
     Signal(Ticket, Box<Signal>),
     /// For a stage.
-    Order(Box<Order>),
+    /// A request to the custodian whose inbox it is in.
+    Order(Box<dyn std::any::Any + Send>),
 }
 
 impl Signal {
@@ -169,4 +170,16 @@ impl Item {
     pub fn is_letter(&self) -> bool {
         matches!(self, Self::Letter(_))
     }
+}
+
+/// What a watcher is told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// A watched agent ended.
+    Ended(AgentId, Exit),
+    /// An agent joined a watched role.
+    Joined(AgentId, RoleId),
+    /// An agent left a watched role, or ended.
+    Left(AgentId, RoleId),
 }

@@ -9,8 +9,8 @@ mod handover;
 mod interleavings;
 mod parking;
 
-pub(crate) use handover::Claim;
-pub(crate) use parking::{Heir, Parked};
+pub use handover::Claim;
+pub use parking::{NextAgent, Parked};
 
 use super::{Item, Signal};
 use crate::{AgentId, Exit, Undelivered};
@@ -28,7 +28,7 @@ use {
     std::sync::atomic::{AtomicBool, AtomicUsize},
 };
 
-pub(crate) struct Mailbox {
+pub struct Mailbox {
     state: Mutex<State>,
     pub owner: Owner,
     /// Whether the owner must look here before it goes on with what it has in hand.
@@ -38,7 +38,7 @@ pub(crate) struct Mailbox {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Owner {
+pub enum Owner {
     /// With the identity of its world, as for a stage.
     Steppable(usize),
     Stage(usize),
@@ -58,7 +58,7 @@ struct State {
     /// Whether an async owner has taken an item, and not yet found the queue empty again.
     is_reading: bool,
     /// The task that aborts an async agent.
-    minder: Option<Waker>,
+    aborter: Option<Waker>,
     writers: Vec<Waker>,
     exit: Option<Exit>,
     draining: bool,
@@ -69,7 +69,7 @@ struct State {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Next {
+pub enum Next {
     End,
     Hold,
     /// It has mail in hand.
@@ -78,18 +78,21 @@ pub(crate) enum Next {
 
 impl State {
     #[inline]
-    fn put(&mut self, item: Item, heir: Option<&mut Heir>) {
+    fn put(&mut self, item: Item, next_agent: Option<&mut NextAgent>) {
         self.letters += usize::from(item.is_letter());
-        self.rouse(heir).push_back(item);
+        self.wake_owner(next_agent).push_back(item);
     }
 
     /// Wakes the owner, and returns where its new mail goes.
     #[inline(always)]
-    fn rouse<'a>(&'a mut self, heir: Option<&'a mut Heir>) -> &'a mut VecDeque<Item> {
-        match (&self.parked, heir) {
+    fn wake_owner<'a>(
+        &'a mut self,
+        next_agent: Option<&'a mut NextAgent>,
+    ) -> &'a mut VecDeque<Item> {
+        match (&self.parked, next_agent) {
             (None, _) => self.reader.take().into_iter().for_each(Waker::wake),
             _ if self.is_called => {}
-            (_, Some(Heir { agent: agent @ None, hand, .. })) => {
+            (_, Some(NextAgent { agent: agent @ None, hand, .. })) => {
                 *agent = self.parked.take();
                 return hand;
             }
@@ -103,7 +106,7 @@ impl State {
 
     /// What comes before all mail.
     #[inline]
-    fn summons(&self) -> Option<Next> {
+    fn control(&self) -> Option<Next> {
         let hold = (self.claim.is_some() && !self.draining).then_some(Next::Hold);
         self.exit.as_ref().map(|_| Next::End).or(hold)
     }
@@ -122,8 +125,8 @@ impl State {
     }
 
     fn alert(&mut self) {
-        self.rouse(None);
-        self.minder.take().into_iter().for_each(Waker::wake);
+        self.wake_owner(None);
+        self.aborter.take().into_iter().for_each(Waker::wake);
     }
 
     fn end(&mut self, exit: Exit) -> bool {
@@ -148,6 +151,7 @@ impl Mailbox {
         let result = change(&mut state);
         let is_urgent = match self.owner {
             Owner::Stage(_) => !state.queue.is_empty(),
+            Owner::Async => !state.queue.is_empty() || state.exit.is_some() || state.draining,
             _ => state.exit.is_some() || state.claim.is_some() || !state.writers.is_empty(),
         };
         self.is_urgent.store(is_urgent, Relaxed);
@@ -172,7 +176,7 @@ impl Mailbox {
         state.capacity.saturating_sub(state.letters - self.read.load(Relaxed))
     }
 
-    /// For a stage, whether anything is queued.
+    /// For a stage or an async agent, whether anything waits.
     #[inline]
     pub fn is_urgent(&self) -> bool {
         self.is_urgent.load(Relaxed)
@@ -190,7 +194,7 @@ impl Mailbox {
         &self,
         item: Item,
         writer: Option<&Waker>,
-        heir: Option<&mut Heir>,
+        next_agent: Option<&mut NextAgent>,
     ) -> Result<(), (Item, Undelivered)> {
         self.change(|state| {
             if state.held
@@ -219,7 +223,7 @@ impl Mailbox {
                 }
                 _ => {}
             }
-            state.put(item, heir.filter(|heir| heir.owner == self.owner));
+            state.put(item, next_agent.filter(|next_agent| next_agent.owner == self.owner));
             Ok(())
         })
     }
@@ -229,14 +233,18 @@ impl Mailbox {
     pub fn offer_all(
         &self,
         count: usize,
-        heir: &mut Heir,
+        next_agent: &mut NextAgent,
         fill: impl FnOnce(&mut VecDeque<Item>),
     ) -> bool {
         let mut state = self.state.lock();
         let takes = !(state.held || state.closed || state.draining) && self.room(&state) >= count;
         if takes {
             state.letters += count;
-            fill(state.rouse(Some(heir).filter(|heir| heir.owner == self.owner)));
+            fill(
+                state.wake_owner(
+                    Some(next_agent).filter(|next_agent| next_agent.owner == self.owner),
+                ),
+            );
         }
         takes
     }
@@ -258,8 +266,8 @@ impl Mailbox {
     #[inline]
     pub fn poll(&self, hand: &mut VecDeque<Item>, reader: &Waker) -> Poll<Next> {
         self.visit(|state| {
-            if let Some(summons) = state.summons() {
-                return Poll::Ready(summons);
+            if let Some(control) = state.control() {
+                return Poll::Ready(control);
             }
             if hand.is_empty() {
                 swap(hand, &mut state.queue);
@@ -296,11 +304,11 @@ impl Mailbox {
         if state.queue.is_empty() { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    /// How the owner was told to end, if it was. `minder` is woken when that changes.
-    pub fn mind(&self, minder: &Waker) -> Option<Exit> {
+    /// How the owner was told to end, if it was. `aborter` is woken when that changes.
+    pub fn supervise_future(&self, aborter: &Waker) -> Option<Exit> {
         let mut state = self.state.lock();
-        if !state.minder.as_ref().is_some_and(|known| known.will_wake(minder)) {
-            state.minder = Some(minder.clone());
+        if !state.aborter.as_ref().is_some_and(|known| known.will_wake(aborter)) {
+            state.aborter = Some(aborter.clone());
         }
         state.exit.clone().or(state.draining.then_some(Exit::Stopped))
     }

@@ -1,20 +1,17 @@
 //! Messages, and all that carries them.
 
+mod data;
+mod draft;
 mod envelope;
-mod inquiry;
+mod links;
 mod mailbox;
-mod office;
-mod payload;
+mod question;
 mod timers;
-mod untyped;
-pub(crate) mod wire;
 
-pub use envelope::{DeadLetter, Envelope, Tally};
-pub(crate) use envelope::{Item, Letter, Signal};
-pub use inquiry::{Answer, Answers};
-pub(crate) use inquiry::{Finish, Inquiry};
-pub(crate) use mailbox::{Claim, Heir, Mailbox, Next, Owner, Parked};
-pub(crate) use office::{Office, Opened, Ties};
-pub(crate) use payload::{MailKind, Payload};
-pub(crate) use timers::Timers;
-pub use untyped::Data;
+pub use data::Data;
+pub use draft::{Draft, Origin, Purpose, ServiceRequest};
+pub use envelope::{DeadLetter, Envelope, Item, Letter, Notice, Signal, Tally};
+pub use links::Links;
+pub use mailbox::{Claim, Mailbox, Next, NextAgent, Owner, Parked};
+pub use question::{Answer, AnswerKind, Answers, Question};
+pub use timers::{Timer, Timers};

@@ -1,10 +1,10 @@
 //! Timers and the time-outs of questions, in ordered maps, so that cancelling frees memory at once.
 
-use super::Payload;
-use crate::{AgentId, Loader, Result, Saver, Ticket, Time, outbox::Origin};
+use super::Origin;
+use crate::{AgentId, Ticket, Time, payload::Payload};
 use std::collections::BTreeMap;
 
-pub(crate) struct Timer {
+pub struct Timer {
     pub ticket: Ticket,
     pub origin: Origin,
     /// `None` for a question's time-out.
@@ -12,7 +12,7 @@ pub(crate) struct Timer {
 }
 
 #[derive(Default)]
-pub(crate) struct Timers {
+pub struct Timers {
     /// Ties go in order of setting.
     due: BTreeMap<(Time, u64), Timer>,
     tickets: BTreeMap<Ticket, (Time, u64)>,
@@ -56,24 +56,6 @@ impl Timers {
         for ((at, _), timer) in other.due {
             self.set(ours + (at - theirs), timer);
         }
-    }
-
-    pub fn save(&self, to: &mut Saver) -> Result {
-        to.put(&self.due.len())?;
-        self.iter().try_for_each(|(at, Timer { ticket, origin, mail })| {
-            to.put(&(at, ticket, origin, mail.is_some()))?;
-            mail.iter().try_for_each(|mail| to.any(mail.as_any(), mail.type_name()))
-        })
-    }
-
-    pub fn load(from: &mut Loader) -> Result<Self> {
-        let mut timers = Self::default();
-        for _ in 0..from.get::<usize>()? {
-            let (at, ticket, origin, has_mail): (_, _, _, bool) = from.get()?;
-            timers
-                .set(at, Timer { ticket, origin, mail: has_mail.then(|| from.any()).transpose()? });
-        }
-        Ok(timers)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Time, &Timer)> {

@@ -1,11 +1,10 @@
 //! A vector that a stage shares with the directory for as long as neither changes it.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::{mem::take, ops::Deref, sync::Arc};
 
 /// Unlike a plain `Arc`, it takes no atomic operation to change.
 #[derive(Clone)]
-pub(crate) struct Column<T> {
+pub struct Column<T> {
     own: Vec<T>,
     shared: Option<Arc<Vec<T>>>,
 }
@@ -42,17 +41,5 @@ impl<T> Deref for Column<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         self.shared.as_deref().unwrap_or(&self.own)
-    }
-}
-
-impl<T: Serialize> Serialize for Column<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self[..].serialize(serializer)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Column<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::deserialize(deserializer).map(|own| Self { own, shared: None })
     }
 }

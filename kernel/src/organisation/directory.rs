@@ -3,13 +3,11 @@
 //! A group that a stage governs is changed by that stage alone. Its entry here is a copy, which the
 //! stage renews in batches and which is indexed only if somebody reads it.
 
-use super::{Change, Edition, GroupState, Ledger, Move, RoleName, Route, split};
+use super::{GroupState, GroupUpdate, Ledger, Move, RoleName, Route, split};
 use crate::{
-    AgentId, AnyRole, Event, Kernel, Notice, Role, RoleError, RoleId, Time, Topic,
-    mail::{Item, Mailbox, Signal},
-    outbox::Draft,
+    AnyRole, Notice, RoleError, RoleId,
+    mail::{Draft, Item, Mailbox, Signal},
     role::GroupId,
-    stage::Order,
 };
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
@@ -17,7 +15,7 @@ use std::sync::Arc;
 
 const MAX_NAMES: usize = 2_000_000;
 
-pub(crate) struct Entry {
+pub struct Entry {
     ledger: Ledger,
     published: Option<GroupState>,
     moves: Vec<Move>,
@@ -42,10 +40,10 @@ impl Entry {
         *self = Self::default();
     }
 
-    pub fn publish(&mut self, edition: Edition) {
-        match edition {
-            Edition::Whole(state) => (self.published, self.moves) = (Some(state), Vec::new()),
-            Edition::Changes(moves) => self.moves.extend(moves),
+    pub fn publish(&mut self, update: GroupUpdate) {
+        match update {
+            GroupUpdate::Whole(state) => (self.published, self.moves) = (Some(state), Vec::new()),
+            GroupUpdate::Changes(moves) => self.moves.extend(moves),
         }
     }
 }
@@ -57,12 +55,12 @@ impl Default for Entry {
 }
 
 #[derive(Default)]
-pub(crate) struct Directory {
+pub struct Directory {
     groups: DashMap<GroupId, Entry, FxBuildHasher>,
     names: DashMap<RoleId, RoleName, FxBuildHasher>,
 }
 
-pub(crate) enum Verdict {
+pub enum Verdict {
     Done(Result<(), RoleError>),
     /// The change is for the stage with this inbox to make.
     Governed(Arc<Mailbox>),
@@ -102,6 +100,16 @@ impl Directory {
         result
     }
 
+    pub fn announce(&self, role: RoleId, path: &str) -> Result<(), RoleError> {
+        if !self.names.contains_key(&role) {
+            if self.names.len() >= MAX_NAMES {
+                return Err(RoleError::TooMany(MAX_NAMES));
+            }
+            self.learn(role, path);
+        }
+        Ok(())
+    }
+
     /// Reads the ledger of a role's group, given the number of the role's roster.
     pub fn with_roster<T>(&self, role: AnyRole, read: impl FnOnce(&mut Ledger, usize) -> T) -> T {
         let name = self.name(role);
@@ -125,7 +133,11 @@ impl Directory {
 
 impl Ledger {
     /// Turns the news into notices for watchers, and gives each piece to `heard` as well.
-    pub fn tell_news(&mut self, mut post: impl FnMut(Item), mut heard: impl FnMut(Notice, bool)) {
+    pub fn announce_changes(
+        &mut self,
+        mut post: impl FnMut(Item),
+        mut heard: impl FnMut(Notice, bool),
+    ) {
         for news in self.news.drain(..) {
             let roster = &self.rosters[news.roster];
             let notice =
@@ -135,92 +147,5 @@ impl Ledger {
             }
             heard(notice, roster.followed);
         }
-    }
-}
-
-impl Kernel {
-    /// A role whose name, `group/role`, is made at run time. The kernel keeps the name for good.
-    pub fn role<M>(&self, path: &str) -> Result<Role<M>, RoleError> {
-        let (role, directory) = (Role::unannounced(path)?, &self.core.directory);
-        if !directory.names.contains_key(&role.id()) {
-            if directory.names.len() >= MAX_NAMES {
-                return Err(RoleError::TooMany(MAX_NAMES));
-            }
-            directory.learn(role.id(), path);
-        }
-        Ok(role)
-    }
-
-    /// A role's name, as `group/role`.
-    pub fn role_name(&self, role: impl Into<AnyRole>) -> Arc<str> {
-        self.core.directory.name(role.into()).path
-    }
-
-    pub(crate) fn announce_role(&self, time: Time, notice: &Notice) {
-        if let (Some(node), Notice::Joined(agent, role) | Notice::Left(agent, role)) =
-            (&self.core.node, notice)
-            && !self.core.is_remote(*agent)
-            && self.core.shares(self.core.directory.name((*role).into()).group)
-        {
-            _ = node.outbox.push(Signal::Notice(notice.clone()).for_agent(AgentId::NOBODY), None);
-        }
-        match *notice {
-            Notice::Joined(agent, role) => {
-                self.announce(Topic::Organisation, || (time, Event::Joined { agent, role }))
-            }
-            Notice::Left(agent, role) => {
-                self.announce(Topic::Organisation, || (time, Event::Left { agent, role }))
-            }
-            Notice::Ended(..) => {}
-        }
-    }
-
-    /// Whether anybody must hear of every change of players.
-    pub(crate) fn wants_news(&self) -> bool {
-        self.core.hooks.wants(Topic::Organisation) || self.core.node.is_some()
-    }
-
-    pub(crate) fn allow(&self, change: &Change) -> Result<(), RoleError> {
-        let Change::Create(casting, _) = change else { return Ok(()) };
-        let name = self.core.directory.name(casting.role);
-        self.allow_rules(name.group, split(&name.path).0)
-    }
-
-    pub(crate) fn organise(&self, agent: AgentId, change: &Change) -> Verdict {
-        let (role, mut heard) = (change.role(), Vec::new());
-        let name = self.core.directory.name(role);
-        if let Err(refusal) = self.allow(change) {
-            return Verdict::Done(Err(refusal));
-        }
-        self.core.learn_mail(change);
-        let verdict = self.core.directory.with(name.group, |entry| {
-            if let Some(inbox) = &entry.governor {
-                return Verdict::Governed(inbox.clone());
-            }
-            let ledger = entry.ledger();
-            ledger.hooked = self.wants_news();
-            let roster = ledger.open_roster(role.id, &name);
-            let result = ledger.apply(agent, roster, change);
-            // Posted under the group's lock, so that watchers hear of changes in their order.
-            ledger
-                .tell_news(|item| drop(self.core.post(item, None)), |notice, _| heard.push(notice));
-            Verdict::Done(result)
-        });
-        heard.iter().for_each(|notice| self.announce_role(self.now(), notice));
-        verdict
-    }
-
-    /// Makes a change that cannot be refused, without waiting for a governing stage.
-    pub(crate) fn arrange(&self, agent: AgentId, change: Change) {
-        while let Verdict::Governed(inbox) = self.organise(agent, &change) {
-            // A stage gives its groups back before it closes its inbox.
-            if Order::Organise(agent, change.clone(), None).send(&inbox) {
-                break;
-            }
-        }
-    }
-
-    pub(crate) fn vacate(&self, agent: AgentId, role: RoleId) {
-        self.arrange(agent, Change::Vacate(role.into()));
     }
 }

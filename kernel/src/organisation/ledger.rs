@@ -1,24 +1,27 @@
 //! Who plays what in a set of groups, and the rules for changing that.
 
 mod publishing;
-mod saving;
 
-pub(crate) use publishing::{Edition, GroupState, Move};
+pub use publishing::{GroupState, GroupUpdate, Move};
 
-use super::{Candidate, Casting, Change, RoleName, Rules, roster::Roster, split};
-use crate::{AgentId, AgentMap, RoleError, RoleId, error::shield, role::GroupId};
+use super::{Candidate, Change, RoleName, Rules, roster::Roster, split};
+use crate::{
+    AgentId, AgentMap, RoleError, RoleId,
+    error::shield,
+    role::{GroupId, RoleRequest},
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 #[derive(Clone)]
-pub(crate) struct Group {
+pub struct Group {
     pub id: GroupId,
     pub rules: Option<Arc<Rules>>,
     /// Whether the rules outlast the members.
-    standing: bool,
+    pub standing: bool,
     pub rosters: Vec<usize>,
-    seats: usize,
+    pub seats: usize,
     /// Worked out when asked for.
     manager: Option<AgentId>,
     /// The changes since a stage last published it, or `None` if it must be published whole.
@@ -27,22 +30,22 @@ pub(crate) struct Group {
     patience: usize,
 }
 
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy)]
 #[repr(C, packed(2))]
-pub(crate) struct Seat {
+pub struct Seat {
     pub roster: u32,
     pub number: u32,
 }
 
 /// A change of players that somebody wants to hear of.
-pub(crate) struct News {
+pub struct PlayerChange {
     pub agent: AgentId,
     pub roster: usize,
     pub joined: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub struct Ledger {
     pub groups: Vec<Group>,
     pub rosters: Vec<Roster>,
     group_numbers: FxHashMap<GroupId, usize>,
@@ -52,8 +55,8 @@ pub(crate) struct Ledger {
     more_seats: FxHashMap<AgentId, Vec<Seat>>,
     /// The rosters of ended agents whose last mail is not yet addressed.
     pub departed: FxHashMap<AgentId, SmallVec<[usize; 2]>>,
-    joins: u32,
-    pub news: Vec<News>,
+    pub joins: u32,
+    pub news: Vec<PlayerChange>,
     /// Whether all changes are news.
     pub hooked: bool,
     /// Whether a pass is under way, and who has left which roster during it.
@@ -184,12 +187,12 @@ impl Ledger {
         let Roster { group, path, .. } = &self.rosters[roster];
         let (group, path) = (*group, path.clone());
         match change {
-            Change::Join(casting) => self.join(agent, roster, casting)?,
+            Change::Join(requested) => self.join(agent, roster, requested)?,
             Change::Create(..) if self.exists(group) => {
                 return Err(RoleError::GroupExists(split(&path).0.into()));
             }
-            Change::Create(casting, rules) => {
-                self.join(agent, roster, casting)?;
+            Change::Create(requested, rules) => {
+                self.join(agent, roster, requested)?;
                 (self.groups[group].rules, self.groups[group].moves) = (Some(rules.clone()), None);
             }
             Change::Leave(_) => {
@@ -210,9 +213,14 @@ impl Ledger {
         Ok(())
     }
 
-    fn join(&mut self, agent: AgentId, number: usize, casting: &Casting) -> Result<(), RoleError> {
-        let since = self.admit(agent, number, casting)?.unwrap_or_else(|| self.next_join());
-        self.rosters[number].expect(casting.mail);
+    fn join(
+        &mut self,
+        agent: AgentId,
+        number: usize,
+        requested: &RoleRequest,
+    ) -> Result<(), RoleError> {
+        let since = self.admit(agent, number, requested)?.unwrap_or_else(|| self.next_join());
+        self.rosters[number].expect(requested.mail);
         let seat = self.take_seat(agent, number, since);
         self.add_seat(agent, seat);
         Ok(())
@@ -220,12 +228,12 @@ impl Ledger {
 
     /// Gives an agent its first role, unless there is a rule to check.
     #[inline(always)]
-    pub fn seat_newborn(&mut self, agent: AgentId, number: usize, casting: &Casting) -> bool {
+    pub fn seat_newborn(&mut self, agent: AgentId, number: usize, requested: &RoleRequest) -> bool {
         let roster = &self.rosters[number];
-        let is_plain = roster.mail.is_none_or(|mail| mail.id == casting.mail.id)
+        let is_plain = roster.mail.is_none_or(|mail| mail.id == requested.mail.id)
             && self.groups[roster.group].rules.is_none();
         if is_plain {
-            self.rosters[number].expect(casting.mail);
+            self.rosters[number].expect(requested.mail);
             let since = self.next_join();
             let seat = self.take_seat(agent, number, since);
             self.first_seats.insert(agent, seat);
@@ -236,7 +244,7 @@ impl Ledger {
     #[inline(always)]
     fn next_join(&mut self) -> u32 {
         if self.joins == u32::MAX {
-            self.close_ranks();
+            self.renumber_joins();
         }
         self.joins += 1;
         self.joins
@@ -244,7 +252,7 @@ impl Ledger {
 
     /// Counts the joins anew, in their order.
     #[cold]
-    fn close_ranks(&mut self) {
+    fn renumber_joins(&mut self) {
         let mut all = Vec::from_iter(self.rosters.iter().flat_map(|it| it.since.iter().copied()));
         all.sort_unstable();
         for since in self.rosters.iter_mut().flat_map(|roster| roster.since.edit()) {
@@ -264,7 +272,7 @@ impl Ledger {
         let seat = Seat { roster: number as u32, number: roster.seats.len() as u32 };
         roster.seats.edit().push(agent);
         roster.since.edit().push(since);
-        roster.count += 1;
+        (roster.count, roster.first_turn) = (roster.count + 1, None);
         self.groups[roster.group].seats += 1;
         self.report(agent, number, Some(since));
         seat
@@ -275,14 +283,14 @@ impl Ledger {
         &self,
         agent: AgentId,
         number: usize,
-        casting: &Casting,
+        requested: &RoleRequest,
     ) -> Result<Option<u32>, RoleError> {
         let roster = &self.rosters[number];
         let path = || roster.path.to_string();
         if let Some(mail) =
-            roster.mail.filter(|mail| mail.id != casting.mail.id && !casting.mail.is_data())
+            roster.mail.filter(|mail| mail.id != requested.mail.id && !requested.mail.is_data())
         {
-            return Err(RoleError::WrongMail(path(), (mail.name)(), (casting.mail.name)()));
+            return Err(RoleError::WrongMail(path(), (mail.name)(), (requested.mail.name)()));
         }
         if self.seat(agent, number).is_some() {
             return Err(RoleError::AlreadyPlays(path()));
@@ -295,7 +303,7 @@ impl Ledger {
             let candidate = Candidate {
                 agent,
                 role: &roster.path,
-                pass: casting.pass.as_deref().map(String::as_str),
+                pass: requested.pass.as_deref().map(String::as_str),
             };
             if rules
                 .gatekeeper
@@ -322,7 +330,7 @@ impl Ledger {
     }
 
     #[inline]
-    fn add_seat(&mut self, agent: AgentId, seat: Seat) {
+    pub fn add_seat(&mut self, agent: AgentId, seat: Seat) {
         if let Some(first) = self.first_seats.insert(agent, seat) {
             self.first_seats.insert(agent, first);
             self.more_seats.entry(agent).or_default().push(seat);
@@ -337,7 +345,7 @@ impl Ledger {
             group.note(Move { agent, role: roster.role, since });
         }
         if self.hooked || roster.followed || !roster.watchers.is_empty() {
-            self.news.push(News { agent, roster: number, joined: since.is_some() });
+            self.news.push(PlayerChange { agent, roster: number, joined: since.is_some() });
         }
     }
 
@@ -370,7 +378,7 @@ impl Ledger {
     fn blank(&mut self, agent: AgentId, seat: Seat) {
         let roster = &mut self.rosters[seat.roster as usize];
         roster.seats.edit()[seat.number as usize] = AgentId::NOBODY;
-        roster.count -= 1;
+        (roster.count, roster.first_turn) = (roster.count - 1, None);
         if roster.count == 0 {
             roster.mail = None;
         }
@@ -428,12 +436,12 @@ mod tests {
                 ledger.open_roster(role, &RoleName { path: path.into(), group: GroupId::of("g") }),
             )
         });
-        let cast =
+        let requests =
             Vec::from_iter((0..8).map(|it| (Issuer::KERNEL.agent(it), roles[it as usize % 2])));
-        for (agent, (role, roster)) in &cast {
+        for (agent, (role, roster)) in &requests {
             ledger.apply(*agent, *roster, &Change::remote(*role, true)).unwrap();
         }
-        for (agent, _) in cast {
+        for (agent, _) in requests {
             assert_eq!(ledger.manager(0), Some(agent));
             ledger.unseat_all(agent);
         }

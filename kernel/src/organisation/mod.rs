@@ -10,43 +10,36 @@ mod roster;
 mod route;
 mod rules;
 
-pub(crate) use directory::{Directory, Verdict};
-pub(crate) use ledger::{Edition, GroupState, Ledger, Move};
-pub(crate) use route::Route;
+pub use directory::{Directory, Verdict};
+pub use ledger::{GroupState, GroupUpdate, Ledger, Move, Seat};
+pub use route::Route;
 pub use rules::{Candidate, Rules};
 
 use crate::{
-    AnyRole, Role, Ticket,
-    mail::MailKind,
-    role::{Cast, GroupId},
+    AgentId, AnyRole, Role, RoleError, Ticket,
+    payload::MailKind,
+    role::{GroupId, RoleRequest, RoleRequests},
 };
 use std::sync::Arc;
-
-/// A role, as one agent asks to play it.
-#[derive(Clone)]
-pub(crate) struct Casting {
-    pub role: AnyRole,
-    pub mail: &'static MailKind,
-    pub pass: Option<Arc<String>>,
-}
+use tokio::sync::oneshot::Sender;
 
 /// A role's name and group.
 #[derive(Clone)]
-pub(crate) struct RoleName {
+pub struct RoleName {
     pub path: Arc<str>,
     pub group: GroupId,
 }
 
 /// The two halves of `group/role`.
-pub(crate) fn split(path: &str) -> (&str, &str) {
+pub fn split(path: &str) -> (&str, &str) {
     path.split_once('/').unwrap_or((path, ""))
 }
 
 /// What one agent asks of the organisation.
 #[derive(Clone)]
-pub(crate) enum Change {
-    Join(Casting),
-    Create(Casting, Arc<Rules>),
+pub enum Change {
+    Join(RoleRequest),
+    Create(RoleRequest, Arc<Rules>),
     Leave(AnyRole),
     Watch(AnyRole, Ticket),
     Unwatch(AnyRole, Ticket),
@@ -59,18 +52,18 @@ impl Change {
         role: Role<T>,
         rules: Rules,
     ) -> Self {
-        Self::Create(Cast::of::<M>(role).0.remove(0), Arc::new(rules))
+        Self::Create(RoleRequests::of::<M>(role).0.remove(0), Arc::new(rules))
     }
 
     /// For an agent of another node. Its own node has checked the type of its mail.
     pub fn remote(role: crate::RoleId, joins: bool) -> Self {
         let (role, mail) = (role.into(), MailKind::of::<crate::Data, crate::Data>());
-        if joins { Self::Join(Casting { role, mail, pass: None }) } else { Self::Vacate(role) }
+        if joins { Self::Join(RoleRequest { role, mail, pass: None }) } else { Self::Vacate(role) }
     }
 
     pub fn role(&self) -> AnyRole {
         match self {
-            Self::Join(casting) | Self::Create(casting, _) => casting.role,
+            Self::Join(requested) | Self::Create(requested, _) => requested.role,
             Self::Leave(role)
             | Self::Watch(role, _)
             | Self::Unwatch(role, _)
@@ -79,13 +72,22 @@ impl Change {
     }
 
     /// Keeps an agent's own list of its roles in step with a change that was made.
-    pub fn note(&self, ties: &mut crate::mail::Ties) {
+    pub fn note(&self, links: &mut crate::mail::Links) {
         let role = self.role().id;
         match self {
-            Self::Join(_) | Self::Create(..) => ties.roles.push(role),
-            Self::Leave(_) => ties.roles.retain(|played| *played != role),
-            Self::Watch(..) if !ties.watched_roles.contains(&role) => ties.watched_roles.push(role),
+            Self::Join(_) | Self::Create(..) => links.roles.push(role),
+            Self::Leave(_) => links.roles.retain(|played| *played != role),
+            Self::Watch(..) if !links.watched_roles.contains(&role) => {
+                links.watched_roles.push(role)
+            }
             _ => {}
         }
     }
+}
+
+/// What the kernel asks of the stage that governs a group.
+pub enum Order {
+    /// For an agent that the stage does not hold.
+    Organise(AgentId, Change, Option<Sender<Result<(), RoleError>>>),
+    Declare(String, Rules, Sender<Result<(), RoleError>>),
 }

@@ -3,23 +3,23 @@
 //! Leaving only blanks a seat, so it takes constant time.
 
 use super::column::Column;
-use crate::{AgentId, Rng, RoleId, Ticket, mail::MailKind};
-use serde::{Deserialize, Serialize};
+use crate::{AgentId, Rng, RoleId, Ticket, payload::MailKind};
 use std::sync::Arc;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Roster {
+#[derive(Clone)]
+pub struct Roster {
     pub role: RoleId,
     pub path: Arc<str>,
     pub group: usize,
     /// The type in use, while anybody plays the role.
-    #[serde(skip)]
     pub mail: Option<&'static MailKind>,
     /// `NOBODY` where a player has left.
     pub seats: Column<AgentId>,
     /// For each seat, when its player joined the group.
     pub since: Column<u32>,
     pub count: usize,
+    /// Set by a stage whose turns for its players are consecutive numbers from this, until they change.
+    pub first_turn: Option<u64>,
     /// The seat at which rotation goes on.
     pub cursor: usize,
     pub watchers: Vec<Ticket>,
@@ -38,6 +38,7 @@ impl Roster {
             seats,
             since,
             count: 0,
+            first_turn: None,
             cursor: 0,
             watchers,
             followed: false,

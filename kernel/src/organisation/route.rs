@@ -1,10 +1,10 @@
 //! Choosing the receivers of a message.
 
 use super::Ledger;
-use crate::{AgentId, RoleId, Undelivered, outbox::Draft, role::Target};
+use crate::{AgentId, RoleId, Undelivered, mail::Draft, role::Target};
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) struct Route {
+pub struct Route {
     /// Never empty: a message that nobody can receive is returned to its sender.
     pub receivers: SmallVec<[AgentId; 2]>,
     pub from_role: Option<RoleId>,

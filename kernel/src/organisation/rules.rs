@@ -22,9 +22,12 @@ type Gatekeeper = Arc<dyn Fn(&Candidate) -> bool + Send + Sync>;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Rules {
-    pub(super) bounds: Vec<(RoleId, usize, usize)>,
-    pub(super) incompatible: Vec<(RoleId, RoleId)>,
-    pub(super) gatekeeper: Option<Gatekeeper>,
+    #[doc(hidden)]
+    pub bounds: Vec<(RoleId, usize, usize)>,
+    #[doc(hidden)]
+    pub incompatible: Vec<(RoleId, RoleId)>,
+    #[doc(hidden)]
+    pub gatekeeper: Option<Gatekeeper>,
 }
 
 /// An agent that asks a gatekeeper for a role.

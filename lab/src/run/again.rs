@@ -3,13 +3,15 @@
 use super::Run;
 use crate::{
     Catalogue, Change, Params, Scenario,
-    change::Intervention,
-    checkpoint::{Checkpoint, Header},
-    output::{number, plain},
-    recipe::Recipe,
+    store::{
+        change::Intervention,
+        checkpoint::{Checkpoint, Header},
+        recipe::Recipe,
+    },
+    values::{number, plain},
 };
+use rolecall_engine::OnFailure;
 use rolecall_input::InputError;
-use rolecall_kernel::OnFailure;
 use std::sync::Arc;
 
 impl Run {
@@ -78,13 +80,13 @@ impl Run {
     ) -> Result<Self, InputError> {
         let mut run =
             Self::of(&past.header.present, catalogue).map_err(|error| past.misfit(error))?;
-        let (now, seconds) = (past.header.ticks, run.model.outline.seconds);
+        let (now, seconds) = (past.header.ticks, run.model.declarations.seconds);
         if past.header.replayed {
             let lead_up =
                 Self::leading_up_to(past, catalogue).map_err(|error| past.misfit(error))?;
             run.lead_up = Some(Arc::new(lead_up));
             run.notes.push(format!(
-                "the run has guests, so it is replayed up to the checkpoint's time, {now}, and checked against its digest"
+                "the run has guests or other state that is not data, so it is replayed up to the checkpoint's time, {now}, and checked against its digest"
             ));
         }
         run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     assessment::{Assessment, Assessor},
+    formation::repair::Repair,
     organisation::{Composite, Job, Unit},
-    repair::Repair,
     system::{Amounts, Objective, Path, Spec, ancestry, is_within},
 };
 use rolecall_kernel::Time;

@@ -8,7 +8,8 @@ use crate::{
     organisation::Unit,
     system::{Path, is_within},
 };
-use rolecall_kernel::{Agent, Result, Role};
+use rolecall_engine::Agent;
+use rolecall_kernel::{Result, Role};
 use rolecall_levels::InLevels;
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +95,7 @@ impl Agent<World> for Component {
     type Mail = Mail;
 
     fn start(&mut self, cx: &mut Cx) -> Result {
-        self.unit.address = Some(cx.address());
+        self.unit.address = Some(cx.address().cast());
         cx.sleep();
         self.settle(cx.perceive(self.level)?, cx)
     }

@@ -7,12 +7,13 @@ use super::{
 };
 use crate::{
     assessment::Assessor,
+    formation::repair::Repair,
     formation::{Miss, form_for},
     organisation::{Composite, Organisation, Unit},
-    repair::Repair,
     system::{OPEN, Spec, TOP, is_within, parent},
 };
-use rolecall_kernel::{Agent, Result, Role, Time};
+use rolecall_engine::Agent;
+use rolecall_kernel::{Address, Result, Role, Time};
 use rolecall_levels::InLevels;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -176,7 +177,7 @@ impl Head {
 
         let (ready, level, from) = (after.root.ready, self.number(spec), head_of(cx, &path)?);
         for (unit, old) in after.units.iter().zip(&known.units).filter(|(unit, old)| unit != old) {
-            old.address.into_iter().for_each(|to| {
+            old.address.map(Address::cast).into_iter().for_each(|to| {
                 cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), path.clone())))
             });
         }
@@ -255,7 +256,7 @@ impl Head {
             return Ok(());
         }
         unit.keeper = Some((root.path.clone(), self.number(&tier.spec)));
-        unit.address.into_iter().for_each(|to| {
+        unit.address.map(Address::cast).into_iter().for_each(|to| {
             cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), root.path.clone())))
         });
         self.news.is_better |= !root.is_met && root.may_use_spares(&tier.spec);

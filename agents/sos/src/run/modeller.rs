@@ -9,7 +9,8 @@ use crate::{
     organisation::Unit,
     system::{Disturbance, Event, MAX_COMPONENTS, Spec, TOP, is_within},
 };
-use rolecall_kernel::{Agent, AgentId, Result, Role, Time};
+use rolecall_engine::Agent;
+use rolecall_kernel::{AgentId, Result, Role, Time};
 use rolecall_levels::InLevels;
 use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
@@ -97,13 +98,13 @@ impl Posting {
 
 impl System {
     /// Lets an agent of your own make a component fail for good.
-    pub fn fail<M: Send + 'static>(cx: &mut rolecall_kernel::Context<M, World>, component: u32) {
+    pub fn fail<M: Send + 'static>(cx: &mut rolecall_engine::Context<M, World>, component: u32) {
         cx.send(MODELLER, Mail(Body::Strike(component)));
     }
 
     /// For the `end` of an agent of your own that does a component's work: the component fails, and
     /// nothing makes it recover. Nothing happens if no component has the number.
-    pub fn lose<M: Send + 'static>(cx: &mut rolecall_kernel::Context<M, World>, component: u32) {
+    pub fn lose<M: Send + 'static>(cx: &mut rolecall_engine::Context<M, World>, component: u32) {
         cx.send(MODELLER, Mail(Body::Lost(component)));
     }
 

@@ -13,7 +13,8 @@ use crate::{
     organisation::{Organisation, Unit},
     system::{Event, Path, Spec, TOP},
 };
-use rolecall_kernel::{Agent, Result, Role, Time};
+use rolecall_engine::Agent;
+use rolecall_kernel::{Result, Role, Time};
 use rolecall_levels::{InLevels, Levels};
 use rolecall_scheduler::View;
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,8 @@ mod random;
 
 use random::{Design, Part};
 use rolecall_activators::{Activator, Policy};
-use rolecall_kernel::{Agent, Context, Kernel, Result, Rng, Time};
+use rolecall_engine::{Agent, Context};
+use rolecall_kernel::{Kernel, Result, Rng, Time};
 use rolecall_scheduler::Scheduler;
 use rolecall_sos::{Fate, Formation, Journal, OBSERVER, Outline, Posting, System, Uptime, World};
 use serde_json::{Value, json};
@@ -223,10 +224,9 @@ async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_a
         for entry in system.entries() {
             let together =
                 if design.shared.is_some() { Policy::shuffled() } else { Policy::buffered() };
-            let changed = entry
-                .activator()
-                .filter(|_| seed % 3 == 0)
-                .map(|it| Activator::new(it.roles()[0], together).every(entry.beat().unwrap().0));
+            let any = entry.clone().into_any().unwrap();
+            let role = any.roles().first().filter(|_| seed % 3 == 0);
+            let changed = role.map(|role| Activator::new(*role, together).every(any.period));
             scheduler.add(changed.unwrap_or(entry)).unwrap();
         }
         let observer = scheduler.launch(OBSERVER, Observer::default()).unwrap();

@@ -1,9 +1,10 @@
 //! A change of custody, which moves the queue and redirects the senders in one step.
 
 use super::{Item, Mailbox, Owner};
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
+use tokio::sync::oneshot::{Sender, channel};
 
-pub(crate) enum Claim {
+pub enum Claim {
     Made,
     /// An async agent stays outside.
     Async,
@@ -42,6 +43,18 @@ impl Mailbox {
                 }
             });
         });
+    }
+
+    /// Puts an order into a stage's inbox. False if the stage has closed.
+    pub fn order(&self, order: impl Any + Send) -> bool {
+        self.push(Item::Order(Box::new(order)), None).is_ok()
+    }
+
+    /// The same, for an order with a reply. `None` if the stage has closed, or drops the order.
+    pub async fn ask<T, O: Any + Send>(&self, order: impl FnOnce(Sender<T>) -> O) -> Option<T> {
+        let (reply, answer) = channel();
+        self.order(order(reply));
+        answer.await.ok()
     }
 
     /// Stops passing mail on to a stage.

@@ -9,8 +9,8 @@ use super::*;
 use crate::{
     Envelope, Ticket,
     id::Issuer,
-    mail::{Letter, Payload},
-    outbox::Origin,
+    mail::{Letter, Origin},
+    payload::Payload,
 };
 use loom::{future::block_on, thread};
 use std::{future::poll_fn, sync::mpsc};
@@ -96,9 +96,9 @@ fn an_agent_that_parks_while_mail_comes_is_run_by_exactly_one_task() {
         let ([mailbox, _], (sleeper, calls)) = (mailboxes(9), mpsc::channel());
         let plain = spawn(&mailbox, |it| send(&it, 1));
         let inheriting = spawn(&mailbox, |it| {
-            let mut heir = Heir::new(it.owner);
-            assert!(it.offer_all(1, &mut heir, |queue| queue.push_back(letter(2))));
-            (heir.agent.take(), take(&mut heir.hand))
+            let mut next_agent = NextAgent::new(it.owner);
+            assert!(it.offer_all(1, &mut next_agent, |queue| queue.push_back(letter(2))));
+            (next_agent.agent.take(), take(&mut next_agent.hand))
         });
         let staying = mailbox.park(Box::new(Sleeper(sleeper)));
         let (_, (inherited, hand)) = (plain.join().unwrap(), inheriting.join().unwrap());

@@ -4,7 +4,7 @@ use super::{Item, Mailbox, Owner};
 use std::{any::Any, collections::VecDeque, mem::take};
 
 /// An idle steppable agent, which lies in its own mailbox and has no task.
-pub(crate) trait Parked: Any + Send {
+pub trait Parked: Any + Send {
     /// Starts a task that [unparks](Mailbox::unpark) it.
     fn call(&self);
     /// Gives it a task, with this mail in hand.
@@ -12,7 +12,7 @@ pub(crate) trait Parked: Any + Send {
 }
 
 /// The first parked agent that a task's mail wakes, which that task can run once it is idle itself.
-pub(crate) struct Heir {
+pub struct NextAgent {
     /// It must live in the same world as the task's own agent.
     pub(super) owner: Owner,
     pub agent: Option<Box<dyn Parked>>,
@@ -20,7 +20,7 @@ pub(crate) struct Heir {
     pub hand: VecDeque<Item>,
 }
 
-impl Heir {
+impl NextAgent {
     #[inline]
     pub fn new(owner: Owner) -> Self {
         Self { owner, agent: None, hand: VecDeque::new() }
@@ -35,7 +35,7 @@ impl Heir {
     }
 }
 
-impl Drop for Heir {
+impl Drop for NextAgent {
     fn drop(&mut self) {
         self.dismiss();
     }
@@ -48,7 +48,7 @@ impl Mailbox {
         self.visit(
             #[inline(always)]
             |state| {
-                if !state.queue.is_empty() || state.draining || state.summons().is_some() {
+                if !state.queue.is_empty() || state.draining || state.control().is_some() {
                     return Some(owner);
                 }
                 state.parked = Some(owner);

@@ -5,17 +5,17 @@ use crate::{AgentId, RoleId};
 use std::mem::take;
 
 /// A group outside any ledger.
-pub(crate) struct GroupState(Group, Vec<Roster>);
+pub struct GroupState(Group, Vec<Roster>);
 
 /// An agent has taken a seat as a member `since` then, or else has left one.
 #[derive(Clone, Copy)]
-pub(crate) struct Move {
+pub struct Move {
     pub(super) agent: AgentId,
     pub(super) role: RoleId,
     pub(super) since: Option<u32>,
 }
 
-pub(crate) enum Edition {
+pub enum GroupUpdate {
     Whole(GroupState),
     Changes(Vec<Move>),
 }
@@ -36,13 +36,13 @@ impl Group {
 impl Ledger {
     /// What the directory lacks of a group, if anything. The whole is due once half of the
     /// seats have changed, so a change costs the same in a group of any size.
-    pub fn edition(&mut self, number: usize) -> Option<Edition> {
+    pub fn update(&mut self, number: usize) -> Option<GroupUpdate> {
         if let Some(moves) = &mut self.groups[number].moves {
-            return (!moves.is_empty()).then(|| Edition::Changes(take(moves)));
+            return (!moves.is_empty()).then(|| GroupUpdate::Changes(take(moves)));
         }
         let (whole, group) = (self.export(number), &mut self.groups[number]);
         (group.moves, group.patience) = (Some(Vec::new()), group.seats / 2);
-        Some(Edition::Whole(whole))
+        Some(GroupUpdate::Whole(whole))
     }
 
     /// Brings a copy up to date.
@@ -85,7 +85,7 @@ impl Ledger {
                 self.add_seat(*agent, Seat { roster: number as u32, number: seat as u32 });
             }
             self.joins = roster.since.iter().fold(self.joins, |latest, since| latest.max(*since));
-            self.rosters[number] = Roster { group, followed: false, ..roster };
+            self.rosters[number] = Roster { group, followed: false, first_turn: None, ..roster };
         }
     }
 }

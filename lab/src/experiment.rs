@@ -1,0 +1,9 @@
+//! Many runs, and what they show together.
+
+pub(crate) mod compare;
+pub(crate) mod design;
+pub(crate) mod diff;
+pub(crate) mod executor;
+pub(crate) mod fingerprint;
+pub(crate) mod sweep;
+pub(crate) mod threshold;

@@ -1,0 +1,100 @@
+//! What a run must achieve: a bound on a metric at the end, or on how fast the metric has grown.
+
+use crate::{Outcome, Run, experiment::design::Design};
+use rolecall_input::{Given, Result};
+use rolecall_kernel::Time;
+use std::fmt;
+
+const RELATIONS: [&str; 6] = [">=", "<=", "==", ">", "<", "="];
+
+pub(super) struct Goal {
+    metric: String,
+    /// The span in which growth is counted, also as it was written.
+    per: Option<(Time, String)>,
+    relation: &'static str,
+    bound: f64,
+    warm_up: Option<(Time, String)>,
+}
+
+impl Goal {
+    pub fn read(text: &str, design: &Design) -> Result<Self> {
+        let given = Given::new("--goal", text);
+        let parts = RELATIONS.into_iter().find_map(|it| Some((it, text.split_once(it)?)));
+        let (relation, (left, right)) = parts
+            .ok_or_else(|| given.must_be("like \"wolves > 0\" or \"delivered per 1h >= 120\""))?;
+        let (metric, per) =
+            left.split_once(" per ").map_or((left, None), |(it, per)| (it, Some(per.trim())));
+        let span = |text: &str| {
+            let read =
+                |text: &str| given.with(text).period(design.first.model.declarations.seconds);
+            let span = if text == "step" {
+                read("1")
+            } else {
+                read(text).or_else(|it| read(&format!("1{text}")).or(Err(it)))
+            };
+            Ok((span?, text.into()))
+        };
+        Ok(Self {
+            metric: design.metrics[given.with(metric).one_of("metric", &design.metrics)?].clone(),
+            per: per.map(span).transpose()?,
+            relation,
+            bound: given.with(right).number(-1e15..=1e15)?,
+            warm_up: None,
+        })
+    }
+
+    pub fn warm_up(&mut self, given: &Given, run: &Run) -> Result<()> {
+        let time = given.time(run.model.declarations.seconds)?;
+        if self.per.is_none() {
+            return Err(
+                given.error("applies to a goal's growth, such as \"delivered per 1h >= 120\"")
+            );
+        } else if time >= run.until {
+            return Err(given.must_be(format!("before the end of the run, at {}", run.until)));
+        }
+        self.warm_up = (time > Time::ZERO).then(|| (time, given.text.clone()));
+        Ok(())
+    }
+
+    pub fn needs_series(&self) -> bool {
+        self.per.is_some()
+    }
+
+    /// Makes the run take a sample where the growth begins to count.
+    pub fn prepare(&self, mut run: Run) -> Run {
+        run.every = self.warm_up.as_ref().map_or(run.until.max(Time::TICK), |it| it.0);
+        run
+    }
+
+    fn value(&self, outcome: &Outcome) -> Option<f64> {
+        let at = outcome.metrics.iter().position(|(name, _)| *name == self.metric)?;
+        let (Some((per, _)), last) = (&self.per, outcome.metrics[at].1?) else {
+            return outcome.metrics[at].1;
+        };
+        let sample = usize::from(self.warm_up.is_some());
+        let first = outcome.sample(sample, at)?;
+        Some(
+            (last - first) * per.as_f64()
+                / (*outcome.times.last()? - outcome.times[sample]).as_f64(),
+        )
+    }
+
+    pub fn is_met(&self, outcome: &Outcome) -> bool {
+        self.value(outcome).is_some_and(|value| match self.relation {
+            ">=" => value >= self.bound,
+            "<=" => value <= self.bound,
+            ">" => value > self.bound,
+            "<" => value < self.bound,
+            _ => value == self.bound,
+        })
+    }
+}
+
+impl fmt::Display for Goal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.metric)?;
+        self.per.iter().try_for_each(|(_, per)| write!(f, " per {per}"))?;
+        write!(f, " {} {}", self.relation, self.bound)?;
+        self.warm_up.iter().try_for_each(|(_, time)| write!(f, " after {time}"))
+    }
+}

@@ -1,0 +1,127 @@
+//! The models and policies that a program knows by name.
+
+use crate::{
+    Model, Scenario,
+    model::{
+        policies::Policies,
+        prepared::{Prepare, prepare},
+        scenario::Source,
+    },
+};
+use rolecall_activators::Policy;
+use rolecall_engine::Custom;
+use rolecall_input::{InputError, Result, find};
+use serde::de::DeserializeOwned;
+use std::{path::Path, sync::Arc};
+
+struct Listing {
+    name: &'static str,
+    about: &'static str,
+    prepare: Prepare,
+}
+
+/// The models and policies that a program knows by name.
+#[must_use]
+pub struct Catalogue {
+    models: Vec<Listing>,
+    examples: Vec<(&'static str, &'static [u8])>,
+    pub(crate) policies: Policies,
+    pub(crate) former_types: Vec<Custom>,
+}
+
+impl Default for Catalogue {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Catalogue {
+    /// No models, and the built-in policies.
+    pub fn new() -> Self {
+        Self {
+            models: Vec::new(),
+            examples: Vec::new(),
+            former_types: Vec::new(),
+            policies: Policies(Policy::built_in()),
+        }
+    }
+
+    /// Adds a model, in the place of any of that name.
+    pub fn model<M: Model>(mut self) -> Self {
+        let name = super::name::<M>();
+        self.models.retain(|model| model.name != name);
+        let prepare: Prepare = Arc::new(move |params| prepare(name, params, M::new));
+        self.models.push(Listing { name, about: super::about::<M>(), prepare });
+        self
+    }
+
+    /// Says that checkpoints of format 1 hold an `Old` where a model now has a `New`.
+    pub fn formerly<Old: DeserializeOwned + 'static, New: Send + 'static>(
+        mut self,
+        renew: fn(Old) -> New,
+    ) -> Self {
+        self.former_types.push(Custom::new(move |from| from.get().map(renew)));
+        self
+    }
+
+    /// Adds a policy, in the place of any of that name.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policies.0.retain(|other| other.name() != policy.name());
+        self.policies.0.push(policy);
+        self
+    }
+
+    /// Adds a file that the command `examples` writes out, at this path within the user's folder.
+    pub fn example(mut self, path: &'static str, content: &'static [u8]) -> Self {
+        self.examples.push((path, content));
+        self
+    }
+
+    /// Each example's path and content.
+    #[doc(hidden)]
+    pub fn examples(&self) -> &[(&'static str, &'static [u8])] {
+        &self.examples
+    }
+
+    /// Each model's name, and what it is about.
+    pub fn models(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.models.iter().map(|model| (model.name, model.about))
+    }
+
+    /// The policies.
+    pub fn policies(&self) -> &[Policy] {
+        &self.policies.0
+    }
+
+    /// The scenario that a user means by a model's name or a file's path.
+    pub fn scenario(&self, target: impl AsRef<Path>) -> Result<Scenario> {
+        let (path, name) = (target.as_ref(), target.as_ref().to_string_lossy());
+        let is_model = find(&name, &self.names()).is_some();
+        if !is_model && path.is_dir() {
+            return Err(InputError::new(format!("{name} is a folder; name a scenario file in it")));
+        }
+        match is_model || !(path.exists() || name.contains(['.', '/', '\\'])) {
+            true => Ok(Scenario::new(&name)),
+            false => Scenario::open(path),
+        }
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.models.iter().map(|model| model.name).collect()
+    }
+
+    pub(crate) fn maker(&self, scenario: &Scenario) -> Result<Prepare> {
+        Ok(match scenario.source.clone() {
+            Source::Named(name) => {
+                self.models[name.one_of("model", &self.names())?].prepare.clone()
+            }
+            Source::System(system, file) => {
+                Arc::new(move |params| crate::model::system::prepare(&system, &file, params))
+            }
+            Source::Script(script) => Arc::new(move |params| script.prepare(params)),
+            Source::Checkpoint(_) => {
+                return Err(InputError::new("a checkpoint can only be resumed, one run at a time"));
+            }
+        })
+    }
+}

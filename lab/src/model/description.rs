@@ -1,0 +1,39 @@
+//! What a model declares, as data.
+
+use crate::Param;
+use serde::Serialize;
+
+/// A number that a model reports.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Metric {
+    /// Its name in the output.
+    pub name: String,
+    /// What it measures.
+    pub help: String,
+}
+
+/// What a model declares.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Description {
+    /// The model's name.
+    pub name: String,
+    /// What it is about.
+    pub about: String,
+    /// The unit of time: `step` or `second`.
+    pub unit: &'static str,
+    /// How long it runs by default.
+    #[serde(with = "crate::values::units")]
+    pub until: rolecall_kernel::Time,
+    /// Its parameters.
+    pub params: Vec<Param>,
+    /// Its roles, as `group/role`.
+    pub roles: Vec<String>,
+    /// The names of its agent types.
+    pub agent_types: Vec<String>,
+    /// Its metrics.
+    pub metrics: Vec<Metric>,
+    /// Its schedule, an entry to a line.
+    pub schedule: Vec<String>,
+}

@@ -1,0 +1,266 @@
+//! A model's parameters. Reading one declares it, so its name, default and range stand in one place.
+
+use crate::{store::Column, values::number};
+use anyhow::Context;
+use rolecall_input::{Given, InputError, Number, find, read_text, unknown};
+use rolecall_kernel::Time;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use std::{ops::RangeInclusive, path::PathBuf};
+
+/// One declared parameter.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name.
+    pub name: String,
+    /// Its value unless another is given.
+    pub default: Value,
+    /// The values that it can have, in words.
+    pub allowed: String,
+    /// Its unit, if it has one.
+    pub unit: String,
+    /// What it does.
+    pub help: String,
+    /// Whether it can change in a live run.
+    pub live: bool,
+    #[serde(skip)]
+    pub(crate) value: Value,
+    #[serde(skip)]
+    pub(crate) kind: Kind,
+    #[serde(skip)]
+    pub(crate) former: Option<String>,
+}
+
+/// The values that a parameter can have, whatever the others are.
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Whole(RangeInclusive<i128>),
+    Real(RangeInclusive<f64>),
+    Seconds,
+    Flag,
+    Choice(Vec<String>),
+    Text,
+    File,
+}
+
+impl Kind {
+    /// What a table's column of such values holds.
+    pub fn column(&self) -> Column {
+        match self {
+            Self::Whole(range) if *range.end() > i64::MAX.into() => Column::Unsigned,
+            Self::Whole(_) => Column::Whole,
+            Self::Real(_) | Self::Seconds => Column::Real,
+            Self::Flag => Column::Flag,
+            Self::Choice(_) | Self::Text | Self::File => Column::Text,
+        }
+    }
+
+    /// A value as a run records it. That of a file is its path.
+    pub fn read(&self, given: &Given) -> Result<Value, InputError> {
+        Ok(match self {
+            Self::Whole(range) => serde_json::json!(given.number(range.clone())?),
+            Self::Real(range) => number(given.number(range.clone())?),
+            Self::Seconds => number(given.time(true)?.as_f64()),
+            Self::Flag => given.flag()?.into(),
+            Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
+            Self::Text => given.text.clone().into(),
+            Self::File => given.path().to_string_lossy().into(),
+        })
+    }
+}
+
+/// A file that a parameter names. Its text is recorded with the run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TextFile {
+    /// Where it was read, for error messages.
+    pub path: PathBuf,
+    /// What it holds.
+    pub text: String,
+}
+
+/// The values that a user gave, for [`Model::new`](crate::Model::new) to read.
+///
+/// A bad value reads as the default, and is reported when `new` returns.
+pub struct Params<'a> {
+    given: &'a [(Given, Given)],
+    declared: Vec<Param>,
+    files: Map<String, Value>,
+    error: Option<InputError>,
+}
+
+/// The parameters of a model that took them all.
+pub(crate) struct Setting {
+    pub params: Vec<Param>,
+    /// The text of each file, by its parameter's name.
+    pub files: Map<String, Value>,
+}
+
+impl Setting {
+    pub fn values(&self) -> Map<String, Value> {
+        self.params.iter().map(|param| (param.name.clone(), param.value.clone())).collect()
+    }
+}
+
+impl<'a> Params<'a> {
+    /// The `files` of an earlier setting are not read again.
+    pub(crate) fn new(given: &'a [(Given, Given)], files: Map<String, Value>) -> Self {
+        Self { given, declared: Vec::new(), files, error: None }
+    }
+
+    fn given(&self, name: &str) -> Option<&'a Given> {
+        let latest = self.given.iter().rfind(|(key, _)| find(&key.text, &[name]).is_some());
+        latest.map(|(_, value)| value)
+    }
+
+    fn read<T: Serialize>(
+        &mut self,
+        [name, allowed, unit, help]: [&str; 4],
+        kind: Kind,
+        default: T,
+        read: impl FnOnce(&Given) -> Result<T, InputError>,
+    ) -> T {
+        let json = |value: &T| crate::values::tidy(serde_json::json!(value));
+        let read = self.given(name).map(read).transpose().unwrap_or_else(|error| {
+            self.error.get_or_insert(error);
+            None
+        });
+        let [name, allowed, unit, help] = [name, allowed, unit, help].map(String::from);
+        let value = json(read.as_ref().unwrap_or(&default));
+        self.declared.push(Param {
+            name,
+            default: json(&default),
+            allowed,
+            unit,
+            help,
+            live: false,
+            value,
+            kind,
+            former: None,
+        });
+        read.unwrap_or(default)
+    }
+
+    fn check_default(&mut self, name: &str, fits: bool, allowed: &str) {
+        if !fits && self.given(name).is_none() {
+            let why = format!("the default of `{name}` is not among its values, {allowed}");
+            self.error.get_or_insert(InputError::new(why));
+        }
+    }
+
+    /// A whole or a real number.
+    pub fn number<T: Number + Serialize>(
+        &mut self,
+        name: &str,
+        default: T,
+        range: RangeInclusive<T>,
+        unit: &str,
+        help: &str,
+    ) -> T {
+        let allowed = format!("{} to {}", range.start(), range.end());
+        let ends = [range.start(), range.end()].map(T::to_string);
+        let kind = match T::IS_WHOLE {
+            true => Kind::Whole(ends[0].parse().unwrap_or(0)..=ends[1].parse().unwrap_or(0)),
+            false => Kind::Real(ends[0].parse().unwrap_or(0.0)..=ends[1].parse().unwrap_or(0.0)),
+        };
+        self.check_default(name, range.contains(&default), &allowed);
+        self.read([name, &allowed, unit, help], kind, default, |given| given.number(range))
+    }
+
+    /// True or false.
+    pub fn flag(&mut self, name: &str, default: bool, help: &str) -> bool {
+        self.read([name, "true, false", "", help], Kind::Flag, default, Given::flag)
+    }
+
+    /// One of some words.
+    pub fn choice<'w>(
+        &mut self,
+        name: &str,
+        default: &'w str,
+        words: &[&'w str],
+        help: &str,
+    ) -> &'w str {
+        let read = |given: &Given| given.one_of("value", words).map(|at| words[at]);
+        let kind = Kind::Choice(words.iter().map(ToString::to_string).collect());
+        self.check_default(name, words.contains(&default), &words.join(", "));
+        self.read([name, &words.join(", "), "", help], kind, default, read)
+    }
+
+    /// Any text.
+    pub fn text(&mut self, name: &str, default: &str, help: &str) -> String {
+        self.read([name, "text", "", help], Kind::Text, default.into(), |given| {
+            Ok(given.text.clone())
+        })
+    }
+
+    /// A time in seconds, which users may also write like `15m` or `2h`.
+    pub fn seconds(&mut self, name: &str, default: Time, help: &str) -> Time {
+        let read = |given: &Given| given.time(true).map(Time::as_f64);
+        let seconds = self.read(
+            [name, "like 90s, 15m or 2h", "s", help],
+            Kind::Seconds,
+            default.as_f64(),
+            read,
+        );
+        Time::new(seconds).unwrap_or(default)
+    }
+
+    /// A text file of up to 16 MiB, or none.
+    pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
+        let (mut file, known) =
+            (None, self.files.get(name).and_then(Value::as_str).map(String::from));
+        self.read([name, "a file", "", help], Kind::File, String::new(), |given| {
+            if !given.text.is_empty() {
+                let path = given.path();
+                let text = known
+                    .map_or_else(|| read_text(&path), Ok)
+                    .map_err(|error| given.error(error))?;
+                file = Some(TextFile { path, text });
+            }
+            Ok(given.text.clone())
+        });
+        file.inspect(|file| _ = self.files.insert(name.into(), file.text.clone().into()))
+    }
+
+    /// Reads the fields of a type that derives `Params`.
+    pub fn fields<M: 'static>(&mut self) -> anyhow::Result<M> {
+        let name = std::any::type_name::<M>();
+        let derived = super::derived::Derived::of::<M>();
+        let derived =
+            derived.with_context(|| format!("`{name}` needs `#[derive(Params)]`, or a `new`"))?;
+        Ok(*(derived.read)(self).downcast().expect("found by type"))
+    }
+
+    pub(super) fn make_latest_live(&mut self) {
+        self.declared.last_mut().into_iter().for_each(|param| param.live = true);
+    }
+
+    /// Gives the value that a new parameter has in the runs and checkpoints that were stored without it.
+    pub fn formerly(&mut self, name: &str, value: impl std::fmt::Display) {
+        let param = self.declared.iter_mut().find(|param| param.name == name);
+        param.into_iter().for_each(|param| param.former = Some(value.to_string()));
+    }
+
+    /// Refuses a parameter's value unless `holds`. The error reads "must be" and then `allowed`.
+    pub fn require(&mut self, name: &str, holds: bool, allowed: impl std::fmt::Display) {
+        if !holds {
+            let value = self.declared.iter().find(|param| param.name == name);
+            let default = Given::new(name, value.map_or(&Value::Null, |param| &param.value));
+            let error = self.given(name).unwrap_or(&default).must_be(allowed);
+            self.error.get_or_insert(error);
+        }
+    }
+
+    /// Reports the mistake that is likeliest to be the cause of the others.
+    pub(crate) fn finish(self, failure: Option<&anyhow::Error>) -> Result<Setting, InputError> {
+        let names: Vec<_> = self.declared.iter().map(|param| &param.name).collect();
+        // A model that gave up early has not declared all its parameters.
+        let stray = self.given.iter().find(|(key, _)| find(&key.text, &names).is_none());
+        if let Some((key, _)) = stray.filter(|_| failure.is_none()) {
+            return Err(key.error(unknown("parameter", &key.text, &names)));
+        }
+        let error = self.error.or(failure.map(|error| InputError::new(format!("{error:#}"))));
+        error.map_or(Ok(Setting { params: self.declared, files: self.files }), Err)
+    }
+}

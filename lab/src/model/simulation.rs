@@ -1,0 +1,195 @@
+//! A model that has been set up, whatever the type of its world.
+
+mod changes;
+mod format_1;
+mod inspect;
+mod lock_step;
+mod measured;
+mod saving;
+mod typed;
+
+pub(crate) use changes::Refused;
+pub use inspect::Frame;
+pub use lock_step::Link;
+pub(crate) use lock_step::Membership;
+pub(crate) use typed::{AnyModel, Planned};
+
+use super::{prepared::Prepared, timetable::Timetable};
+use crate::Metric;
+use anyhow::{Context, ensure};
+use rolecall_engine::{Digest, Stage};
+use rolecall_kernel::{AgentId, Data, Failure, Kernel, Result, Rng, Tally, Time, shield};
+use rolecall_scheduler::Scheduler;
+use rolecall_sos::System;
+use std::{collections::BTreeMap, sync::Arc};
+use typed::TypedRun;
+
+pub(crate) struct Simulation {
+    typed: Box<dyn TypedRun>,
+    model: Arc<Prepared>,
+    /// How many of each type were launched live, and where their random streams come from.
+    launched: BTreeMap<String, usize>,
+    stream: Rng,
+    part: Option<lock_step::Part>,
+}
+
+/// The counts of a run so far.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Counts {
+    pub mail: Tally,
+    pub first_dead_letter: Option<String>,
+    pub turns: u64,
+    pub conflicts: u64,
+    pub removals: u64,
+    pub removed: Vec<Failure>,
+}
+
+impl Simulation {
+    /// With its world and its schedule. Its agents come with [`populate`](Self::populate).
+    pub fn new(
+        model: &Arc<Prepared>,
+        kernel: &Kernel,
+        timetable: &Timetable,
+        seed: u64,
+    ) -> Result<Self> {
+        let (declarations, streams) = (&model.declarations, Rng::new(seed).named("model"));
+        declarations.data_types.iter().try_for_each(|(name, register)| register(kernel, name))?;
+        declarations.roles.iter().try_for_each(|(_, name)| kernel.role::<()>(name).map(drop))?;
+        let mut typed = model.any_model.build(kernel, seed, &mut streams.named("world"))?;
+        let (stage, schedule) = typed.parts_mut();
+        (stage.governs_all, stage.steps_everybody) = (true, true);
+        declarations.expectations.iter().for_each(|expect| expect(stage));
+        stage.expect_answer::<Data, Data>();
+        stage.expect_answers::<Data, Data>();
+        for entry in timetable.entries(kernel)? {
+            schedule.add(stage, entry)?;
+        }
+        let (model, launched, stream) = (model.clone(), BTreeMap::new(), streams.named("live"));
+        let mut simulation = Self { typed, model, launched, stream, part: None };
+        simulation.brief_agents()?;
+        Ok(simulation)
+    }
+
+    pub fn populate(&mut self, timetable: &Timetable, seed: u64) -> Result {
+        let (model, streams) = (self.model.clone(), Rng::new(seed).named("model"));
+        let (declarations, guests) = (&model.declarations, self.typed.guest_types().clone());
+        self.stage_mut().begin_set_up();
+        declarations.measured_fields.iter().for_each(|(_, role, field)| guests.seek(*role, field));
+        declarations.programs.iter().try_for_each(|(program, ..)| guests.declare(program))?;
+        for (number, name) in declarations.launches.iter().enumerate() {
+            let earlier = declarations.launches[..number].iter().filter(|it| *it == name).count();
+            let rng = &mut streams.named("agents").named(name).numbered(earlier as u64);
+            let launched = self.typed.launch_declared(number, rng);
+            launched.with_context(|| format!("a `{name}` cannot be launched"))?;
+        }
+        self.typed.populate(&mut streams.named("populate"))?;
+        self.stage_mut().end_set_up(declarations.is_scripted)?;
+        ensure!(
+            timetable.evolves() || model.timetable.evolves() || !self.stage_mut().has_dynamics(),
+            "the world has an `evolve` that would never run; add `plan.schedule(Entry::evolve())`"
+        );
+        Ok(())
+    }
+
+    /// Gives agents the model's parameters, and guests its types.
+    fn brief_agents(&mut self) -> Result {
+        self.typed.adopt(&self.model)?;
+        self.typed.guest_types().set_params(self.model.setting.values().into())
+    }
+
+    pub fn stage(&self) -> &Stage {
+        self.typed.parts().0
+    }
+
+    pub fn stage_mut(&mut self) -> &mut Stage {
+        self.typed.parts_mut().0
+    }
+
+    pub fn set_threads(&mut self, threads: usize) {
+        self.typed.parts_mut().1.set_threads(threads);
+    }
+
+    fn system(&self) -> Option<(&System, &Scheduler<rolecall_sos::World>)> {
+        self.model.declarations.system.as_ref().zip(self.typed.scheduler().downcast_ref())
+    }
+
+    fn system_mut(&mut self) -> Option<(&System, &mut Scheduler<rolecall_sos::World>)> {
+        self.model.declarations.system.as_ref().zip(self.typed.scheduler_mut().downcast_mut())
+    }
+
+    fn whole(&self) -> Option<&(u128, Counts)> {
+        self.part.as_ref()?.whole.as_ref()
+    }
+
+    /// It ends early if there are unstepped roles.
+    pub fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result {
+        match self.part {
+            Some(_) => self.run_in_step(until, goes_on),
+            None => self.run_alone(until, Some(goes_on)),
+        }
+    }
+
+    fn run_alone(&mut self, until: Time, goes_on: Option<&dyn Fn(Time) -> bool>) -> Result {
+        let (stage, schedule) = self.typed.parts_mut();
+        Ok(schedule.run_until(stage, until, goes_on)?)
+    }
+
+    pub fn take_unstepped_roles(&mut self) -> Vec<String> {
+        let roles = std::mem::take(self.stage_mut().unstepped_roles());
+        roles.into_iter().map(|role| self.stage().kernel().role_name(role).to_string()).collect()
+    }
+
+    /// Each bridge that has given its process up, with the time.
+    pub fn lost_bridges(&self) -> Vec<(Time, AgentId)> {
+        self.typed.lost_bridges()
+    }
+
+    /// Calls every agent's `end`. It can only be looked at afterwards.
+    pub fn finish(&mut self) -> Result {
+        self.stage_mut().finish()?;
+        self.check_measured_fields()
+    }
+
+    pub fn next_due(&mut self) -> Result<Option<Time>, Failure> {
+        let (stage, schedule) = self.typed.parts_mut();
+        schedule.next(stage)
+    }
+
+    pub fn now(&self) -> Time {
+        self.stage().now()
+    }
+
+    pub fn metrics(&self) -> Result<Vec<Option<f64>>> {
+        let read = |(number, metric): (usize, &Metric)| {
+            let value = shield(|| self.typed.measure(number));
+            value.with_context(|| format!("at time {}, the metric `{}`", self.now(), metric.name))
+        };
+        self.model.declarations.metrics.iter().enumerate().map(read).collect()
+    }
+
+    pub fn counts(&self) -> Counts {
+        if let Some((_, counts)) = self.whole() {
+            return counts.clone();
+        }
+        let (stage, schedule) = self.typed.parts();
+        Counts {
+            mail: stage.tally(),
+            first_dead_letter: stage.first_dead_letter().map(String::from),
+            turns: schedule.turns(),
+            conflicts: schedule.conflicts(),
+            removals: stage.removals(),
+            removed: stage.removed().cloned().collect(),
+        }
+    }
+
+    pub fn messages(&self) -> Vec<(Time, String)> {
+        self.system().map(|(_, scheduler)| System::messages(&scheduler.view())).unwrap_or_default()
+    }
+
+    pub fn digest(&self) -> Result<Digest> {
+        let (stage, schedule) = self.typed.parts();
+        let mut digest = stage.digest(&schedule.pending()).context("the digest cannot be taken")?;
+        digest.hash = self.whole().map_or(digest.hash, |(hash, _)| *hash);
+        Ok(digest)
+    }
+}
