@@ -2,7 +2,7 @@
 
 use super::{HeldType, OnFailure, Stage};
 use crate::{
-    Agent, Newcomer, World,
+    Agent, World,
     any_agent::{AgentType, AnyAgent, Birth, Call},
     context::Occasion,
     objects::ScriptFailed,
@@ -37,7 +37,7 @@ impl Stage {
         &mut self,
         roles: impl Roles<A::Mail>,
         agent: A,
-        place: Option<&mut dyn FnMut(&mut dyn Any, &mut Newcomer) -> Result>,
+        place: Option<Placement>,
     ) -> Result<Address<A::Mail>> {
         let parentage =
             Parentage { roles: &RoleRequests::of(roles), rng_state: None, parent: None };
