@@ -1,4 +1,4 @@
-//! What a viewer costs a large run, and what Luau costs beside Rust.
+//! What a viewer costs a large run, and what Luau costs beside a bare loop.
 
 use rolecall::{
     lab::{Run, Scenario},
@@ -99,7 +99,7 @@ fn main() {
         if is_wanted(&row) {
             it.check("Luau", luau);
             let [luau, rust] =
-                race(30, [&mut |seed| luau(seed).0, &mut |seed| it.rolecall(seed).0]);
+                race(30, [&mut |seed| luau(seed).0, &mut |seed| it.bare[0].1(it.params, seed).0]);
             println!("{row:32} {luau:>30} {rust:>30} {:6.2}", luau.median() / rust.median());
         }
     }

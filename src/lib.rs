@@ -90,6 +90,17 @@ pub mod world {
     pub use serde_json::{Map, Value, json};
 }
 
+/// Agents whose state is kept in columns, and who take their turns many at a time.
+///
+/// It is not in the prelude, since a [`Table`](table::Table) has handlers of the same names as an [`Agent`].
+pub mod table {
+    #[cfg(feature = "lab")]
+    pub use rolecall_derive::Row;
+    #[doc(hidden)]
+    pub use rolecall_engine::TableKind;
+    pub use rolecall_engine::{Agents, Batch, Row, Rows, Table};
+}
+
 /// The rules of groups, and watches on roles.
 pub mod group {
     pub use rolecall_kernel::{Candidate, RoleWatch, Rules, WithPass};
@@ -116,7 +127,7 @@ pub mod schedule {
 pub mod space {
     pub use rolecall_space::{
         Act, Cell, Continuous, Deed, Done, Field, Grid, Lattice, Neighbour, Network, Patches,
-        Point, Space, SpaceError, Topology, Turtle, Turtles,
+        PerAgent, Point, Space, SpaceError, Topology, Turtle, Turtles,
     };
     #[doc(no_inline)]
     pub use rolecall_space::{DVec2, DVec3};
@@ -192,6 +203,7 @@ pub mod error {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/live.md")]
 #[doc = include_str!("../docs/experiments.md")]
 #[doc = include_str!("../docs/services.md")]

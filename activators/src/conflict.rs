@@ -1,7 +1,6 @@
 //! Deciding between simultaneous influences that claim the same thing.
 
-use rolecall_engine::Bids;
-use rolecall_kernel::AgentId;
+use rolecall_engine::{Bid, Bids};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -43,33 +42,49 @@ impl Conflict {
     }
 
     /// Whether each influence gets what it claims. The earlier in the pass wins among equals.
-    pub(crate) fn judge(self, Bids { allowed: mut granted, mut bids, things }: Bids) -> Vec<bool> {
-        // An agent is never in conflict with itself. `None` marks a thing that nobody gets.
-        let mut owners = FxHashMap::<_, Option<AgentId>>::with_capacity_and_hasher(
-            things.len(),
-            Default::default(),
-        );
-        match self {
-            Self::First | Self::Random | Self::Combine => {}
-            Self::Priority => bids.sort_by_key(|bid| Reverse(bid.priority)),
-            Self::Nobody => {
-                for (bid, thing) in bids
-                    .iter()
-                    .flat_map(|bid| things[bid.things.clone()].iter().map(move |t| (bid, t)))
-                {
-                    owners.entry(*thing).or_insert(Some(bid.by)).take_if(|owner| *owner != bid.by);
-                }
+    pub(crate) fn judge(
+        self,
+        Bids { allowed: mut granted, mut bids, things, .. }: Bids,
+    ) -> Vec<bool> {
+        let (things, count) = numbered(&things);
+        // A bid that has won each thing. An agent is never in conflict with itself.
+        let mut owners = vec![FREE; count];
+        if self == Self::Priority {
+            bids.sort_by_key(|bid| Reverse(bid.priority));
+        }
+        let is_open = |owner: u32, to: &Bid| {
+            owner == FREE || bids.get(owner as usize).is_some_and(|it| it.by == to.by)
+        };
+        for (bid, at) in bids.iter().zip(0..).filter(|_| self == Self::Nobody) {
+            for &thing in &things[bid.things.clone()] {
+                let owner = &mut owners[thing as usize];
+                *owner = if is_open(*owner, bid) { at } else { NOBODYS };
             }
         }
-        for bid in bids {
-            let things = &things[bid.things];
-            granted[bid.number] = things
-                .iter()
-                .all(|thing| owners.get(thing).is_none_or(|owner| *owner == Some(bid.by)));
+        for (bid, at) in bids.iter().zip(0..) {
+            let things = &things[bid.things.clone()];
+            granted[bid.number] = things.iter().all(|thing| is_open(owners[*thing as usize], bid));
             if granted[bid.number] {
-                owners.extend(things.iter().map(|thing| (*thing, Some(bid.by))));
+                things.iter().for_each(|thing| owners[*thing as usize] = at);
             }
         }
         granted
     }
+}
+
+const FREE: u32 = u32::MAX;
+const NOBODYS: u32 = u32::MAX - 1;
+
+/// A small number for each thing, and a bound on those. Cells and nodes need no hashing for that.
+fn numbered(things: &[(usize, u64)]) -> (Vec<u32>, usize) {
+    let (kinds, most) =
+        things.iter().fold((0, 0), |(kinds, most), it| (it.0.max(kinds), it.1.max(most)));
+    let count = (kinds as u64 + 1).saturating_mul(most.saturating_add(1));
+    if count <= (64 * things.len() as u64).min(NOBODYS.into()) {
+        let number = |&(kind, thing): &(usize, u64)| (kind as u64 * (most + 1) + thing) as u32;
+        return (things.iter().map(number).collect(), count as usize);
+    }
+    let mut numbers = FxHashMap::with_capacity_and_hasher(things.len(), Default::default());
+    let numbered = things.iter().zip(0..).map(|(thing, at)| *numbers.entry(thing).or_insert(at));
+    (numbered.collect(), things.len())
 }

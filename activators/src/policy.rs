@@ -19,7 +19,8 @@ type Order = Arc<dyn Fn(&mut Pass) + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) enum Kind {
-    Pass(Order, Commit),
+    /// Without an order, the turns stay as they are lined up.
+    Pass(Option<Order>, Commit),
     Poisson(f64),
     Events,
     Free,
@@ -51,7 +52,7 @@ impl Policy {
         commit: Commit,
         order: impl Fn(&mut Pass) + Send + Sync + 'static,
     ) -> Self {
-        Self::of(name, Kind::Pass(Arc::new(order), commit))
+        Self::of(name, Kind::Pass(Some(Arc::new(order)), commit))
     }
 
     fn of(name: &str, kind: Kind) -> Self {
@@ -60,7 +61,7 @@ impl Policy {
 
     /// Each agent in joining order.
     pub fn sequential() -> Self {
-        Self::new("sequential", Commit::AfterEach, |_| {})
+        Self::of("sequential", Kind::Pass(None, Commit::AfterEach))
     }
 
     /// Each agent, the latest to join first.
@@ -82,7 +83,7 @@ impl Policy {
 
     /// All agents perceive one state, and then the world reacts. A random claim wins a conflict.
     pub fn buffered() -> Self {
-        Self::new("buffered", Commit::Together(Conflict::Random), |_| {})
+        Self::of("buffered", Kind::Pass(None, Commit::Together(Conflict::Random)))
     }
 
     /// Each agent at random times, on average `rate` times a period.

@@ -7,5 +7,6 @@ pub mod market;
 pub mod population;
 pub mod rows;
 pub mod table;
+pub mod tables;
 pub mod timing;
 pub mod workload;

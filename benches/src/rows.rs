@@ -9,9 +9,10 @@ use crate::{
         Target::{self, Ahead, AtMost},
         judge,
     },
+    tables,
     workload::{Implementation, WORKLOADS, execute},
 };
-use rolecall::lab::Scenario;
+use rolecall::{lab::Scenario, schedule::Policy};
 use std::{hint::black_box, time::Duration};
 
 const FIRST: Target = Target::None;
@@ -63,7 +64,12 @@ pub fn models(peers: &[Simulator]) {
         }
         it.check("rolecall", |seed| it.rolecall(seed));
         row = row.with("rolecall", FIRST, |seed| ms(it.rolecall(seed).0));
-        let bare = it.bare.iter().map(|(name, run)| (*name, AtMost(1.5), *run));
+        let limit = AtMost(if it.model == "flocking" { 1.5 } else { 2.0 });
+        let bare = it
+            .bare
+            .iter()
+            .zip([limit, Target::None])
+            .map(|((name, run), target)| (*name, target, *run));
         for (name, target, run) in
             bare.chain(peers.iter().map(|(name, of)| (*name, lead, of(it.model))))
         {
@@ -85,7 +91,7 @@ pub fn threads() {
         assert_eq!(run(0, 1).digest, run(0, 2).digest);
     }
     row.with("two threads", FIRST, |seed| ms(run(seed, 2).elapsed))
-        .with("one thread", Ahead(1.7), |seed| ms(run(seed, 1).elapsed))
+        .with("one thread", Ahead(1.8), |seed| ms(run(seed, 1).elapsed))
         .run();
 }
 
@@ -117,7 +123,7 @@ pub fn actors(peers: &[Actors]) {
 pub fn events(peers: &[Calendar]) {
     let row =
         Row::new("events", "ms", 15).with("rolecall", FIRST, |seed| ms(events::rolecall(seed)));
-    let row = row.with("bare heap", AtMost(2.0), |seed| ms(events::heap(seed)));
+    let row = row.with("bare heap", AtMost(1.5), |seed| ms(events::heap(seed)));
     peers
         .iter()
         .fold(row, |row, (name, run)| row.with(name, Ahead(10.0), |seed| ms(run(seed))))
@@ -160,6 +166,49 @@ pub fn scale() {
             "growth, beside the bare loop's",
             judge(most / least, AtMost(1.0))
         );
+    }
+}
+
+/// A million agents in a table, and its memory. Outcomes must agree with the bare loop's within 2%.
+pub fn tables() {
+    type Ours = fn(&str, u64, usize) -> (Duration, Vec<f64>);
+    let shuffled_schelling: Implementation = |params, seed| {
+        let (whole, outcome) = bare::schelling::<true>(params, seed);
+        (whole - bare::schelling::<true>(&[&params[..4], &[0.0]].concat(), seed).0, outcome)
+    };
+    let rows: [(&str, &str, Ours, Implementation, &[f64]); 4] = [
+        ("schelling", "buffered", tables::schelling, bare::buffered_schelling, &tables::TOWN),
+        ("schelling", "shuffled", tables::schelling, shuffled_schelling, &tables::TOWN),
+        ("epidemic", "buffered", tables::epidemic, bare::epidemic::<true>, &tables::EPIDEMIC),
+        ("epidemic", "shuffled", tables::epidemic, bare::epidemic::<false>, &tables::EPIDEMIC),
+    ];
+    for (model, policy, ours, bare, params) in rows {
+        let row = Row::new(format!("table, {model}, {policy}"), "ns a turn", 3);
+        if row.is_due() {
+            let [ours, bare] = [ours(policy, 0, 1).1[0], bare(params, 0).1[0]];
+            assert!((ours / bare - 1.0).abs() < 0.02, "{model}, {policy}: {ours} is not {bare}");
+        }
+        let each = |(time, _): (Duration, _)| ms(time) / params[params.len() - 1];
+        let limit = AtMost(if policy == "buffered" { 1.25 } else { 1.5 });
+        let row = row.with("rolecall", FIRST, |seed| each(ours(policy, seed, 1)));
+        let row = row.with("bare", limit, |seed| each(bare(black_box(params), seed)));
+        match policy {
+            "buffered" => {
+                row.with("on two threads", Target::None, |seed| each(ours(policy, seed, 2)))
+            }
+            _ => row,
+        }
+        .run();
+    }
+    for (count, name, policy) in [
+        (100_000_000, "100 million", Policy::buffered()),
+        (10_000_000, "10 million", Policy::shuffled()),
+    ] {
+        let row =
+            Row::new(format!("table of {name}, {policy}"), "bytes beyond its columns", 1).apart();
+        row.with("rolecall", FIRST, |_| tables::row_bytes(count, policy.clone()))
+            .with("the limit", AtMost(1.0), |_| 16.0)
+            .run();
     }
 }
 

@@ -83,7 +83,8 @@ test("the trace is filtered, and a conversation is exported", async (t) => {
   const count = (wanted) => page.waitForFunction((it) => document.querySelectorAll("#messages li").length === it, wanted);
   await page.locator("nav").getByText("Mail").click();
   await page.getByRole("button", { name: "Step" }).click();
-  await count(4 * 9);
+  await count(4 * 9 + 1);
+  await shows("#messages li", "rolecall/scheduler");
   await shows("#traffic text", "market/broker");
   await page.locator("#filter [name=to_role]").fill("market/client");
   await count(4);

@@ -2,6 +2,7 @@
 
 mod ants;
 mod dilemma;
+mod epidemic;
 mod flocking;
 mod life;
 pub mod market;
@@ -59,6 +60,7 @@ pub fn catalogue() -> Catalogue {
         .model::<queue::Queue>()
         .model::<termites::Termites>()
         .model::<ants::Ants>()
+        .model::<epidemic::Epidemic>()
         .model::<port::Port>()
 }
 

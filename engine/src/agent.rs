@@ -24,11 +24,19 @@ pub trait Agent<W: World = ()>: Send + 'static {
     #[doc(hidden)]
     const IS_GUEST: bool = false;
 
+    /// Set for the rows of a table.
+    #[doc(hidden)]
+    const TABLE: Option<crate::TableKind> = None;
+
     /// What is known of a guest's code.
     #[doc(hidden)]
     fn guest_code(&self) -> Option<GuestCode> {
         None
     }
+
+    /// Reads the state that guests keep elsewhere, ahead of their turns.
+    #[doc(hidden)]
+    fn prefetch<'a>(guests: impl Iterator<Item = &'a Self>) {}
 
     /// What others see of it in a space, from its birth. `Act::Show` changes that later.
     fn mark(&self) -> impl Mark {}

@@ -91,7 +91,10 @@ impl AgentType {
                 name: type_name::<A>,
                 mail: MailKind::of::<A::Mail, A::Mail>,
                 is_guest: A::IS_GUEST,
-                population: || Box::new(Objects::<A, W>::default()),
+                population: match A::TABLE {
+                    Some(table) => table.0,
+                    None => || Box::new(Objects::<A, W>::default()),
+                },
             }
         }
     }

@@ -1,7 +1,8 @@
 //! A world whose type is not known, with its randomness and the influences that wait for it.
 
 use crate::{
-    AnyReaction, Claims, World,
+    AnyReaction, Bids, Claims, World,
+    jobs::{run_jobs, thread_count},
     objects::{BATCH, prefetch},
     outbox::Outbox,
     reaction::{Census, WorldRng},
@@ -9,14 +10,13 @@ use crate::{
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use rolecall_kernel::{
-    AgentId, Result, Rng, Time,
+    AgentId, AgentMap, Result, Rng, Time,
     custody::{Origin, Payload},
     shield,
 };
 use std::{
     any::{Any, TypeId, type_name},
     marker::PhantomData,
-    ops::Range,
     sync::Arc,
 };
 use tokio::sync::RwLock;
@@ -44,28 +44,12 @@ impl<W: World> Influences<W> {
     }
 }
 
-/// What some simultaneous influences claim.
-#[derive(Debug, Default)]
-pub struct Bids {
-    /// For each influence, whether the world allows it at all.
-    pub allowed: Vec<bool>,
-    /// Those that are allowed and claim something, in the order of the pass.
-    pub bids: Vec<Bid>,
-    /// All that is claimed.
-    pub things: Vec<(&'static str, u64)>,
-}
+/// Fewer influences than this are not worth another thread.
+const LEAST_SHARE: usize = 4096;
 
-/// The claims of one influence.
-#[derive(Debug)]
-pub struct Bid {
-    /// Its number among the influences.
-    pub number: usize,
-    /// Who emitted it.
-    pub by: AgentId,
-    /// See [`Claims::priority`].
-    pub priority: i64,
-    /// Where its claims are among all things.
-    pub things: Range<usize>,
+fn are_distinct(origins: &[Origin]) -> bool {
+    let mut seen = AgentMap::default();
+    origins.iter().all(|origin| seen.insert(origin.by, ()).is_none())
 }
 
 /// What the world needs in order to react.
@@ -90,8 +74,12 @@ pub(crate) trait AnyWorld: Any + Send + Sync {
     fn new_influences(&self) -> NewInfluences;
     fn append(&mut self, influences: &mut dyn Any);
     fn retain(&mut self, keeps: &mut dyn FnMut() -> bool);
+    /// `order` has the present number of each.
+    fn reorder(&mut self, order: &[u32]);
     fn bids(&mut self, origins: &[Origin]) -> Bids;
-    /// Turns the influences into outcomes. Those that are not `granted` are refused, and those past
+    /// Turns those influences into outcomes that the world can carry out on threads.
+    fn react_apart(&mut self, origins: &[Origin], granted: &[bool]);
+    /// Turns the other influences into outcomes. Those that are not `granted` are refused, and those past
     /// its end are granted. Without it, they are [combined](World::combine).
     fn react(
         &mut self,
@@ -157,20 +145,45 @@ impl<W: World> AnyWorld for WorldState<W> {
         self.influences.get_mut().emitted.retain(|_| keeps());
     }
 
+    fn reorder(&mut self, order: &[u32]) {
+        let emitted = &mut self.influences.get_mut().emitted;
+        let mut old = Vec::from_iter(emitted.drain(..).map(Some));
+        emitted.extend(order.iter().map(|at| old[*at as usize].take().expect("each comes once")));
+    }
+
     fn bids(&mut self, origins: &[Origin]) -> Bids {
-        let (mut claims, mut all) = (Claims::default(), Bids::default());
-        all.allowed.reserve(origins.len());
-        let influences = origins.iter().zip(&self.influences.get_mut().emitted);
-        for (number, (Origin { by, .. }, influence)) in influences.enumerate() {
-            let (priority, claimed) = claims.of(&self.world, *by, influence);
-            all.allowed.push(priority.is_some());
-            if let (Some(priority), [_, ..]) = (priority, claimed) {
-                let things = all.things.len()..all.things.len() + claimed.len();
-                all.bids.push(Bid { number, by: *by, priority, things });
-                all.things.extend(claimed);
-            }
+        let (world, emitted) = (&self.world, &mut self.influences.get_mut().emitted);
+        let share = origins.len().div_ceil(thread_count()).max(LEAST_SHARE);
+        let mut shares = Vec::from_iter(origins.chunks(share).map(|_| Bids::default()));
+        let parts = origins.chunks(share).zip(emitted.chunks_mut(share)).zip(&mut shares);
+        run_jobs(Vec::from_iter(parts.map(|((origins, influences), share)| {
+            Box::new(move || {
+                let (mut claims, mut bids) = (Claims::default(), Bids::default());
+                for (Origin { by, .. }, influence) in origins.iter().zip(influences) {
+                    bids.add(*by, claims.of(world, *by, influence));
+                }
+                *share = bids;
+            }) as _
+        })));
+        shares.into_iter().reduce(Bids::join).unwrap_or_default()
+    }
+
+    fn react_apart(&mut self, origins: &[Origin], granted: &[bool]) {
+        let Some(react) = W::REACT_APART.filter(|_| {
+            origins.len() > LEAST_SHARE && !granted.contains(&false) && are_distinct(origins)
+        }) else {
+            return;
+        };
+        let Influences { emitted, outcomes } = self.influences.get_mut();
+        let pending =
+            origins.iter().zip(emitted.drain(..)).map(|(origin, it)| (origin.by, Some(it), None));
+        let mut pending = Vec::from_iter(pending);
+        react(&mut self.world, &mut pending);
+        outcomes.clear();
+        for (_, influence, outcome) in pending {
+            emitted.extend(influence);
+            outcomes.push(outcome);
         }
-        all
     }
 
     fn react(
@@ -183,27 +196,32 @@ impl<W: World> AnyWorld for WorldState<W> {
         let Influences { emitted, outcomes } = influences.get_mut();
         // With a guard for each reaction, each would wait for the last one's write to memory.
         shield(|| {
-            outcomes.clear();
-            let influences = origins.iter().zip(emitted.drain(..));
+            if emitted.len() == origins.len() {
+                outcomes.clear();
+            }
+            let mut influences = emitted.drain(..);
             let Some(granted) = granted else {
                 let rx = AnyReaction::new(*now, latest, rng, census.reborrow(), out);
-                let all = influences.map(|(origin, influence)| (origin.by, influence)).collect();
+                let all = origins.iter().map(|origin| origin.by).zip(influences).collect();
                 outcomes.extend(world.combine(all, &mut rx.typed()).into_iter().map(Some));
                 let (from, to) = (origins.len(), outcomes.len());
                 ensure!(from == to, "`combine` turned {from} influences into {to} outcomes");
                 return Ok(());
             };
-            for (number, (origin, influence)) in influences.enumerate() {
-                if number % BATCH == BATCH - 1 {
+            outcomes.resize_with(origins.len(), || None);
+            let is_all = influences.len() == origins.len();
+            let open = origins.iter().zip(outcomes).enumerate().filter(|(_, it)| it.1.is_none());
+            for ((number, (origin, outcome)), influence) in open.zip(&mut influences) {
+                if is_all && number % BATCH == BATCH - 1 {
                     prefetch(world, origins[number + 1..].iter().take(BATCH).map(|it| it.by));
                 }
                 *latest = *origin;
                 let acts = census.may_act(origin.by);
                 let rx = &mut AnyReaction::new(*now, origin, rng, census.reborrow(), out).typed();
-                outcomes.push(acts.then(|| match granted.get(number) {
+                *outcome = acts.then(|| match granted.get(number) {
                     Some(false) => world.refused(origin.by, influence, rx),
                     _ => world.react(origin.by, influence, rx),
-                }));
+                });
             }
             Ok(())
         })

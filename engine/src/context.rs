@@ -215,6 +215,37 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     #[inline(always)]
+    pub(crate) fn influence_as(&mut self, by: AgentId, influence: W::Influence) {
+        self.earlier_influences.push(influence);
+        self.out.origins.push(Origin { by, ..self.site.origin });
+    }
+
+    /// Lends itself to one agent of a batch.
+    pub(crate) fn act_as<T>(
+        &mut self,
+        by: AgentId,
+        act: impl FnOnce(&mut Context<M, W>) -> T,
+    ) -> T {
+        let site = &CallSite { origin: Origin { by, ..self.site.origin }, ..*self.site };
+        let mut cx = Context {
+            world: self.world,
+            site,
+            influence: None,
+            rng: self.rng_state.next_turn(),
+            tickets: 0,
+            rng_state: self.rng_state,
+            earlier_influences: self.earlier_influences,
+            out: self.out,
+            inline: None,
+            mail: PhantomData,
+        };
+        let acted = act(&mut cx);
+        cx.earlier_influences.extend(cx.influence);
+        cx.out.origins.resize(cx.earlier_influences.len(), site.origin);
+        acted
+    }
+
+    #[inline(always)]
     fn request(&mut self, request: Request) {
         self.out.requests.push((self.site.origin, request));
     }

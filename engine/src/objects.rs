@@ -5,11 +5,11 @@ use crate::{
     any_agent::{AnyAgent, Birth, Call, Object, invoke},
     any_world::{AnyWorld, WorldState},
     context::Occasion,
-    population::{Fault, Lent, NextEvent, Pause, Placement, Population, Surroundings},
+    population::{Fault, Lent, NextEvent, Pause, Placement, Population, Surroundings, Vacancies},
     state::StageState,
 };
 use rolecall_kernel::{
-    AgentId, Error, Result,
+    AgentId, Error, Result, Rng,
     custody::{Mailbox, Origin, Payload, RngState, discard},
     shield,
 };
@@ -41,24 +41,19 @@ impl<A, W> Entry<A, W> {
 
 pub(crate) struct Objects<A, W> {
     entries: Vec<Option<Entry<A, W>>>,
-    vacant: Vec<u32>,
-    /// Entries for which the pass under way may still have a turn, so that none is filled yet.
-    vacated: Vec<u32>,
-    /// The number of entries when the latest pass began. It has no turn for any later one.
-    lined: u32,
+    vacancies: Vacancies,
 }
 
 impl<A, W> Default for Objects<A, W> {
     fn default() -> Self {
-        Self { entries: Vec::new(), vacant: Vec::new(), vacated: Vec::new(), lined: 0 }
+        Self { entries: Vec::new(), vacancies: Vacancies::default() }
     }
 }
 
 impl<A: Agent<W>, W: World> Objects<A, W> {
     #[inline(always)]
     fn push(&mut self, id: AgentId, agent: A, rng_state: RngState, in_pass: bool) -> u32 {
-        let vacant = self.vacant.pop().or_else(|| self.vacated.pop_if(|_| !in_pass));
-        let index = vacant.unwrap_or_else(|| {
+        let index = self.vacancies.take(in_pass).unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() as u32 - 1
         });
@@ -90,11 +85,35 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
         }
         let owners = std::hint::black_box(owners).into_iter().flatten();
         prefetch(world, owners.map(AgentId::from_niche));
+        if A::IS_GUEST {
+            let entry = |turn: &Turn| self.entries.get(turn.index())?.as_ref();
+            A::prefetch(turns.iter().take(BATCH).filter_map(entry).map(|it| &it.object.0));
+        }
+    }
+
+    /// The same for agents whose events are near, with what the stage has on them.
+    #[inline(never)]
+    pub fn prefetch_upcoming(&self, number: usize, world: &W, state: &mut StageState) {
+        let mut found = 0;
+        for &agent in &state.upcoming {
+            let slot = state.slots.of.get(agent).filter(|slot| slot.population() == number);
+            let entry = slot.and_then(|slot| self.entries.get(slot.index() as usize)?.as_ref());
+            found += [
+                entry.is_some(),
+                state.wakes.get(agent).is_some(),
+                state.ledger.seats(agent).next().is_some(),
+            ]
+            .map(usize::from)
+            .iter()
+            .sum::<usize>();
+        }
+        std::hint::black_box(found);
+        prefetch(world, state.upcoming.drain(..));
     }
 
     #[inline(always)]
     fn remove(&mut self, index: u32) -> Entry<A, W> {
-        if index < self.lined { &mut self.vacated } else { &mut self.vacant }.push(index);
+        self.vacancies.add(index);
         self.entries[index as usize].take().expect(OCCUPIED)
     }
 
@@ -165,7 +184,7 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
     }
 }
 
-fn unboxed<A: Any>(agent: &mut dyn Any) -> A {
+pub(crate) fn unboxed<A: Any>(agent: &mut dyn Any) -> A {
     agent.downcast_mut().and_then(Option::take).expect("found by type")
 }
 
@@ -199,22 +218,17 @@ impl<A: Agent<W>, W: World> Population for Objects<A, W> {
         next: &mut usize,
         (world, state): Surroundings,
     ) -> Option<Box<Fault>> {
-        let WorldState { world, influences, .. } = WorldState::<W>::of(world);
-        let influences = influences.get_mut();
-        while let Some(&origin) = origins.get(*next) {
-            let slot = state.slots.alive(origin.by).filter(|it| it.population() == number)?;
-            let outcome = influences.outcomes[*next].take();
-            *next += 1;
-            let Some(outcome) = outcome else { continue };
-            let (_, object, rng_state) = self.occupant(slot.index() as usize).expect(OCCUPIED);
-            let (site, out) = state.site(origin, Occasion::Turn);
-            let handler = |cx: &mut crate::Context<_, W>| object.0.outcome(outcome, cx);
-            if let Err(error) = invoke(rng_state, (Some(world), &site), (influences, out), handler)
-            {
-                return Some(Box::new(Fault::Agent(origin, error)));
-            }
-        }
-        None
+        crate::turns::hand_out(
+            number,
+            origins,
+            next,
+            WorldState::<W>::of(world),
+            state,
+            |index, outcome, view, output| {
+                let (_, object, rng_state) = self.occupant(index).expect(OCCUPIED);
+                invoke(rng_state, view, output, |cx| object.0.outcome(outcome, cx))
+            },
+        )
     }
 
     fn call(
@@ -267,14 +281,21 @@ impl<A: Agent<W>, W: World> Population for Objects<A, W> {
         discard(self.remove(index))
     }
 
-    fn get(&self, index: u32) -> (&dyn Any, &RngState) {
-        let entry = self.entries[index as usize].as_ref().expect(OCCUPIED);
-        (&entry.object.0, &entry.rng_state)
+    fn get(&self, index: u32) -> &dyn Any {
+        &self.entries[index as usize].as_ref().expect(OCCUPIED).object.0
     }
 
-    fn get_mut(&mut self, index: u32) -> (&mut dyn Any, &mut RngState) {
-        let (_, object, rng_state) = self.occupant(index as usize).expect(OCCUPIED);
-        (&mut object.0, rng_state)
+    fn show(&self, index: u32, look: &mut dyn FnMut(&dyn Any, &RngState) -> Result) -> Result {
+        let entry = self.entries[index as usize].as_ref().expect(OCCUPIED);
+        look(&entry.object.0, &entry.rng_state)
+    }
+
+    fn change(&mut self, index: u32, change: &mut dyn FnMut(&mut dyn Any)) {
+        change(&mut self.occupant(index as usize).expect(OCCUPIED).1.0);
+    }
+
+    fn reseed(&mut self, seed: &Rng) {
+        self.entries.iter_mut().flatten().for_each(|entry| entry.rng_state.reseed(seed));
     }
 
     fn owner(&self, index: usize) -> AgentId {
@@ -291,8 +312,7 @@ impl<A: Agent<W>, W: World> Population for Objects<A, W> {
     }
 
     fn begin_pass(&mut self) {
-        self.vacant.append(&mut self.vacated);
-        self.lined = self.entries.len() as u32;
+        self.vacancies.begin_pass(self.entries.len());
     }
 }
 

@@ -1,7 +1,7 @@
 //! The engine's unit: the agents of one type, which take their turns in batches.
 
 use crate::{
-    GuestCode,
+    Agents, GuestCode,
     any_agent::{AnyAgent, Birth, Call},
     any_world::AnyWorld,
     context::Occasion,
@@ -9,10 +9,10 @@ use crate::{
     state::{RoleEvent, StageState},
 };
 use rolecall_kernel::{
-    AgentId, Error, Result, RoleId, Time,
+    AgentId, Error, Result, Rng, RoleId, Time,
     custody::{Ledger, Mailbox, Origin, Payload, RngState},
 };
-use std::any::Any;
+use std::{any::Any, ops::Range};
 
 const INDEX_BITS: u32 = 28;
 const POPULATION_BITS: u32 = 12;
@@ -42,6 +42,10 @@ impl Turn {
     #[inline]
     pub(crate) fn roster(self) -> usize {
         (self.0 >> (INDEX_BITS + POPULATION_BITS)) as usize
+    }
+
+    pub(crate) fn with_index(self, index: u32) -> Self {
+        Self(self.0 >> INDEX_BITS << INDEX_BITS | u64::from(index))
     }
 
     /// Whether both are for one role and one population.
@@ -75,10 +79,14 @@ pub(crate) enum Pause {
     Other(AgentId, RoleId),
 }
 
-/// Is given the clock, the role events, and whether anything has come from outside. It returns who
-/// is next, and may move the clock on for that.
-pub(crate) type NextEvent<'a> =
-    &'a mut dyn FnMut(&mut Time, &mut Vec<RoleEvent>, bool) -> Option<(AgentId, RoleId)>;
+/// Is given the clock, the role events, a list for agents whose turns are near, and whether anything
+/// has come from outside. It returns who is next, and may move the clock on for that.
+pub(crate) type NextEvent<'a> = &'a mut dyn FnMut(
+    &mut Time,
+    &mut Vec<RoleEvent>,
+    &mut Vec<AgentId>,
+    bool,
+) -> Option<(AgentId, RoleId)>;
 
 /// The world, and all else of the stage that a population's agents can touch.
 pub(crate) type Surroundings<'a> = (&'a mut dyn AnyWorld, &'a mut StageState);
@@ -131,12 +139,61 @@ pub(crate) trait Population: Send {
     fn load(&mut self, id: AgentId, agent: Payload, rng_state: RngState) -> u32;
     fn take(&mut self, index: u32) -> (Box<dyn AnyAgent>, RngState);
     fn discard(&mut self, index: u32) -> Result;
-    fn get(&self, index: u32) -> (&dyn Any, &RngState);
-    fn get_mut(&mut self, index: u32) -> (&mut dyn Any, &mut RngState);
+    /// The agent, or for a table an [`InColumns`](crate::InColumns).
+    fn get(&self, index: u32) -> &dyn Any;
+    fn show(&self, index: u32, look: &mut dyn FnMut(&dyn Any, &RngState) -> Result) -> Result;
+    fn change(&mut self, index: u32, change: &mut dyn FnMut(&mut dyn Any));
+    fn reseed(&mut self, seed: &Rng);
     fn owner(&self, index: usize) -> AgentId;
     fn guest_code(&self, index: u32) -> Option<GuestCode>;
     /// Every agent by index, so that threads can share them out.
     fn lend(&mut self) -> Vec<Option<Lent<'_>>>;
     /// Hears that no turn of an earlier pass is left, so that indexes can be used again.
     fn begin_pass(&mut self);
+
+    fn table(&self) -> Option<&dyn AnyTable> {
+        None
+    }
+
+    fn table_mut(&mut self) -> Option<&mut dyn AnyTable> {
+        None
+    }
+}
+
+/// A population that can step adjacent indexes in one call.
+pub(crate) trait AnyTable: Send {
+    fn step(&mut self, rows: Range<usize>, role: RoleId, on: Surroundings) -> Result;
+    /// Puts its agents, of which `order` has all, in that order.
+    fn arrange(&mut self, order: &[u32]);
+    /// With `NOBODY` for a vacant row.
+    fn agents(&self) -> Agents<'_>;
+    /// Adds to a `Vec`, if that is of its own type.
+    fn copy(&self, rows: Range<usize>, into: &mut dyn Any);
+}
+
+/// The indexes that a population can use again.
+#[derive(Default)]
+pub(crate) struct Vacancies {
+    vacant: Vec<u32>,
+    /// Those for which the pass under way may still have a turn, so that none is filled yet.
+    vacated: Vec<u32>,
+    /// The number of indexes when the latest pass began. It has no turn for any later one.
+    lined: u32,
+}
+
+impl Vacancies {
+    #[inline(always)]
+    pub fn take(&mut self, in_pass: bool) -> Option<u32> {
+        self.vacant.pop().or_else(|| self.vacated.pop_if(|_| !in_pass))
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, index: u32) {
+        if index < self.lined { &mut self.vacated } else { &mut self.vacant }.push(index);
+    }
+
+    pub fn begin_pass(&mut self, indexes: usize) {
+        self.vacant.append(&mut self.vacated);
+        self.lined = indexes as u32;
+    }
 }

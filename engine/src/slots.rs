@@ -39,6 +39,10 @@ impl Slot {
         self.index & (u32::MAX >> 2)
     }
 
+    pub fn set_index(&mut self, index: u32) {
+        self.index = self.index - self.index() + index;
+    }
+
     #[inline]
     pub fn life(self) -> Life {
         match self.index >> 30 {

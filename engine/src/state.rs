@@ -42,6 +42,8 @@ pub(crate) struct StageState {
     /// The turns that were passed over, as their agents were not due.
     pub skipped: u64,
     pub role_events: Vec<RoleEvent>,
+    /// Agents whose events are near.
+    pub upcoming: Vec<AgentId>,
 }
 
 impl StageState {
@@ -63,6 +65,7 @@ impl StageState {
             scheduled,
             skipped,
             role_events,
+            upcoming: Vec::new(),
         }
     }
 
@@ -89,6 +92,12 @@ impl StageState {
         self.links.is_empty()
             && self.wakes.is_empty()
             && !self.kernel.core.hooks.wants(Topic::LifeCycle)
+    }
+
+    /// Whether [`skips`](Self::skips) can be true for any turn.
+    #[inline(always)]
+    pub fn may_skip(&self) -> bool {
+        !(self.ledger.left.is_empty() && self.slots.doomed.is_empty() && self.wakes.is_empty())
     }
 
     /// Whether the agent has left the role, is doomed, or is not due.

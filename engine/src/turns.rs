@@ -6,9 +6,9 @@
 
 use crate::{
     Agent, AnyReaction, Turn, World,
-    any_agent::{Birth, attempt},
+    any_agent::{Birth, Output, attempt},
     any_world::WorldState,
-    context::{CallSite, Clock},
+    context::{CallSite, Clock, Occasion},
     objects::{BATCH, Objects},
     outbox::{Inline, InlineCommand, Outbox},
     population::{Fault, NextEvent, Pause},
@@ -17,7 +17,7 @@ use crate::{
     state::StageState,
 };
 use rolecall_kernel::{
-    AgentId,
+    AgentId, Result,
     custody::{Mailbox, Origin, RngState, SingleRole},
     shield,
 };
@@ -33,10 +33,8 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
         let first = *turns.first()?;
         let role = Some(first.role(&state.ledger));
         let (mut inline, mut rest) = (Inline::<Option<A>>::new(), *turns);
-        let mut may_skip = !(state.ledger.left.is_empty()
-            && state.slots.doomed.is_empty()
-            && state.wakes.is_empty());
-        let batch = if self.is_large() { BATCH - 1 } else { usize::MAX };
+        let mut may_skip = state.may_skip();
+        let batch = if A::IS_GUEST || self.is_large() { BATCH - 1 } else { usize::MAX };
         let fault = 'batch: loop {
             while may_skip
                 && let [turn, later @ ..] = rest
@@ -134,11 +132,17 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
                     return Pause::Commit(fault);
                 }
             }
-            let Some((agent, its_role)) =
-                next(&mut state.now, &mut state.role_events, inbox.is_urgent())
-            else {
+            let Some((agent, its_role)) = next(
+                &mut state.now,
+                &mut state.role_events,
+                &mut state.upcoming,
+                inbox.is_urgent(),
+            ) else {
                 return Pause::Done;
             };
+            if !state.upcoming.is_empty() {
+                self.prefetch_upcoming(turn.population(), &world.world, state);
+            }
             match state.slots.alive(agent) {
                 Some(slot) if slot.population() == turn.population() && its_role == role => {
                     index = slot.index() as usize
@@ -222,6 +226,32 @@ pub(crate) fn take_turn<A: Agent<W>, W: World, const COMMIT: bool, const EVENT: 
         Err(error) => {
             inline.command.take_if(|_| !had_command);
             return Some(Box::new(Fault::Agent(*origin, error)));
+        }
+    }
+    None
+}
+
+/// See [`Population::take_outcomes`](crate::population::Population::take_outcomes). `tell` is given an index.
+#[inline(always)]
+pub(crate) fn hand_out<W: World>(
+    number: usize,
+    origins: &[Origin],
+    next: &mut usize,
+    WorldState { world, influences, .. }: &mut WorldState<W>,
+    state: &mut StageState,
+    mut tell: impl FnMut(usize, W::Outcome, (Option<&W>, &CallSite), Output<W>) -> Result,
+) -> Option<Box<Fault>> {
+    let influences = influences.get_mut();
+    while let Some(&origin) = origins.get(*next) {
+        let slot = state.slots.alive(origin.by).filter(|it| it.population() == number)?;
+        let outcome = influences.outcomes[*next].take();
+        *next += 1;
+        let Some(outcome) = outcome else { continue };
+        let (site, out) = state.site(origin, Occasion::Turn);
+        if let Err(error) =
+            tell(slot.index() as usize, outcome, (Some(world), &site), (influences, out))
+        {
+            return Some(Box::new(Fault::Agent(origin, error)));
         }
     }
     None

@@ -1,6 +1,6 @@
 //! Agents perceive a world and influence it. Only the world changes itself.
 
-use crate::{Picture, Reaction, any_agent::Birth};
+use crate::{Picture, Plain, PlainAct, PlainNeighbour, PlainQuery, Reaction, any_agent::Birth};
 use rolecall_kernel::{AgentId, AnyRole, Result, Rng};
 use serde_json::Value;
 use std::any::{Any, type_name};
@@ -21,6 +21,11 @@ pub trait World: Send + Sync + Sized + 'static {
     /// even while it has no role.
     #[doc(hidden)]
     const GOVERNS_ALL: bool = false;
+
+    /// Carries out some simultaneous influences on several threads, ahead of the others. No two are of
+    /// one agent. It may take only those whose place in the order changes nothing.
+    #[doc(hidden)]
+    const REACT_APART: Option<ReactApart<Self>> = None;
 
     /// Turns one influence into a change and an outcome.
     fn react(
@@ -76,6 +81,24 @@ pub trait World: Send + Sync + Sized + 'static {
         anyhow::bail!("the world answers no query `{name}`")
     }
 
+    /// The answer of [`query`](Self::query), if it is plain. Otherwise it must draw nothing.
+    #[doc(hidden)]
+    fn plain_query(
+        &self,
+        by: AgentId,
+        query: PlainQuery,
+        rng: &mut Rng,
+        neighbours: &mut Vec<PlainNeighbour>,
+    ) -> Option<Plain> {
+        None
+    }
+
+    /// The influence that a guest's `move` or `show` would be read as, if it passes the check.
+    #[doc(hidden)]
+    fn plain_influence(&self, act: PlainAct) -> Option<Self::Influence> {
+        None
+    }
+
     /// Refuses an influence of a guest that makes no sense, such as one that names an unknown thing.
     /// The error is the guest's own, with its file and line.
     fn check(&self, influence: &Self::Influence) -> Result {
@@ -96,6 +119,11 @@ impl World for () {
     type Outcome = ();
     fn react(&mut self, _: AgentId, (): (), _: &mut Reaction<Self>) {}
 }
+
+type ReactApart<W> = fn(&mut W, &mut [Pending<W>]);
+
+/// An agent, with its influence or else the outcome of that.
+pub type Pending<W> = (AgentId, Option<<W as World>::Influence>, Option<<W as World>::Outcome>);
 
 /// What one influence needs to itself. It wins all of its claims, or none.
 #[derive(Debug, Default)]

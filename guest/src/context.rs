@@ -5,23 +5,25 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 /// An agent's way to its run. Roles are written `group/role`, and times are in the model's unit.
-pub struct Context(pub(crate) ());
+pub struct Context(pub(crate) Vec<u8>);
 
 pub(crate) const NOTHING: &[(); 0] = &[];
 
 impl Context {
+    /// Returns the length of the answer.
     #[track_caller]
-    pub(crate) fn call<T: DeserializeOwned>(
-        &mut self,
-        verb: &str,
-        arguments: &impl Serialize,
-    ) -> T {
-        let caller = std::panic::Location::caller();
-        boundary::input(boundary::request(
-            &format!("{}:{}", caller.file(), caller.line()),
-            verb,
-            arguments,
-        ))
+    pub(crate) fn request(&mut self, verb: &str, arguments: &impl Serialize) -> u32 {
+        boundary::request(std::panic::Location::caller(), verb, arguments, &mut self.0)
+    }
+
+    #[track_caller]
+    fn call<T: DeserializeOwned>(&mut self, verb: &str, arguments: &impl Serialize) -> T {
+        boundary::receive(self.request(verb, arguments), &mut self.0);
+        let mut from = rmp_serde::Deserializer::from_read_ref(&self.0).with_human_readable();
+        match T::deserialize(&mut from) {
+            Ok(answer) => answer,
+            Err(error) => panic!("the host's answer does not fit: {error}"),
+        }
     }
 
     /// Its identity.
@@ -75,7 +77,7 @@ impl Context {
     /// Writes a line to the run's log.
     #[track_caller]
     pub fn log(&mut self, text: &str) {
-        self.call("log", &[text])
+        self.request("log", &[text]);
     }
 
     /// Asks the world, as in `cx.query("count", 2)`.
@@ -87,25 +89,25 @@ impl Context {
     /// Tries something in the world.
     #[track_caller]
     pub fn influence(&mut self, influence: impl Serialize) {
-        self.call("influence", &[influence])
+        self.request("influence", &[influence]);
     }
 
     /// Writes to a role's name, an identity, or an object with both `agent` and `role`.
     #[track_caller]
     pub fn send(&mut self, to: impl Serialize, mail: impl Serialize) {
-        self.call("send", &(to, mail))
+        self.request("send", &(to, mail));
     }
 
     /// Writes to every player of a role.
     #[track_caller]
     pub fn broadcast(&mut self, role: &str, mail: impl Serialize) {
-        self.call("broadcast", &(role, mail))
+        self.request("broadcast", &(role, mail));
     }
 
     /// Answers the mail in hand.
     #[track_caller]
     pub fn reply(&mut self, mail: impl Serialize) {
-        self.call("reply", &[mail])
+        self.request("reply", &[mail]);
     }
 
     /// Returns a ticket. The answer has that `ticket`, and a `reply` or an `error`.
@@ -129,48 +131,48 @@ impl Context {
     /// Cancels a timer or a question.
     #[track_caller]
     pub fn cancel(&mut self, ticket: &str) {
-        self.call("cancel", &[ticket])
+        self.request("cancel", &[ticket]);
     }
 
     /// Asks for its next turn after a delay, and for none before.
     #[track_caller]
     pub fn wake_in(&mut self, delay: f64) {
-        self.call("wake_in", &[delay])
+        self.request("wake_in", &[delay]);
     }
 
     /// Asks for no more turns.
     #[track_caller]
     pub fn sleep(&mut self) {
-        self.call("sleep", NOTHING)
+        self.request("sleep", NOTHING);
     }
 
     /// Joins a role.
     #[track_caller]
     pub fn join(&mut self, role: &str) {
-        self.call("join", &[role])
+        self.request("join", &[role]);
     }
 
     /// Leaves a role.
     #[track_caller]
     pub fn leave(&mut self, role: &str) {
-        self.call("leave", &[role])
+        self.request("leave", &[role]);
     }
 
     /// Launches an agent of a type, or else of its own.
     #[track_caller]
     pub fn launch(&mut self, role: &str, state: impl Serialize, type_name: Option<&str>) {
-        self.call("launch", &(role, state, type_name))
+        self.request("launch", &(role, state, type_name));
     }
 
     /// Kills an agent.
     #[track_caller]
     pub fn kill(&mut self, agent: u64) {
-        self.call("kill", &[agent])
+        self.request("kill", &[agent]);
     }
 
     /// Ends this agent.
     #[track_caller]
     pub fn stop(&mut self) {
-        self.call("stop", NOTHING)
+        self.request("stop", NOTHING);
     }
 }

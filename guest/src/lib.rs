@@ -31,9 +31,15 @@ mod context;
 pub use context::Context;
 pub use serde_json::{Value, json};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{cell::Cell, panic::Location, sync::Once};
 
-/// An agent. The host keeps its state as JSON, and a newcomer's may be empty, so give the type
+thread_local! {
+    /// For the input and for requests, so that a call allocates nothing.
+    static BUFFERS: Cell<[Vec<u8>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
+}
+
+/// An agent. The host keeps its state as data, and a newcomer's may be empty, so give the type
 /// `#[serde(default)]`. A panic is the agent's failure, and is reported with its file and line.
 #[allow(unused_variables)]
 pub trait Agent: Serialize + DeserializeOwned {
@@ -46,16 +52,18 @@ pub trait Agent: Serialize + DeserializeOwned {
     }
 
     /// What came of one of its influences.
-    fn outcome(&mut self, outcome: Value, cx: &mut Context) {}
+    fn outcome(&mut self, outcome: Value, cx: &mut Context) {
+        cx.request("unread", context::NOTHING);
+    }
 
     /// A message, or one of its own timers. Without this handler it becomes a dead letter.
     fn receive(&mut self, mail: Value, cx: &mut Context) {
-        cx.call("unread", context::NOTHING)
+        cx.request("unread", context::NOTHING);
     }
 
     /// What came of [`Context::ask`] or [`Context::ask_all`].
     fn answer(&mut self, answer: Value, cx: &mut Context) {
-        cx.call("unread", context::NOTHING)
+        cx.request("unread", context::NOTHING);
     }
 
     /// Why a launch, a kill or a change of role was turned down.
@@ -78,7 +86,7 @@ macro_rules! export {
     ($agent:ty) => {
         /// The host's way in.
         #[unsafe(no_mangle)]
-        pub extern "C" fn rolecall_1(length: u32) {
+        pub extern "C" fn rolecall_2(length: u32) {
             $crate::enter::<$agent>(length)
         }
     };
@@ -87,28 +95,45 @@ macro_rules! export {
 #[doc(hidden)]
 #[track_caller]
 pub fn enter<A: Agent>(length: u32) {
-    std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(|it| format!("{}:{}", it.file(), it.line()));
-        boundary::request(&place.unwrap_or_default(), "fail", &[panic.payload_as_str()]);
-    }));
-    let (handler, mut state, argument): (String, Value, Value) = boundary::input(length);
-    if handler == "migrate" {
-        state = A::migrate(state);
-    }
-    let mut agent = match A::deserialize(state) {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
+            let (place, cause) =
+                (panic.location().unwrap_or(Location::caller()), panic.payload_as_str());
+            boundary::request(place, "fail", &[cause], &mut Vec::new());
+        }))
+    });
+    let [mut input, requests] = BUFFERS.take();
+    boundary::receive(length, &mut input);
+    // Past the mark of a list of three.
+    let from = &mut rmp_serde::Deserializer::from_read_ref(&input[1..]).with_human_readable();
+    let handler = <&str>::deserialize(&mut *from).expect("the host names a handler");
+    // A state that this code has not written is read as JSON would be, whose keys are always text.
+    let agent = match handler {
+        "start" | "migrate" => {
+            let state = Value::deserialize(&mut *from).expect("the host writes data");
+            let state = if handler == "migrate" { A::migrate(state) } else { state };
+            A::deserialize(state).map_err(|error| error.to_string())
+        }
+        _ => A::deserialize(&mut *from).map_err(|error| error.to_string()),
+    };
+    let mut agent = match agent {
         Ok(agent) => agent,
         Err(error) => panic!("the state does not fit the type: {error}"),
     };
-    let cx = &mut Context(());
-    match &*handler {
+    let mut argument = || Value::deserialize(&mut *from).expect("the host writes data");
+    let mut context = Context(requests);
+    let cx = &mut context;
+    match handler {
         "start" => agent.start(cx),
         "step" => agent.step(cx),
-        "outcome" => agent.outcome(argument, cx),
-        "receive" => agent.receive(argument, cx),
-        "answer" => agent.answer(argument, cx),
-        "refused" => agent.refused(argument.as_str().unwrap_or_default(), cx),
+        "outcome" => agent.outcome(argument(), cx),
+        "receive" => agent.receive(argument(), cx),
+        "answer" => agent.answer(argument(), cx),
+        "refused" => agent.refused(argument().as_str().unwrap_or_default(), cx),
         "finish" => agent.finish(cx),
         _ => {}
     }
-    cx.call("keep", &[agent])
+    cx.request("keep", &agent);
+    BUFFERS.set([input, context.0]);
 }

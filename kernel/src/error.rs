@@ -84,7 +84,7 @@ pub enum LifeError {
     TooMany(usize, &'static str),
 }
 
-/// A request that was turned down at the commit. See [`Agent::refused`](crate::Agent::refused).
+/// A request that was turned down at the commit. It comes to the handler `refused`.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {

@@ -96,6 +96,13 @@ impl AgentId {
         Self(niche.get() >> 1)
     }
 
+    /// The identity that a stage gives out this many after this one, while none has ended.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn plus(self, later: usize) -> Self {
+        Self(self.0 + later as u64)
+    }
+
     /// The next identity with this index, until they are used up.
     #[inline]
     #[doc(hidden)]

@@ -1,10 +1,11 @@
 //! Continuous space. Agents are sorted into buckets, and a query reads those that its ball touches.
 
+mod apart;
 mod scan;
 
 use crate::{Neighbour, Space, SpaceError, space::space_as_world};
 use glam::{DVec2, DVec3};
-use rolecall_engine::{Claims, Reaction, World};
+use rolecall_engine::{Claims, Pending, Reaction, World};
 use rolecall_kernel::{AgentId, AgentMap, Result, Rng};
 use scan::{Ball, Scan};
 use serde::{Deserialize, Serialize};
@@ -297,5 +298,6 @@ where
     P: Point + Serialize + serde::de::DeserializeOwned + Send + Sync + 'static,
     T: Default + Serialize + Send + Sync + 'static,
 {
+    const REACT_APART: Option<fn(&mut Self, &mut [Pending<Self>])> = Some(Self::act_within_buckets);
     space_as_world!(P);
 }

@@ -2,11 +2,12 @@
 
 use crate::{
     Cell, Lattice, Neighbour, Space, SpaceError,
+    bulk::{PerAgent, are_many, fill, per_agent},
     sites::{Sites, WINDOW},
-    space::space_as_world,
+    space::{count_for, space_as_world},
 };
 use either::{Left, Right};
-use rolecall_engine::{Claims, Reaction, World};
+use rolecall_engine::{Agents, Claims, Reaction, World};
 use rolecall_kernel::{AgentId, Result, Rng};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -73,6 +74,45 @@ impl<T: Default> Grid<T> {
             cells.map(|(mark, taken)| usize::from(u8::from(counts(mark)) & taken)).sum::<usize>()
         };
         self.lattice.runs(cell, radius).map(|it| run(it.indexes)).sum()
+    }
+
+    /// Counts for every cell of a square lattice, as if it had edges. That of a vacant cell means nothing.
+    #[inline(never)]
+    fn count_everywhere(&self, radius: usize, counts: &(impl Fn(&T, &T) -> bool + Sync)) -> Vec<u8>
+    where
+        T: Sync,
+    {
+        let [width, height] = [self.lattice.width(), self.lattice.height()].map(|it| it as usize);
+        let (Sites { marks, taken, .. }, mut totals) = (&self.sites, vec![0u8; width * height]);
+        fill(
+            &mut totals,
+            width,
+            #[inline(always)]
+            |start, rows| {
+                for (totals, y) in rows.chunks_mut(width).zip(start / width..) {
+                    for other_y in y.saturating_sub(radius)..height.min(y + radius + 1) {
+                        for shift in 0..=2 * radius {
+                            let (x, other_x) =
+                                (radius.saturating_sub(shift), shift.saturating_sub(radius));
+                            let (length, other) = (width - x - other_x, other_y * width + other_x);
+                            let (own, totals) =
+                                (&marks[y * width + x..][..length], &mut totals[x..][..length]);
+                            let (marks, taken) =
+                                (&marks[other..][..length], &taken[other..][..length]);
+                            for at in 0..length {
+                                totals[at] += u8::from(counts(&own[at], &marks[at])) & taken[at];
+                            }
+                        }
+                    }
+                    let own = &marks[y * width..][..width];
+                    totals
+                        .iter_mut()
+                        .zip(own)
+                        .for_each(|(it, own)| *it = it.wrapping_sub(counts(own, own).into()));
+                }
+            },
+        );
+        totals
     }
 
     /// Counts in a small rectangle, a row at a time, in a form that compiles to vector instructions.
@@ -169,6 +209,45 @@ impl<T: Default> Space for Grid<T> {
             None => self.count_around(cell, radius, &counts),
         };
         all.saturating_sub(itself)
+    }
+
+    #[inline(always)]
+    fn counts(
+        &self,
+        agents: Agents,
+        radius: u32,
+        counts: impl Fn(&T, &T) -> bool + Sync,
+    ) -> PerAgent<u32>
+    where
+        Self: Sync,
+        Self::Mark: Sync,
+    {
+        let (lattice, one) = (&self.lattice, |agent| count_for(self, agent, radius, &counts));
+        let centre = Cell::new(lattice.width() as i32 / 2, lattice.height() as i32 / 2);
+        let is_small = radius < 8 && radius < lattice.width();
+        if !(are_many(agents, lattice.size())
+            && is_small
+            && !self.is_shared()
+            && lattice.block(centre, radius).is_some())
+        {
+            return per_agent(
+                agents,
+                #[inline(always)]
+                |agent| count_for(self, agent, radius, &counts),
+            );
+        }
+        let totals = self.count_everywhere(radius as usize, &counts);
+        per_agent(agents, |agent| match self.position(agent) {
+            Some(cell) if !lattice.is_wrapped() || lattice.block(cell, radius).is_some() => {
+                totals[lattice.number(cell)].into()
+            }
+            _ => one(agent),
+        })
+    }
+
+    #[inline]
+    fn work(&self, radius: u32) -> usize {
+        (2 * radius as usize + 1).saturating_pow(2).min(self.lattice.size()) / 8
     }
 
     #[inline(always)]

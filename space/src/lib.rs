@@ -3,6 +3,7 @@
 //!
 //! Each space is a `World` by itself. A richer world keeps a space as a field and delegates to it.
 
+mod bulk;
 mod continuous;
 mod drawing;
 mod field;
@@ -14,6 +15,7 @@ mod space;
 mod topology;
 mod turtles;
 
+pub use bulk::PerAgent;
 pub use continuous::{Continuous, Point};
 pub use field::{Field, Patches};
 pub use glam::{DVec2, DVec3};

@@ -109,6 +109,11 @@ impl<P: Copy, T: Default> Sites<P, T> {
         self.taken.is_empty()
     }
 
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.seats.len()
+    }
+
     #[inline]
     pub fn is_vacant(&self, site: usize) -> bool {
         match self.links.get(site) {

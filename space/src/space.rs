@@ -1,7 +1,8 @@
 //! The verbs that all spaces share. A space supplies a few, and inherits the rest.
 
+use crate::bulk::{PerAgent, per_agent};
 use anyhow::{Context, bail};
-use rolecall_engine::{Claims, Newcomer};
+use rolecall_engine::{Agents, Claims, Newcomer, add_query_work};
 use rolecall_kernel::{AgentId, Result, Rng};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -162,11 +163,50 @@ pub trait Space {
         self.mark(agent).map_or(0, |own| self.count(agent, radius, |other| other == own))
     }
 
+    /// For each of some agents, how many of its neighbours count. `counts` is given its own mark and
+    /// a neighbour's, and like [`count`](Self::count)'s may be shown others to no effect.
+    #[inline]
+    fn counts(
+        &self,
+        agents: Agents,
+        radius: Self::Distance,
+        counts: impl Fn(&Self::Mark, &Self::Mark) -> bool + Sync,
+    ) -> PerAgent<u32>
+    where
+        Self: Sync,
+        Self::Mark: Sync,
+        Self::Distance: Sync,
+    {
+        per_agent(agents, |agent| count_for(self, agent, radius, &counts))
+    }
+
+    /// For each of some agents, the sum over its neighbours of a value of its own mark and theirs.
+    #[inline]
+    fn sums(
+        &self,
+        agents: Agents,
+        radius: Self::Distance,
+        value: impl Fn(&Self::Mark, &Self::Mark) -> f64 + Sync,
+    ) -> PerAgent<f64>
+    where
+        Self: Sync,
+        Self::Mark: Sync,
+        Self::Distance: Sync,
+    {
+        per_agent(agents, |agent| sum_for(self, agent, radius, &value))
+    }
+
     /// The mean of a value over all agents, unless there are none.
     fn mean(&self, value: impl Fn(AgentId) -> f64) -> Option<f64> {
         let add = |(sum, count), agent| (sum + value(agent), count + 1.0);
         let (sum, count) = self.all().map(|it| it.agent).fold((0.0, 0.0), add);
         (count > 0.0).then(|| sum / count)
+    }
+
+    /// The steps of work that a query with this radius takes, beside one for each agent that it finds.
+    #[doc(hidden)]
+    fn work(&self, _: Self::Distance) -> usize {
+        0
     }
 
     /// Places a newcomer, for `World::place`: with its parent if there is room, or else at random.
@@ -203,7 +243,9 @@ pub trait Space {
         Self::Distance: DeserializeOwned,
     {
         let radius = |given| {
-            Self::Distance::deserialize(given).with_context(|| format!("`{name}` takes a radius"))
+            let radius =
+                Self::Distance::deserialize(given).inspect(|it| add_query_work(self.work(*it)));
+            radius.with_context(|| format!("`{name}` takes a radius"))
         };
         let seen = |it: Neighbour<Self::Place, Self::Mark>| json!({"agent": it.agent, "place": it.place, "mark": it.mark});
         Ok(match (name, argument.as_array().map(Vec::as_slice)) {
@@ -213,16 +255,20 @@ pub trait Space {
             ("vacancy", _) => json!(self.random_vacancy(rng)),
             ("count", Some([within, mark])) => {
                 let is_it = |other: &Self::Mark| {
+                    add_query_work(1);
                     let other = json!(other);
                     other == *mark || mark.as_f64().is_some_and(|it| other.as_f64() == Some(it))
                 };
                 json!(self.count(by, radius(within)?, is_it))
             }
-            ("count", _) => json!(self.neighbours(by, radius(argument)?).count()),
+            ("count", _) => {
+                json!(self.neighbours(by, radius(argument)?).inspect(|_| add_query_work(1)).count())
+            }
             ("neighbours", _) => self.neighbours(by, radius(argument)?).map(seen).collect(),
             ("around", _) => {
                 let (place, radius) = Deserialize::deserialize(argument)
                     .context("`around` takes a place and a radius")?;
+                add_query_work(self.work(radius));
                 self.around(place, radius).map(seen).collect()
             }
             _ => {
@@ -239,6 +285,28 @@ pub trait Space {
             }
         })
     }
+}
+
+#[inline(always)]
+pub(crate) fn count_for<S: Space + ?Sized>(
+    space: &S,
+    agent: AgentId,
+    radius: S::Distance,
+    counts: impl Fn(&S::Mark, &S::Mark) -> bool,
+) -> u32 {
+    space.mark(agent).map_or(0, |own| space.count(agent, radius, |other| counts(own, other)) as u32)
+}
+
+#[inline]
+pub(crate) fn sum_for<S: Space + ?Sized>(
+    space: &S,
+    agent: AgentId,
+    radius: S::Distance,
+    value: impl Fn(&S::Mark, &S::Mark) -> f64,
+) -> f64 {
+    let sum =
+        |own| space.neighbours(agent, radius).fold(0.0, |sum, other| sum + value(own, other.mark));
+    space.mark(agent).map_or(0.0, sum)
 }
 
 /// The body of `impl World` for a space with the mark `T`. A newcomer without a mark shows the default.

@@ -2,9 +2,11 @@
 //!
 //! The generators draw from Rolecall's own pinned streams, so a seed gives one network for good.
 
+mod adjacency;
 mod edge_list;
 
 use crate::{SpaceError, lattice::MAX_CELLS};
+use adjacency::Adjacency;
 use petgraph::{
     algo::astar,
     graph::{EdgeReference, NodeIndex, UnGraph},
@@ -13,10 +15,12 @@ use petgraph::{
 use rolecall_kernel::Rng;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use std::sync::OnceLock;
 
 /// An undirected graph. Its nodes are numbered from 0, and its edges have lengths.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Topology(UnGraph<(), f64>);
+#[serde(transparent)]
+pub struct Topology(UnGraph<(), f64>, #[serde(skip)] OnceLock<Adjacency>);
 
 fn require(holds: bool, rule: &str) -> Result<(), SpaceError> {
     holds.then_some(()).ok_or_else(|| SpaceError::Shape(rule.into()))
@@ -59,7 +63,7 @@ impl Topology {
             require(graph.edge_count() < MAX_CELLS, "the network has too many edges")?;
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), length);
         }
-        Ok(Self(graph))
+        Ok(Self(graph, OnceLock::new()))
     }
 
     /// Every node linked to every other.
@@ -153,9 +157,18 @@ impl Topology {
         self.0.node_count()
     }
 
+    #[inline]
+    pub(crate) fn adjacency(&self) -> &Adjacency {
+        self.1.get_or_init(|| Adjacency::new(self))
+    }
+
     /// The nodes at most `hops` edges from a node, itself included, the nearer first.
     pub fn within(&self, node: usize, hops: u32) -> Vec<usize> {
         let mut found = Vec::from_iter((node < self.size()).then_some(node));
+        if hops == 1 && node < self.size() {
+            found.extend(self.adjacency().of(node).iter().map(|it| *it as usize));
+            return found;
+        }
         let (mut seen, mut done) = (FxHashSet::from_iter([node]), 0);
         for _ in 0..hops {
             let ring = done..found.len();
@@ -164,7 +177,7 @@ impl Topology {
             }
             done = ring.end;
             for at in ring {
-                let next = self.0.neighbors(NodeIndex::new(found[at])).map(NodeIndex::index);
+                let next = self.adjacency().of(found[at]).iter().map(|it| *it as usize);
                 found.extend(next.filter(|next| seen.insert(*next)));
             }
         }

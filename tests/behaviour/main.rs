@@ -25,6 +25,7 @@ mod scheduler;
 mod slips;
 mod space;
 mod stepping;
+mod tables;
 mod ties;
 mod time;
 mod toy;

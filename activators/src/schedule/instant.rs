@@ -5,7 +5,7 @@ use crate::{Commit, Conflict, Pass, Work, policy::Kind};
 use anyhow::anyhow;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rolecall_engine::{Stage, Turn};
-use rolecall_kernel::{Failure, Rng, Time, shield};
+use rolecall_kernel::{Failure, Rng, RoleId, Time, shield};
 
 /// What all lines share, nested ones included.
 #[derive(Default)]
@@ -209,9 +209,16 @@ impl Schedule {
                 Kind::Pass(order, commit) => {
                     shared.turns.clear();
                     stage.take_world_back();
+                    if let (None, [role], Commit::Together(rule)) = (order, &roles[..], commit)
+                        && let Some(passed) =
+                            shared.together(stage, Some(role.id()), *rule, &mut line.rng)
+                    {
+                        return passed;
+                    }
                     roles.iter().for_each(|role| stage.line_up(role.id(), &mut shared.turns));
                     let arranged = shield(|| {
                         let whose = &|turn| stage.whose(turn);
+                        let Some(order) = order else { return Ok(()) };
                         order(&mut Pass {
                             turns: &mut shared.turns,
                             rng: &mut line.rng,
@@ -239,18 +246,34 @@ impl Shared {
     fn pass(&mut self, stage: &mut Stage, commit: Commit, rng: &mut Rng) -> Result<(), Failure> {
         self.turns_taken += self.turns.len() as u64;
         let Commit::Together(rule) = commit else { return stage.step_each(&self.turns) };
-        if rule != Conflict::First {
-            rng.shuffle(&mut self.turns);
-        }
+        self.together(stage, None, rule, rng).expect("the turns are lined up")
+    }
+
+    /// Steps the lined-up turns, or else the players of a role if the stage has them as one `table`.
+    fn together(
+        &mut self,
+        stage: &mut Stage,
+        table: Option<RoleId>,
+        rule: Conflict,
+        rng: &mut Rng,
+    ) -> Option<Result<(), Failure>> {
         if self.threads > 1 && self.pool.is_none() {
-            let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
-            self.pool = Some(pool.map_err(|error| stage.halt(None, &error.into()))?);
+            match ThreadPoolBuilder::new().num_threads(self.threads).build() {
+                Ok(pool) => self.pool = Some(pool),
+                Err(error) => return Some(Err(stage.halt(None, &error.into()))),
+            }
         }
-        let mut judge = |bids| {
+        let judge = &mut |bids| {
             let granted = rule.judge(bids);
             self.conflicts += granted.iter().filter(|granted| !**granted).count() as u64;
             (rule != Conflict::Combine).then_some(granted)
         };
-        stage.step_together(&self.turns, self.pool.as_ref(), &mut judge)
+        let (shuffle, threads) = ((rule != Conflict::First).then_some(rng), self.pool.as_ref());
+        Some(match table {
+            Some(role) => stage
+                .step_table(role, shuffle, threads, judge)?
+                .map(|turns| self.turns_taken += turns),
+            None => stage.step_together(&mut self.turns, shuffle, threads, judge),
+        })
     }
 }

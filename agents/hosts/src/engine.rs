@@ -1,6 +1,7 @@
-//! The seam between a guest's code and its agent. All that crosses it is data.
+//! The seam between a guest's code and its agent. What crosses it is data, or else plain numbers.
 
 use anyhow::{Result, bail};
+use rolecall_engine::{Plain, PlainNeighbour};
 use serde_json::Value;
 use std::{any::Any, sync::Arc};
 
@@ -50,6 +51,16 @@ pub(crate) type Place<'a> = &'a dyn Fn() -> Arc<str>;
 
 pub(crate) trait Host {
     fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value>;
+
+    /// Does the same with plain values. If it cannot, or would fail, it does nothing.
+    fn perform_plainly(
+        &mut self,
+        _: Verb,
+        _: &[Plain],
+        _: &mut Vec<PlainNeighbour>,
+    ) -> Option<Plain> {
+        None
+    }
 }
 
 /// The host of code that runs for no agent: a file's top level, and a migration.
@@ -83,6 +94,9 @@ pub(crate) trait Engine: Any + Send {
         with: &Value,
         host: &mut dyn Host,
     ) -> Result<bool>;
+    /// Reads these states with no effect, so that the waits for their memory overlap.
+    fn prefetch(&mut self, _seats: &[usize]) {}
+
     fn set_params(&mut self, params: &Value) -> Result<()>;
     fn put(&mut self, seat: usize, state: &Value) -> Result<()>;
     fn clear(&mut self, seat: usize);

@@ -84,6 +84,17 @@ impl GuestState {
         }
     }
 
+    /// Does so for those of the first one's type.
+    fn prefetch(guests: &mut dyn Iterator<Item = &Self>) {
+        let mut guests = guests.peekable();
+        let Some(kind) = guests.peek().map(|first| &first.kind) else { return };
+        let seat = |guest: &Self| match guest.life {
+            Life::Seated(seat) if Arc::ptr_eq(&guest.kind, kind) => Some(seat),
+            _ => None,
+        };
+        kind.code.lock().engine.prefetch(&Vec::from_iter(guests.filter_map(seat)));
+    }
+
     fn take_seat(&mut self) -> Result {
         if let Life::Unborn(state) = &self.life {
             self.life = Life::Seated(self.kind.code.lock().seat(state)?);
@@ -136,6 +147,10 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
 
     fn guest_code(&self) -> Option<GuestCode> {
         Some(self.own.kind.code.lock().traits)
+    }
+
+    fn prefetch<'a>(guests: impl Iterator<Item = &'a Self>) {
+        GuestState::prefetch(&mut guests.map(|guest| &guest.own));
     }
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {

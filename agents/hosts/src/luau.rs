@@ -1,6 +1,7 @@
 //! Luau guests. A type has one virtual machine, and its agents' states are tables in that.
 
 mod boundary;
+mod direct;
 mod math;
 pub(crate) mod source;
 mod swap;
@@ -16,7 +17,7 @@ use mlua::{
     Function, Lua, LuaOptions, MultiValue, StdLib, Table,
     chunk::{ChunkMode, Compiler},
 };
-use rolecall_engine::Overrun;
+use rolecall_engine::{Overrun, with_query_work};
 use rolecall_input::{is_typo, unknown};
 use serde_json::Value;
 use std::{any::Any, sync::Arc};
@@ -32,11 +33,15 @@ const SWEEP_AFTER: usize = 16 << 20;
 /// After allocating this much, an agent has its state measured.
 const AUDIT_AFTER: usize = 4 << 20;
 
+/// The steps that a verb counts as.
+const VERB_WORK: usize = 100;
+
 pub(crate) struct Luau {
     lua: Lua,
     file: Arc<str>,
     /// Each takes a seat and the handler's argument.
     handlers: Vec<Option<Function>>,
+    step: Option<direct::Entry>,
     /// The line on which each begins.
     lines: Vec<usize>,
     states: Table,
@@ -57,7 +62,7 @@ fn verb_function(
     verb: Verb,
     is_method: bool,
 ) -> mlua::Result<Function> {
-    let (file, cost) = (file.clone(), if verb == Verb::Log { 5000 } else { 100 });
+    let (file, cost) = (file.clone(), if verb == Verb::Log { 5000 } else { VERB_WORK });
     let perform = move |lua: &Lua, given: &[&mlua::Value]| {
         let (mut reader, mut arguments) =
             (Reader::for_others(MAX_VALUE), [const { Value::Null }; 3]);
@@ -73,19 +78,26 @@ fn verb_function(
         let place = || {
             (first..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into())
         };
-        let answer =
-            boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))?;
-        anyhow::Ok(to_lua(lua, &answer)?)
+        let (answer, work) = with_query_work(|| {
+            boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))
+        });
+        boundary::charge(work);
+        anyhow::Ok(to_lua(lua, &answer?)?)
     };
     type Arguments = (mlua::Value, mlua::Value, mlua::Value, mlua::Value);
-    lua.create_function(move |lua, (a, b, c, d): Arguments| {
+    let general = lua.create_function(move |lua, (a, b, c, d): Arguments| {
         let answer = match is_method {
             true if a.is_table() => perform(lua, &[&b, &c, &d]),
             true => Err(anyhow!("write `cx:{0}(…)`, not `cx.{0}(…)`", verb.word())),
             false => perform(lua, &[&a, &b, &c]),
         };
         answer.map_err(|error| mlua::Error::runtime(format!("{error:#}")))
-    })
+    })?;
+    if direct::VERBS.contains(&verb) {
+        direct::wrap(lua, general, verb, is_method)
+    } else {
+        Ok(general)
+    }
 }
 
 /// A machine that has no files, clock or randomness of its own.
@@ -142,6 +154,7 @@ impl Luau {
             lua,
             file,
             handlers: Vec::new(),
+            step: None,
             lines: Vec::new(),
             states,
             context,
@@ -176,6 +189,8 @@ impl Luau {
             let bound = boundary::run(&mut Nobody, || function.map(bind).transpose()).0?;
             it.handlers.push(bound);
         }
+        let step = it.handlers[Handler::Step as usize].as_ref();
+        it.step = step.map(|step| direct::Entry::new(&it.lua, step)).transpose()?;
         it.module = module.clone();
         Ok(it)
     }
@@ -269,8 +284,12 @@ impl Engine for Luau {
         host: &mut dyn Host,
     ) -> Result<bool> {
         let Some(function) = &self.handlers[handler as usize] else { return Ok(false) };
-        let (result, spent) =
-            boundary::run(host, || function.call::<()>((seat + 1, to_lua(&self.lua, with)?)));
+        let (result, spent) = boundary::run(host, || match &self.step {
+            // SAFETY: It was made with this machine, and `self` is borrowed.
+            #[allow(unsafe_code)]
+            Some(step) if handler == Handler::Step => unsafe { step.call(&self.lua, seat + 1) },
+            _ => function.call::<()>((seat + 1, to_lua(&self.lua, with)?)),
+        });
         let mut result = result.map_err(|error| self.explain(&error, spent));
         self.debts[seat] += spent.bytes;
         if self.debts[seat] > AUDIT_AFTER {
@@ -290,6 +309,10 @@ impl Engine for Luau {
             (self.lua.used_memory() > self.memory()).then(|| self.lua.gc_collect()).transpose()?;
         }
         result.map(|()| true)
+    }
+
+    fn prefetch(&mut self, seats: &[usize]) {
+        direct::prefetch(&self.lua, &self.states, seats);
     }
 
     fn set_params(&mut self, params: &Value) -> Result<()> {

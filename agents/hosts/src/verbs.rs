@@ -5,7 +5,7 @@ use crate::{
     engine::{Handler, Host, Place, Verb, log},
 };
 use anyhow::{Context as _, anyhow, ensure};
-use rolecall_engine::Context;
+use rolecall_engine::{Context, Plain, PlainAct, PlainNeighbour, PlainQuery};
 use rolecall_kernel::{AgentId, Data, Result, Role, RoleId, Ticket, Time, To};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -175,5 +175,39 @@ impl<W: OpenWorld> Host for Turn<'_, '_, W> {
     fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
         self.carry_out(verb, arguments, place)
             .map_err(|error| anyhow!("`{}`: {error:#}", verb.word()))
+    }
+
+    fn perform_plainly(
+        &mut self,
+        verb: Verb,
+        arguments: &[Plain],
+        neighbours: &mut Vec<PlainNeighbour>,
+    ) -> Option<Plain> {
+        use Plain::Number;
+        let cx = &mut *self.cx;
+        let mut act =
+            |act| cx.world().plain_influence(act).map(|it| cx.influence(it)).map(|()| Plain::Nil);
+        let whole = |number: f64| Some(number as i32).filter(|it| f64::from(*it) == number);
+        let query = match (verb, arguments) {
+            (Verb::Count, &[Number(radius), mark]) => PlainQuery::Count(radius, Some(mark)),
+            (Verb::Count, &[Number(radius)]) => PlainQuery::Count(radius, None),
+            (Verb::Neighbours, &[Number(radius)]) => PlainQuery::Neighbours(radius),
+            (Verb::Position, []) => PlainQuery::Position,
+            (Verb::Mark, []) => PlainQuery::Mark,
+            (Verb::Vacancy, []) => PlainQuery::Vacancy,
+            (Verb::Move, &[Plain::Place(place)]) => return act(PlainAct::Move(place)),
+            (Verb::Show, &[mark]) => return act(PlainAct::Show(mark)),
+            (Verb::Id, []) => return Some(Number(u64::from(cx.id()) as f64)),
+            (Verb::Now, []) => return Some(Number(cx.now().as_f64())),
+            (Verb::Random, []) => return Some(Number(cx.rng().unit())),
+            (Verb::Random, &[ref low @ .., Number(high)]) => {
+                let low = if let [low] = *low { low } else { Number(1.0) };
+                let (Number(low), high) = (low, whole(high)?) else { return None };
+                let choices = usize::try_from(i64::from(high) - i64::from(whole(low)?)).ok()? + 1;
+                return Some(Number(low + cx.rng().below(choices) as f64));
+            }
+            _ => return None,
+        };
+        cx.world().plain_query(cx.id(), query, cx.rng(), neighbours)
     }
 }

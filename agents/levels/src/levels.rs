@@ -80,6 +80,7 @@ pub(crate) struct Residence {
 ///
 /// ```
 /// # use rolecall_activators::Policy;
+/// # use rolecall_engine::*;
 /// # use rolecall_kernel::*;
 /// # use rolecall_levels::*;
 /// # use rolecall_scheduler::Scheduler;

@@ -44,22 +44,26 @@ impl<W: World> Probe<W> {
         Self::new(move |view| view.count(role) as f64)
     }
 
+    /// `finish` is given the values folded, and their number.
     fn over<A: Any>(
         role: impl Into<AnyRole>,
         value: impl Fn(&A) -> f64 + Send + Sync + 'static,
-        fold: fn(&mut dyn Iterator<Item = f64>) -> Option<f64>,
+        (start, fold): (f64, impl Fn(f64, f64) -> f64 + Send + Sync + 'static),
+        finish: fn(f64, f64) -> f64,
     ) -> Self {
         let role = role.into();
         Self::fallible(move |view| {
-            let mut unbounded = None;
-            let values = view.players(role).filter_map(|id| Some((id, value(view.agent(id)?))));
-            let folded = fold(&mut values.map(|(agent, value)| {
-                unbounded = unbounded.or((!value.is_finite()).then_some((agent, value)));
-                value
-            }));
+            let (mut folded, mut count, mut unbounded) = (start, 0u64, None);
+            view.for_each(role, |agent, state| {
+                let value = value(state);
+                (folded, count) = (fold(folded, value), count + 1);
+                if !value.is_finite() {
+                    unbounded.get_or_insert((agent, value));
+                }
+            });
             let refuse =
                 |(agent, value)| Err(anyhow::anyhow!("agent {agent} has the value {value}"));
-            unbounded.map_or(Ok(folded), refuse)
+            unbounded.map_or(Ok(Some(finish(folded, count as f64))), refuse)
         })
     }
 
@@ -68,7 +72,7 @@ impl<W: World> Probe<W> {
         role: impl Into<AnyRole>,
         value: impl Fn(&A) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        Self::over(role, value, |values| Some(values.fold(0.0, |sum, value| sum + value)))
+        Self::over(role, value, (0.0, |sum, value| sum + value), |sum, _| sum)
     }
 
     /// The mean of a value over a role.
@@ -76,11 +80,7 @@ impl<W: World> Probe<W> {
         role: impl Into<AnyRole>,
         value: impl Fn(&A) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        Self::over(role, value, |values| {
-            let (sum, count) =
-                values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-            Some(sum / count)
-        })
+        Self::over(role, value, (0.0, |sum, value| sum + value), |sum, count| sum / count)
     }
 
     /// The least value in a role.
@@ -88,7 +88,7 @@ impl<W: World> Probe<W> {
         role: impl Into<AnyRole>,
         value: impl Fn(&A) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        Self::over(role, value, |values| values.reduce(f64::min))
+        Self::over(role, value, (f64::INFINITY, f64::min), |least, _| least)
     }
 
     /// The greatest value in a role.
@@ -96,7 +96,7 @@ impl<W: World> Probe<W> {
         role: impl Into<AnyRole>,
         value: impl Fn(&A) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        Self::over(role, value, |values| values.reduce(f64::max))
+        Self::over(role, value, (f64::NEG_INFINITY, f64::max), |greatest, _| greatest)
     }
 
     /// The value now. It is NaN if a player's value is not finite.

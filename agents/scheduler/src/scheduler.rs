@@ -159,7 +159,7 @@ impl<W: World> Scheduler<W> {
     /// Changes every held agent of a type, between two steps.
     pub fn change_agents<A: Agent<W>>(&mut self, mut change: impl FnMut(&mut A)) {
         for agent in Vec::from_iter(self.stage.agents()) {
-            self.stage.agent_mut(agent).and_then(|it| it.downcast_mut()).map(&mut change);
+            self.stage.change(agent, &mut change);
         }
     }
 

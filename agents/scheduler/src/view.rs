@@ -1,7 +1,7 @@
 //! A look at a run between its steps.
 
 use crate::{Scheduler, scheduler::ITS_WORLD};
-use rolecall_engine::{Digest, World};
+use rolecall_engine::{Digest, InColumns, World};
 use rolecall_kernel::{AgentId, AnyRole, Failure, Result, RoleId, Tally, Time};
 use std::any::Any;
 
@@ -33,8 +33,22 @@ impl<'a, W: World> View<'a, W> {
     }
 
     /// A held agent, if it is of this type.
+    ///
+    /// # Panics
+    /// If it is the row of a table, which only [`for_each`](Self::for_each) can show.
     pub fn agent<A: Any>(&self, agent: impl Into<AgentId>) -> Option<&'a A> {
-        self.0.stage.agent(agent.into())?.1.downcast_ref()
+        let (name, agent) = self.0.stage.agent(agent.into())?;
+        assert!(
+            !agent.is::<InColumns<A>>(),
+            "`{name}` is kept in columns; read it with `View::for_each`"
+        );
+        agent.downcast_ref()
+    }
+
+    /// Looks at those players of a role that are of this type, in joining order. They may be rows of a table.
+    #[inline]
+    pub fn for_each<A: Any>(&self, role: impl Into<AnyRole>, look: impl FnMut(AgentId, &A)) {
+        self.0.stage.for_each(role.into(), look);
     }
 
     /// Those players of a role that are of this type, in joining order.

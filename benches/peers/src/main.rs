@@ -32,5 +32,6 @@ fn main() {
     rows::events(&[("NeXosim", nexosim::run)]);
     rows::tracer();
     rows::scale();
+    rows::tables();
     rows::churn();
 }

@@ -263,3 +263,77 @@ fn a_function_that_goes_on_after_its_end_is_invalid() {
     let error = Program::new("bad.wasm", module).verify().unwrap_err().to_string();
     assert!(error.contains("bad.wasm is not valid WebAssembly"), "{error}");
 }
+
+#[test]
+fn the_work_of_a_guests_queries_counts_against_it() {
+    let wide = [
+        luau("for _ = 1, 2000 do cx:count(300, 7) end"),
+        luau("for _ = 1, 2000 do cx:query('count', 300) end"),
+        wasm(
+            "query",
+            r#""count", 300"#,
+            "(loop (drop (call $call (i32.const 0) (i32.const 35))) (br 0))",
+        ),
+    ];
+    for program in wide {
+        let live = start(Scenario::new("schelling").set("side", 300));
+        inject(&live, program, "town/resident", 1);
+        live.step(1).unwrap();
+        assert!(
+            live.status().unwrap().removed[0].contains("steps of work"),
+            "{:?}",
+            live.status().unwrap().removed
+        );
+    }
+}
+
+#[test]
+fn verbs_that_cross_as_numbers_give_what_queries_of_data_give() {
+    let script = |calls: [&str; 7]| {
+        let [position, mark, count, all, neighbours, vacancy, show] = calls;
+        format!(
+            "local function text(it)
+               if type(it) ~= 'table' then return tostring(it) end
+               local parts = {{}}
+               for key, value in it do table.insert(parts, `{{key}}={{text(value)}}`) end
+               return table.concat(parts, ' ')
+             end
+             return {{ step = function(self, cx)
+               local marks = {{ 1, 2.5, true, 'red' }}
+               local mark = marks[math.random(cx:now() < 3 and 3 or 4)]
+               self.seen = text({{ self.seen, {position}, {mark}, {count}, {all}, {neighbours} }})
+               local to = {vacancy}
+               if to then cx:move(to) end
+               {show}
+             end }}"
+        )
+    };
+    let plain = [
+        "cx:position()",
+        "cx:mark() or 0",
+        "cx:count(2, mark)",
+        "cx:count(1)",
+        "cx:neighbours(2)",
+        "cx:vacancy()",
+        "cx:show(mark)",
+    ];
+    let data = [
+        "cx:query('position')",
+        "cx:query('mark') or 0",
+        "cx:query('count', {2, mark})",
+        "cx:query('count', 1)",
+        "cx:query('neighbours', 2)",
+        "cx:query('vacancy')",
+        "cx:influence({show = mark})",
+    ];
+    for world in
+        ["space = 'grid'", "space = 'grid'\nwrap = true\nshared = true", "space = 'continuous'"]
+    {
+        let model = format!("until = 5\n[world]\nwidth = 7\nheight = 6\n{world}");
+        let [plain, data] = [plain, data].map(|calls| {
+            let folder = crate::scripted_model(&model, "count = 20", &script(calls));
+            crate::json_in(&folder, "run m.toml")["digest"].take()
+        });
+        assert_eq!(plain, data, "{world}");
+    }
+}

@@ -144,10 +144,12 @@ fn every_model_runs_under_every_policy_and_threads_change_no_digest() {
         // Large enough to be shared out among threads.
         let size = match name {
             "wolf-sheep" => " --set sheep=900 --set wolves=600 --set side=50",
-            "flocking" => " --set birds=600",
+            "flocking" => " --set birds=9000 --set side=300",
+            "schelling" => " --set side=160 --set agents=2e4 --set wants=5",
             "market" => " --set clients=600",
             "termites" => " --set termites=600",
             "ants" => " --set ants=600",
+            "epidemic" => " --set people=2e4 --set first_cases=500",
             "queue" => " --set servers=600 --set arrival_rate=500",
             _ => "",
         };
@@ -173,4 +175,16 @@ fn every_model_runs_under_every_policy_and_threads_change_no_digest() {
             }
         }
     }
+}
+
+#[test]
+fn the_epidemic_reaches_the_share_that_percolation_gives() {
+    // An edge carries the illness with the chance `t`, and the share solves s = 1 - exp(-8 t s).
+    let t: f64 = 0.05 / (1.0 - 0.95 * 0.8);
+    let share = (0..200).fold(1.0, |share, _| 1.0 - (-8.0 * t * share).exp());
+    let reached = metric(
+        "run epidemic --set people=6e4 --set first_cases=60 --until 200 --every 200",
+        "recovered",
+    );
+    assert!((reached - share).abs() < 0.015, "{reached} against {share}");
 }

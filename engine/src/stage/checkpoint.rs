@@ -109,19 +109,14 @@ impl Stage {
         to.put(&self.population())?;
         for (id, slot) in state.slots.of.iter() {
             let (held, links) = (&self.types[slot.population()], state.links.get(&id));
-            let (agent, &rng_state) = held.population.get(slot.index());
-            let (wake, role_wakes) =
-                (state.wakes.get(id).copied(), state.role_wakes.get(&id).cloned());
-            let roles = state.ledger.seats(id).map(|seat| seat.roster).collect();
-            to.put(&AgentHead {
-                id,
-                rng_state,
-                wake,
-                role_wakes,
-                roles,
-                has_links: links.is_some(),
+            held.population.show(slot.index(), &mut |agent, &rng_state| {
+                let (wake, role_wakes) =
+                    (state.wakes.get(id).copied(), state.role_wakes.get(&id).cloned());
+                let (roles, has_links) =
+                    (state.ledger.seats(id).map(|seat| seat.roster).collect(), links.is_some());
+                to.put(&AgentHead { id, rng_state, wake, role_wakes, roles, has_links })?;
+                to.any(agent, held.name)
             })?;
-            to.any(agent, held.name)?;
             links.into_iter().try_for_each(|links| save_links(links, to))?;
         }
         save_timers(&self.timers, to)
@@ -213,7 +208,7 @@ impl Stage {
         *self.world.get().get_mut().2 = WorldRng::new(&self.seed);
         for held in &mut self.types {
             held.set_up.0 = self.seed.numbered(held.set_up.0.bits());
-            held.population.lend().into_iter().flatten().for_each(|(.., it)| it.reseed(&self.seed));
+            held.population.reseed(&self.seed);
         }
     }
 }

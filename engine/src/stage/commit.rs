@@ -2,6 +2,7 @@
 
 use super::{
     Stage,
+    pass::{PARALLEL_TURNS, within},
     runaway::{SHALLOW, WorkCount},
 };
 use crate::{
@@ -15,6 +16,7 @@ use crate::{
     state::StageState,
 };
 use anyhow::anyhow;
+use rayon::ThreadPool;
 use rolecall_kernel::{
     AgentId, Exit, Failure, LifeError, Refusal, Result, Ticket,
     custody::{Office, Origin, Signal},
@@ -28,6 +30,9 @@ use std::{
 /// Decides for each of some simultaneous influences whether it is carried out or refused.
 /// `None` leaves them all to [`World::combine`](crate::World::combine).
 pub type Judge<'a> = &'a mut dyn FnMut(Bids) -> Option<Vec<bool>>;
+
+/// With the threads that may gather the claims, and carry out independent influences.
+type Together<'a> = (Judge<'a>, Option<&'a ThreadPool>);
 
 impl Stage {
     /// Lets something other than an agent change the world, and commits.
@@ -103,12 +108,12 @@ impl Stage {
 
     /// Carries out all that is pending, up to putting mail in the queue.
     #[inline]
-    pub(super) fn settle(&mut self, mut judge: Option<Judge>) {
+    pub(super) fn settle(&mut self, mut judge: Option<Together>) {
         let (mut rounds, mut work_count) = (0, WorkCount::default());
         while self.failure.is_none() {
             let StageState { out, slots, .. } = &mut self.state;
             if !out.origins.is_empty() {
-                self.react(judge.as_mut().map(|judge| &mut **judge as _));
+                self.react(judge.as_mut().map(|(judge, threads)| (&mut **judge as _, *threads)));
             } else if out.requests.len() > 1 {
                 self.serve_all();
             } else if let Some((origin, request)) = out.requests.pop() {
@@ -173,16 +178,26 @@ impl Stage {
     }
 
     #[inline(never)]
-    fn react(&mut self, judge: Option<Judge>) {
+    fn react(&mut self, judge: Option<Together>) {
         let (world, state) = (self.world.get(), &mut self.state);
         let mut origins = replace(&mut state.out.origins, take(&mut self.spare_origins));
+        let are_all_alive = state.slots.doomed.is_empty();
         let census = Census { kernel: &state.kernel, actors: Actors::Held(&mut state.slots) };
         let origin = Origin::new(AgentId::WORLD, None);
         let mut site = ReactionSite { now: state.now, census, out: &mut state.out, origin };
         let reacted = match judge {
             None => world.react(&origins, Some(&[]), &mut site),
-            Some(judge) => shield(|| Ok(judge(world.bids(&origins))))
-                .and_then(|granted| world.react(&origins, granted.as_deref(), &mut site)),
+            Some((judge, threads)) => {
+                let threads = threads.filter(|_| origins.len() >= PARALLEL_TURNS);
+                let judged = shield(|| {
+                    let granted = judge(within(threads, || world.bids(&origins)));
+                    if let (Some(granted), Some(_), true) = (&granted, threads, are_all_alive) {
+                        within(threads, || world.react_apart(&origins, granted));
+                    }
+                    Ok(granted)
+                });
+                judged.and_then(|granted| world.react(&origins, granted.as_deref(), &mut site))
+            }
         };
         if let Err(error) = reacted {
             let culprit = site.origin;

@@ -196,6 +196,7 @@ impl Stage {
         (self.failure, self.on_failure) = (None, OnFailure::Remove);
         self.drop_requests();
         if self.world.guard.is_some() {
+            self.dismiss_rows();
             let alive: Vec<_> = self
                 .state
                 .slots

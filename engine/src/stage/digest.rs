@@ -47,11 +47,12 @@ impl Stage {
         state(world, self.world.peek().type_name(), bytes)?;
         for (id, slot) in self.state.slots.of.iter() {
             let held = &self.types[slot.population()];
-            let (agent, rng_state) = held.population.get(slot.index());
             let is_past = |wake: &&Wake| matches!(wake, Wake::At(at, _) if *at <= self.now());
             let wake = self.state.wakes.get(id).filter(|wake| !is_past(wake));
-            encode(&(id, held.name, rng_state, wake), bytes)?;
-            state(agent, held.name, bytes)?;
+            held.population.show(slot.index(), &mut |agent, rng_state| {
+                encode(&(id, held.name, rng_state, wake), bytes)?;
+                state(agent, held.name, bytes)
+            })?;
             if bytes.len() > 1 << 16 {
                 hasher.update(bytes.drain(..).as_slice());
             }

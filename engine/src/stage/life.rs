@@ -65,7 +65,17 @@ impl Stage {
         let set_up = (self.seed.named("set-up").named(name).numbered(namesakes as u64), 0);
         let (population, mail, &AgentType { id, is_guest, .. }) =
             ((of.population)(), (of.mail)(), of);
-        self.types.push(HeldType { population, id, name, mail, is_guest, may_step: true, set_up });
+        let is_table = population.table().is_some();
+        self.types.push(HeldType {
+            population,
+            id,
+            name,
+            mail,
+            is_guest,
+            is_table,
+            may_step: true,
+            set_up,
+        });
         self.types.len() - 1
     }
 
@@ -117,7 +127,13 @@ impl Stage {
             *launched += 1;
             RngState::new(stream.numbered(*launched))
         });
-        let admitted = self.give_roles(id, roles).and_then(|()| {
+        let is_table = self.types[number].is_table;
+        let seated = if is_table && self.seat_in_row(id, roles) {
+            Ok(())
+        } else {
+            self.give_roles(id, roles)
+        };
+        let admitted = seated.and_then(|()| {
             let (birth, starts) = (Birth { id, parent, roles: &roles.0 }, self.unstarted.is_none());
             let (population, on) =
                 (&mut self.types[number].population, (self.world.get(), &mut self.state));
@@ -126,7 +142,7 @@ impl Stage {
         });
         let index = admitted.map_err(|error| self.undo_birth(id, error))?;
         self.state.slots.of.insert(id, Slot::new(number, index));
-        if let Some(unstarted) = &mut self.unstarted {
+        if let Some(unstarted) = self.unstarted.as_mut().filter(|_| !is_table) {
             unstarted.push((id, roles.0.first().map(|requested| requested.role.id())));
         }
         self.note_if_unstepped(id);

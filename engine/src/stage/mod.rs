@@ -15,6 +15,7 @@ mod node;
 mod pass;
 mod runaway;
 mod set_up;
+mod tables;
 mod tasks;
 mod wake;
 mod world;
@@ -51,6 +52,7 @@ struct HeldType {
     name: &'static str,
     mail: &'static MailKind,
     is_guest: bool,
+    is_table: bool,
     /// False once it is known to have no `step`.
     may_step: bool,
     /// The stream from which those launched at set-up take theirs, and how many have.
@@ -234,12 +236,26 @@ impl Stage {
         roster.into_iter().flat_map(|roster| ledger.rosters[roster].players())
     }
 
-    /// A held agent's state, with the name of its type.
+    /// A held agent's state, with the name of its type. A table has only an [`InColumns`](crate::InColumns).
     #[inline]
     pub fn agent(&self, agent: AgentId) -> Option<(&'static str, &dyn Any)> {
         let slot = self.state.slots.at_home(agent)?;
         let held = &self.types[slot.population()];
-        Some((held.name, held.population.get(slot.index()).0))
+        Some((held.name, held.population.get(slot.index())))
+    }
+
+    /// Looks at a held agent, also at the row of a table.
+    pub fn show<T>(
+        &self,
+        agent: AgentId,
+        mut look: impl FnMut(&dyn Any) -> Option<T>,
+    ) -> Option<T> {
+        let (slot, mut seen) = (self.state.slots.at_home(agent)?, None);
+        _ = self.types[slot.population()].population.show(slot.index(), &mut |agent, _| {
+            seen = look(agent);
+            Ok(())
+        });
+        seen
     }
 
     /// The held agents of one type.
@@ -249,10 +265,13 @@ impl Stage {
         agents.filter_map(|agent| Some((agent, self.agent(agent)?.1.downcast_ref()?)))
     }
 
-    /// A held agent, to change between steps.
-    pub fn agent_mut(&mut self, agent: AgentId) -> Option<&mut dyn Any> {
-        let slot = self.state.slots.at_home(agent)?;
-        Some(self.types[slot.population()].population.get_mut(slot.index()).0)
+    /// Changes a held agent between steps, if it is of this type.
+    pub fn change<A: Any>(&mut self, agent: AgentId, mut change: impl FnMut(&mut A)) {
+        if let Some(slot) = self.state.slots.at_home(agent) {
+            let change =
+                &mut |it: &mut dyn Any| it.downcast_mut().into_iter().for_each(&mut change);
+            self.types[slot.population()].population.change(slot.index(), change);
+        }
     }
 
     /// Every held agent.

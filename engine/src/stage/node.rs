@@ -146,8 +146,9 @@ impl Stage {
         to.put(&self.population())?;
         self.state.slots.of.iter().try_for_each(|(id, slot)| {
             let held = &self.types[slot.population()];
-            let (agent, rng_state) = held.population.get(slot.index());
-            to.put(&(id, rng_state)).and_then(|()| to.any(agent, held.name))
+            held.population.show(slot.index(), &mut |agent, rng_state| {
+                to.put(&(id, rng_state)).and_then(|()| to.any(agent, held.name))
+            })
         })
     }
 

@@ -12,10 +12,18 @@ use crate::{
     state::{RoleEvent, StageState},
 };
 use rayon::{ThreadPool, prelude::*};
-use rolecall_kernel::{AgentId, AnyRole, Exit, Failure, RoleError, RoleId, custody::Origin};
+use rolecall_kernel::{AgentId, AnyRole, Exit, Failure, Rng, RoleError, RoleId, custody::Origin};
 
 /// Below this many turns, handing out work costs more than it saves.
-const PARALLEL_TURNS: usize = 512;
+pub(super) const PARALLEL_TURNS: usize = 512;
+
+/// Lets `work` run [jobs](crate::run_jobs) on the threads, if there are any.
+pub(super) fn within<T: Send>(threads: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match threads {
+        Some(threads) => threads.install(work),
+        None => work(),
+    }
+}
 
 /// Writes the turns of the held players, and returns their number. Async agents take no turns.
 #[inline(never)]
@@ -33,12 +41,11 @@ fn resolve(players: &[AgentId], roster: usize, slots: &Slots, turns: &mut [Turn]
 impl Stage {
     /// Adds a turn for each player of a role, in joining order.
     pub fn line_up(&mut self, role: RoleId, turns: &mut Vec<Turn>) {
+        if let Some(consecutive) = self.consecutive_turns(role) {
+            return turns.extend(consecutive.map(Turn));
+        }
         let StageState { ledger, slots, .. } = &mut self.state;
         if let Some(roster) = ledger.roster(role) {
-            if let Some(first) = ledger.rosters[roster].first_turn {
-                return turns
-                    .extend((first..first + ledger.rosters[roster].count as u64).map(Turn));
-            }
             ledger.compact(roster);
             let (players, before) = (&ledger.rosters[roster].seats, turns.len());
             turns.resize(before + players.len(), Turn(0));
@@ -107,8 +114,8 @@ impl Stage {
     }
 
     /// Steps an agent in a role, and then whichever `next` returns when it is given the clock, the
-    /// [`role_events`](Self::role_events), and whether anything has come from outside. After a turn that asks for more than an influence and its next turn,
-    /// it commits and returns, without a call of `next`.
+    /// [`role_events`](Self::role_events), a list for agents whose turns are near, and whether anything has come from
+    /// outside. After a turn that asks for more than an influence and its next turn, it commits and returns, without a call of `next`.
     #[inline]
     pub fn step_events(
         &mut self,
@@ -141,21 +148,31 @@ impl Stage {
         }
     }
 
-    /// Steps the agents on one state of the world, and then commits what all of them asked for.
-    /// The result does not depend on `threads`.
+    /// Steps the agents on one state of the world, and then commits what all of them asked for: in the
+    /// order of the turns, or else in one from `shuffle`. The result does not depend on `threads`.
     pub fn step_together(
         &mut self,
-        turns: &[Turn],
+        turns: &mut [Turn],
+        shuffle: Option<&mut Rng>,
         threads: Option<&ThreadPool>,
         judge: Judge,
     ) -> Result<(), Failure> {
         self.health()?;
+        if self.has_rows(turns) {
+            self.run_with_tables(turns, shuffle, threads);
+        } else {
+            shuffle.into_iter().for_each(|rng| rng.shuffle(turns));
+            self.run_together(turns, threads);
+        }
+        self.settle(Some((judge, threads)));
+        self.commit()
+    }
+
+    pub(super) fn run_together(&mut self, turns: &[Turn], threads: Option<&ThreadPool>) {
         let threads = threads.filter(|_| turns.len() >= PARALLEL_TURNS);
         if threads.and_then(|threads| self.run_parallel(turns, threads)).is_none() {
             self.run(turns, false);
         }
-        self.settle(Some(judge));
-        self.commit()
     }
 
     #[inline(always)]

@@ -125,7 +125,9 @@ impl Stage {
 
     /// Calls every agent's `end`, and keeps the agents to be looked at. It cannot step afterwards.
     pub fn finish(&mut self) -> Result<(), Failure> {
-        for agent in Vec::from_iter(self.agents()) {
+        let ending =
+            self.state.slots.of.iter().filter(|it| !self.types[it.1.population()].is_table);
+        for agent in Vec::from_iter(ending.map(|it| it.0)) {
             let Some(slot) = self.state.slots.alive(agent) else { continue };
             self.state.slots.of.get_mut(agent).into_iter().for_each(|it| it.set_life(Life::Ending));
             self.ending.push((agent, Exit::Stopped));

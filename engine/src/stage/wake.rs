@@ -52,7 +52,7 @@ impl Stage {
         }
         let Some(slot) = self.state.slots.alive(agent) else { return false };
         let (state, held) = (&self.state, &mut self.types[slot.population()]);
-        if held.may_step {
+        if held.may_step && !held.is_table {
             // On this clock the default `step` notes that its type has none.
             let (now, origin) = (Clock::Real(&OnceCell::from(state.now)), Origin::new(agent, None));
             let site = CallSite::new(&state.kernel, &*state.params, now, origin, Occasion::Turn);

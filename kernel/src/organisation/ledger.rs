@@ -1,5 +1,6 @@
 //! Who plays what in a set of groups, and the rules for changing that.
 
+mod blocks;
 mod publishing;
 
 pub use publishing::{GroupState, GroupUpdate, Move};
@@ -53,6 +54,8 @@ pub struct Ledger {
     /// Most agents have one role, which then costs no allocation.
     first_seats: AgentMap<Seat>,
     more_seats: FxHashMap<AgentId, Vec<Seat>>,
+    /// The rosters that are a block. Their players are in neither of the two maps.
+    pub blocks: Vec<usize>,
     /// The rosters of ended agents whose last mail is not yet addressed.
     pub departed: FxHashMap<AgentId, SmallVec<[usize; 2]>>,
     pub joins: u32,
@@ -114,10 +117,11 @@ impl Ledger {
     #[inline(always)]
     pub fn seats(&self, agent: AgentId) -> impl Iterator<Item = Seat> {
         let more = if self.more_seats.is_empty() { &[][..] } else { self.more_seats_of(agent) };
-        let (mut first, mut more) = (self.first_seats.get(agent), more.iter());
+        let first = self.first_seats.get(agent).copied().or_else(|| self.seat_in_block(agent));
+        let (mut first, mut more) = (first, more.iter().copied());
         std::iter::from_fn(
             #[inline(always)]
-            move || first.take().or_else(|| more.next()).copied(),
+            move || first.take().or_else(|| more.next()),
         )
     }
 
@@ -136,11 +140,8 @@ impl Ledger {
         let group = &mut self.groups[group];
         if group.manager.is_none() {
             let rosters = group.rosters.iter().map(|roster| &self.rosters[*roster]);
-            let members = rosters.flat_map(|roster| roster.since.iter().zip(&*roster.seats));
-            group.manager = members
-                .filter(|(_, agent)| **agent != AgentId::NOBODY)
-                .min()
-                .map(|(_, agent)| *agent);
+            let members = rosters.flat_map(Roster::members).filter(|it| it.0 != AgentId::NOBODY);
+            group.manager = members.map(|(agent, since)| (since, agent)).min().map(|it| it.1);
         }
         group.manager
     }
@@ -184,6 +185,9 @@ impl Ledger {
         roster: usize,
         change: &Change,
     ) -> Result<(), RoleError> {
+        if !matches!(change, Change::Watch(..) | Change::Unwatch(..)) {
+            self.unpack_block_of(agent);
+        }
         let Roster { group, path, .. } = &self.rosters[roster];
         let (group, path) = (*group, path.clone());
         match change {
@@ -229,9 +233,7 @@ impl Ledger {
     /// Gives an agent its first role, unless there is a rule to check.
     #[inline(always)]
     pub fn seat_newborn(&mut self, agent: AgentId, number: usize, requested: &RoleRequest) -> bool {
-        let roster = &self.rosters[number];
-        let is_plain = roster.mail.is_none_or(|mail| mail.id == requested.mail.id)
-            && self.groups[roster.group].rules.is_none();
+        let is_plain = self.is_plain(number, requested);
         if is_plain {
             self.rosters[number].expect(requested.mail);
             let since = self.next_join();
@@ -239,6 +241,13 @@ impl Ledger {
             self.first_seats.insert(agent, seat);
         }
         is_plain
+    }
+
+    #[inline(always)]
+    fn is_plain(&self, number: usize, requested: &RoleRequest) -> bool {
+        let roster = &self.rosters[number];
+        roster.mail.is_none_or(|mail| mail.id == requested.mail.id)
+            && self.groups[roster.group].rules.is_none()
     }
 
     #[inline(always)]
@@ -253,6 +262,7 @@ impl Ledger {
     /// Counts the joins anew, in their order.
     #[cold]
     fn renumber_joins(&mut self) {
+        self.blocks.clone().into_iter().for_each(|number| self.unpack(number));
         let mut all = Vec::from_iter(self.rosters.iter().flat_map(|it| it.since.iter().copied()));
         all.sort_unstable();
         for since in self.rosters.iter_mut().flat_map(|roster| roster.since.edit()) {
@@ -265,7 +275,7 @@ impl Ledger {
     #[inline(always)]
     fn take_seat(&mut self, agent: AgentId, number: usize, since: u32) -> Seat {
         let roster = &self.rosters[number];
-        if roster.seats.len() > 2 * roster.count + 8 {
+        if roster.seats.len() > 2 * roster.count + 8 || roster.block.is_some() {
             self.compact(number);
         }
         let roster = &mut self.rosters[number];
@@ -365,6 +375,9 @@ impl Ledger {
     /// Takes all its roles from an agent that has ended.
     #[inline(always)]
     pub fn unseat_all(&mut self, agent: AgentId) {
+        if !self.blocks.is_empty() {
+            self.unpack_block_of(agent);
+        }
         let Some(first) = self.first_seats.remove(agent) else { return };
         self.blank(agent, first);
         if !self.more_seats.is_empty()
@@ -391,7 +404,9 @@ impl Ledger {
         self.report(agent, seat.roster as usize, None);
     }
 
+    /// Gives each player a seat of its own, with no gaps between them.
     pub fn compact(&mut self, number: usize) {
+        self.unpack(number);
         let roster = &mut self.rosters[number];
         if roster.count == roster.seats.len() {
             return;

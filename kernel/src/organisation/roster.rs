@@ -6,6 +6,13 @@ use super::column::Column;
 use crate::{AgentId, Rng, RoleId, Ticket, payload::MailKind};
 use std::sync::Arc;
 
+/// Players with consecutive identities, who joined one after another and play nothing else.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub first: AgentId,
+    pub since: u32,
+}
+
 #[derive(Clone)]
 pub struct Roster {
     pub role: RoleId,
@@ -17,6 +24,8 @@ pub struct Roster {
     pub seats: Column<AgentId>,
     /// For each seat, when its player joined the group.
     pub since: Column<u32>,
+    /// All its players, in the place of `seats` and `since`.
+    pub block: Option<Block>,
     pub count: usize,
     /// Set by a stage whose turns for its players are consecutive numbers from this, until they change.
     pub first_turn: Option<u64>,
@@ -37,6 +46,7 @@ impl Roster {
             mail: None,
             seats,
             since,
+            block: None,
             count: 0,
             first_turn: None,
             cursor: 0,
@@ -53,25 +63,41 @@ impl Roster {
         }
     }
 
+    fn seat_count(&self) -> usize {
+        if self.block.is_some() { self.count } else { self.seats.len() }
+    }
+
+    #[inline]
+    fn on_seat(&self, seat: usize) -> AgentId {
+        self.block.map_or_else(|| self.seats[seat], |block| block.first.plus(seat))
+    }
+
+    /// Who is on each seat, and since when.
+    pub fn members(&self) -> impl Iterator<Item = (AgentId, u32)> {
+        let since = |seat| self.block.map_or_else(|| self.since[seat], |it| it.since + seat as u32);
+        (0..self.seat_count()).map(move |seat| (self.on_seat(seat), since(seat)))
+    }
+
     pub fn players(&self) -> impl Iterator<Item = AgentId> {
-        self.seats.iter().copied().filter(|agent| *agent != AgentId::NOBODY)
+        (0..self.seat_count())
+            .map(|seat| self.on_seat(seat))
+            .filter(|agent| *agent != AgentId::NOBODY)
     }
 
     /// A random player other than `sender`.
     pub fn any(&self, sender: AgentId, draw: u64) -> Option<AgentId> {
-        let mut rng = Rng::new(draw);
+        let (mut rng, seats) = (Rng::new(draw), self.seat_count());
         let fits = |agent: &AgentId| *agent != sender && *agent != AgentId::NOBODY;
-        let lucky =
-            (0..16).find_map(|_| self.seats.get(rng.below(self.seats.len())).copied().filter(fits));
-        lucky.or_else(|| rng.choose(self.seats.iter().copied().filter(fits)))
+        let lucky = (0..16.min(16 * seats)).map(|_| self.on_seat(rng.below(seats))).find(fits);
+        lucky.or_else(|| rng.choose(self.players().filter(fits)))
     }
 
     /// The next player in rotation other than `sender`.
     pub fn next(&mut self, sender: AgentId) -> Option<AgentId> {
-        let mut round = (self.cursor..self.seats.len()).chain(0..self.cursor);
-        let seat = round.find(|seat| ![sender, AgentId::NOBODY].contains(&self.seats[*seat]))?;
+        let mut round = (self.cursor..self.seat_count()).chain(0..self.cursor);
+        let seat = round.find(|seat| ![sender, AgentId::NOBODY].contains(&self.on_seat(*seat)))?;
         self.cursor = seat + 1;
-        Some(self.seats[seat])
+        Some(self.on_seat(seat))
     }
 
     /// Closes the gaps.

@@ -8,7 +8,7 @@ use rolecall_kernel::{AgentId, Result, Rng};
 use rolecall_scheduler::Scheduler;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use std::{ops::Range, sync::Arc};
+use std::{any::Any, ops::Range, sync::Arc};
 
 type Make<A> = Arc<dyn Fn(usize, &mut Rng) -> A + Send + Sync>;
 type Launch<W> = Box<dyn Fn(&mut Scheduler<W>, &Batch) -> Result<Vec<AgentId>> + Send + Sync>;
@@ -69,10 +69,11 @@ impl<W: OpenWorld> Native<W> {
             Ok(())
         });
         let launch: Launch<W> = Box::new(move |scheduler, batch| {
-            let (view, mut rng) = (scheduler.view(), batch.stream.named("states"));
+            let (stage, mut rng) = (scheduler.parts().0, batch.stream.named("states"));
+            let data = |agent: &dyn Any| agent.downcast_ref::<A>().map(serde_json::to_value);
             let example =
-                make.is_none().then(|| view.everybody().find_map(|id| view.agent::<A>(id)));
-            let example = serde_json::to_value(example.flatten())?;
+                make.is_none().then(|| stage.agents().find_map(|id| stage.show(id, data)));
+            let example = example.flatten().transpose()?.unwrap_or_default();
             let agents = batch.numbers.clone().map(|number| match &make {
                 Some(make) => made(make(number, &mut rng), batch.state),
                 None => with_state(example.clone(), batch.state),

@@ -2,6 +2,7 @@
 
 mod mark;
 mod metric;
+mod plain;
 mod read;
 mod world;
 

@@ -63,7 +63,7 @@ impl Organisation {
         let roles = ledger.rosters.iter().map(|roster| RoleRecord {
             name: roster.path.clone(),
             mail: roster.mail.map(|mail| mail_names(kernel, mail)[0].into()),
-            players: roster.seats.iter().copied().zip(roster.since.iter().copied()).collect(),
+            players: roster.members().collect(),
             cursor: roster.cursor,
             watchers: roster.watchers.clone(),
         });

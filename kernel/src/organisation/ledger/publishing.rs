@@ -49,6 +49,7 @@ impl Ledger {
     pub fn replay(&mut self, moves: Vec<Move>) {
         for Move { agent, role, since } in moves {
             let roster = self.roster(role).expect("a new role is published whole");
+            self.unpack_block_of(agent);
             match since {
                 Some(since) => {
                     let seat = self.take_seat(agent, roster, since);
@@ -84,7 +85,8 @@ impl Ledger {
             {
                 self.add_seat(*agent, Seat { roster: number as u32, number: seat as u32 });
             }
-            self.joins = roster.since.iter().fold(self.joins, |latest, since| latest.max(*since));
+            self.joins = roster.members().fold(self.joins, |latest, (_, since)| latest.max(since));
+            self.blocks.extend(roster.block.map(|_| number));
             self.rosters[number] = Roster { group, followed: false, first_turn: None, ..roster };
         }
     }

@@ -1,6 +1,6 @@
 //! What a scripted agent shows its neighbours.
 
-use rolecall_engine::Look;
+use rolecall_engine::{Look, Plain};
 use rolecall_kernel::Data;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,6 +22,27 @@ impl Mark {
             Value::Null => Self::None,
             Value::Bool(flag) => Self::Flag(*flag),
             _ => value.as_f64().map_or_else(|| Self::Other(Box::new(value.clone())), Self::Number),
+        }
+    }
+
+    #[inline]
+    pub fn from_plain(mark: Plain) -> Option<Self> {
+        match mark {
+            Plain::Nil => Some(Self::None),
+            Plain::Flag(flag) => Some(Self::Flag(flag)),
+            Plain::Number(number) => Some(Self::Number(number)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn to_plain(&self) -> Option<Plain> {
+        match *self {
+            Self::None => Some(Plain::Nil),
+            Self::Flag(flag) => Some(Plain::Flag(flag)),
+            // As data, no zero is negative.
+            Self::Number(number) => Some(Plain::Number(number + 0.0)),
+            Self::Other(_) => None,
         }
     }
 

@@ -1,8 +1,11 @@
 //! The world of a scripted model: a space, and fields on it.
 
-use super::mark::Mark;
+use super::{mark::Mark, plain};
 use anyhow::{Context, bail};
-use rolecall_engine::{Claims, Newcomer, Picture, Reaction, World};
+use rolecall_engine::{
+    Claims, Newcomer, Picture, Plain, PlainAct, PlainNeighbour, PlainQuery, Reaction, World,
+    add_query_work,
+};
 use rolecall_input::unknown;
 use rolecall_kernel::{AgentId, Result, Rng};
 use rolecall_space::{Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Space};
@@ -85,8 +88,8 @@ impl AnySpace {
 /// A cell or a point, which scripts write alike.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Place {
-    x: f64,
-    y: f64,
+    pub x: f64,
+    pub y: f64,
 }
 
 impl From<Cell> for Place {
@@ -296,8 +299,9 @@ impl World for DynamicWorld {
             ("count", AnySpace::Grid(grid), Some([radius, mark]))
                 if let Some(radius) = radius.as_u64() =>
             {
-                let mark = Mark::of(mark);
-                grid.count(by, radius.min(u32::MAX.into()) as u32, |other| *other == mark).into()
+                let (radius, mark) = (radius.min(u32::MAX.into()) as u32, Mark::of(mark));
+                add_query_work(grid.work(radius));
+                grid.count(by, radius, |other| *other == mark).into()
             }
             ("field", ..) => {
                 let (field, cell) = self.spot(by, argument)?;
@@ -315,6 +319,34 @@ impl World for DynamicWorld {
             (_, AnySpace::Plane(plane, _), _) => ask_plane(plane, by, name, argument, rng)?,
             (_, AnySpace::None, _) => bail!(NO_SPACE),
         })
+    }
+
+    fn plain_query(
+        &self,
+        by: AgentId,
+        query: PlainQuery,
+        rng: &mut Rng,
+        neighbours: &mut Vec<PlainNeighbour>,
+    ) -> Option<Plain> {
+        match &self.space {
+            AnySpace::Grid(grid) => {
+                let radius = |it: f64| Some(it as u32).filter(|whole| f64::from(*whole) == it);
+                plain::answer(grid, by, query, (rng, neighbours), (radius, |_| None))
+            }
+            AnySpace::Plane(plane, _) => {
+                let offset = |to| Some(plane.offset(plane.position(by)?, to).into());
+                plain::answer(plane, by, query, (rng, neighbours), (Some, offset))
+            }
+            AnySpace::None => None,
+        }
+    }
+
+    fn plain_influence(&self, act: PlainAct) -> Option<Action> {
+        match act {
+            _ if matches!(self.space, AnySpace::None) => None,
+            PlainAct::Move([x, y]) => Some(Action::Move(Place { x, y })),
+            PlainAct::Show(mark) => Mark::from_plain(mark).map(Action::Show),
+        }
     }
 
     fn draw(&self, picture: &mut Picture) {

@@ -88,14 +88,16 @@ impl Simulation {
 
     pub fn inspect(&self, id: AgentId) -> Option<Inspection> {
         let (stage, kernel) = (self.stage(), self.stage().kernel());
-        let (agent, guest) = (stage.agent(id)?.1, self.typed.guest(id).map(GuestState::state));
+        let guest = self.typed.guest(id).map(GuestState::state);
         Some(Inspection {
             id,
             type_name: self.type_of(id)?.into(),
             roles: stage.roles_of(id).map(|role| kernel.role_name(role).to_string()).collect(),
             position: self.query(id, "position"),
             mark: self.query(id, "mark"),
-            state: guest.or_else(|| Some(kernel.to_data(agent)?.1)).unwrap_or_default(),
+            state: guest
+                .or_else(|| stage.show(id, |it| Some(kernel.to_data(it)?.1)))
+                .unwrap_or_default(),
         })
     }
 

@@ -155,13 +155,10 @@ impl<M: Model> TypedRun for Typed<M> {
     }
 
     fn disconnect(&mut self, bridge: AgentId) -> Option<Option<AnyRole>> {
-        let (now, stage) = (self.parts().0.now(), self.parts_mut().0);
-        Some(
-            stage
-                .agent_mut(bridge)?
-                .downcast_mut::<Bridge<M::World>>()?
-                .disconnect(now)
-                .map(Into::into),
-        )
+        let (now, mut role) = (self.parts().0.now(), None);
+        let disconnect =
+            |it: &mut Bridge<M::World>| role = Some(it.disconnect(now).map(Into::into));
+        self.parts_mut().0.change(bridge, disconnect);
+        role
     }
 }
