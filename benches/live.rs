@@ -55,7 +55,7 @@ fn plain(run: &Run) -> Duration {
 fn main() {
     let catalogue = rolecall_demos::catalogue();
     let run = |scenario: Scenario| Run::new(&catalogue, &scenario).unwrap();
-    println!("{:32} {:>30} {:>30} {:>6}", "median (quartiles)", "this", "plain, in Rust", "ratio");
+    println!("{:32} {:>30} {:>30} {:>6}", "median (quartiles)", "this", "plain, or bare", "ratio");
     let model = Scenario::new;
     for (row, scenario) in [
         (
@@ -98,9 +98,9 @@ fn main() {
         };
         if is_wanted(&row) {
             it.check("Luau", luau);
-            let [luau, rust] =
+            let [luau, bare] =
                 race(30, [&mut |seed| luau(seed).0, &mut |seed| it.bare[0].1(it.params, seed).0]);
-            println!("{row:32} {luau:>30} {rust:>30} {:6.2}", luau.median() / rust.median());
+            println!("{row:32} {luau:>30} {bare:>30} {:6.2}", luau.median() / bare.median());
         }
     }
 }
