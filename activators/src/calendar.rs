@@ -34,8 +34,6 @@ pub(crate) struct Calendar {
     tomorrow: usize,
     later: Vec<Event>,
     len: usize,
-    /// Whether a day has begun since [`take_new_day`](Self::take_new_day).
-    is_new_day: bool,
 }
 
 impl Calendar {
@@ -61,12 +59,6 @@ impl Calendar {
             self.turn_page();
         }
         Some(first)
-    }
-
-    /// The first events of a day, once.
-    #[inline(always)]
-    pub fn take_new_day(&mut self) -> Option<&[Event]> {
-        take(&mut self.is_new_day).then(|| &self.today[self.today.len().saturating_sub(FEW)..])
     }
 
     #[inline(always)]
@@ -105,7 +97,6 @@ impl Calendar {
             self.tomorrow += 1;
             if !day.is_empty() {
                 self.today.append(day);
-                self.is_new_day = true;
                 day.shrink_to(8 * EVENTS_A_DAY);
                 // Times alone compare without a branch, and mostly differ.
                 self.today.sort_unstable_by_key(|event| Reverse(event.at));

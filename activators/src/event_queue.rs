@@ -134,16 +134,6 @@ impl EventQueue {
         Some((agent, self.current[role as usize].0))
     }
 
-    /// Names agents that will soon have a turn, so that the waits for their memory can overlap.
-    #[inline(always)]
-    pub fn look_ahead(&mut self, upcoming: &mut Vec<AgentId>) {
-        if let Some(events) = self.queue.take_new_day() {
-            upcoming.clear();
-            upcoming.extend(events.iter().map(|event| event.agent));
-            std::hint::black_box(events.iter().filter(|it| is_live(&self.current, it)).count());
-        }
-    }
-
     /// Schedules an agent that neither asked nor slept.
     #[inline(always)]
     pub fn end_turn(&mut self, now: Time) {

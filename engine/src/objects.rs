@@ -91,26 +91,6 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
         }
     }
 
-    /// The same for agents whose events are near, with what the stage has on them.
-    #[inline(never)]
-    pub fn prefetch_upcoming(&self, number: usize, world: &W, state: &mut StageState) {
-        let mut found = 0;
-        for &agent in &state.upcoming {
-            let slot = state.slots.of.get(agent).filter(|slot| slot.population() == number);
-            let entry = slot.and_then(|slot| self.entries.get(slot.index() as usize)?.as_ref());
-            found += [
-                entry.is_some(),
-                state.wakes.get(agent).is_some(),
-                state.ledger.seats(agent).next().is_some(),
-            ]
-            .map(usize::from)
-            .iter()
-            .sum::<usize>();
-        }
-        std::hint::black_box(found);
-        prefetch(world, state.upcoming.drain(..));
-    }
-
     #[inline(always)]
     fn remove(&mut self, index: u32) -> Entry<A, W> {
         self.vacancies.add(index);

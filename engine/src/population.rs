@@ -79,14 +79,10 @@ pub(crate) enum Pause {
     Other(AgentId, RoleId),
 }
 
-/// Is given the clock, the role events, a list for agents whose turns are near, and whether anything
-/// has come from outside. It returns who is next, and may move the clock on for that.
-pub(crate) type NextEvent<'a> = &'a mut dyn FnMut(
-    &mut Time,
-    &mut Vec<RoleEvent>,
-    &mut Vec<AgentId>,
-    bool,
-) -> Option<(AgentId, RoleId)>;
+/// Is given the clock, the role events, and whether anything has come from outside. It returns who
+/// is next, and may move the clock on for that.
+pub(crate) type NextEvent<'a> =
+    &'a mut dyn FnMut(&mut Time, &mut Vec<RoleEvent>, bool) -> Option<(AgentId, RoleId)>;
 
 /// The world, and all else of the stage that a population's agents can touch.
 pub(crate) type Surroundings<'a> = (&'a mut dyn AnyWorld, &'a mut StageState);

@@ -42,8 +42,6 @@ pub(crate) struct StageState {
     /// The turns that were passed over, as their agents were not due.
     pub skipped: u64,
     pub role_events: Vec<RoleEvent>,
-    /// Agents whose events are near.
-    pub upcoming: Vec<AgentId>,
 }
 
 impl StageState {
@@ -65,7 +63,6 @@ impl StageState {
             scheduled,
             skipped,
             role_events,
-            upcoming: Vec::new(),
         }
     }
 

@@ -132,17 +132,11 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
                     return Pause::Commit(fault);
                 }
             }
-            let Some((agent, its_role)) = next(
-                &mut state.now,
-                &mut state.role_events,
-                &mut state.upcoming,
-                inbox.is_urgent(),
-            ) else {
+            let Some((agent, its_role)) =
+                next(&mut state.now, &mut state.role_events, inbox.is_urgent())
+            else {
                 return Pause::Done;
             };
-            if !state.upcoming.is_empty() {
-                self.prefetch_upcoming(turn.population(), &world.world, state);
-            }
             match state.slots.alive(agent) {
                 Some(slot) if slot.population() == turn.population() && its_role == role => {
                     index = slot.index() as usize

@@ -36,7 +36,6 @@ impl Schedule {
         goes_on: &mut impl FnMut(Time, Time) -> bool,
     ) -> Result<(), Failure> {
         let (lines, taken) = (&mut self.lines[..], &mut self.shared.turns_taken);
-        let mut upcoming = Vec::new();
         loop {
             let most = (stage.limits.queued as u64).saturating_add(16 * stage.population() as u64);
             // Up to here the clock may move on, as far as the stage is concerned.
@@ -45,10 +44,7 @@ impl Schedule {
                 false => stage.next_timer().unwrap_or(Time::MAX),
             };
             let (mut is_over, mut runaway) = (false, None);
-            let mut next = |now: &mut Time,
-                            role_events: &mut Vec<RoleEvent>,
-                            upcoming: &mut Vec<_>,
-                            has_traffic: bool| {
+            let mut next = |now: &mut Time, role_events: &mut Vec<RoleEvent>, has_traffic: bool| {
                 apply_events(lines, *now, role_events);
                 is_over = true;
                 let event_queue = lines[number].event_queue()?;
@@ -59,9 +55,7 @@ impl Schedule {
                     (is_free && goes_on(*now, at)).then_some(())?;
                     (*now, *began) = (at, *taken);
                 }
-                let event_queue = lines[number].event_queue()?;
-                let turn = event_queue.begin_turn()?;
-                event_queue.look_ahead(upcoming);
+                let turn = lines[number].event_queue()?.begin_turn()?;
                 *taken += 1;
                 is_over = *taken - *began > most;
                 if is_over {
@@ -70,7 +64,7 @@ impl Schedule {
                 (!is_over).then_some(turn)
             };
             let mut now = stage.now();
-            if let Some(turn) = next(&mut now, stage.role_events(), &mut upcoming, false) {
+            if let Some(turn) = next(&mut now, stage.role_events(), false) {
                 stage.advance_to(now);
                 stage.step_events(turn, &mut next)?;
             }

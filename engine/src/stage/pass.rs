@@ -114,8 +114,8 @@ impl Stage {
     }
 
     /// Steps an agent in a role, and then whichever `next` returns when it is given the clock, the
-    /// [`role_events`](Self::role_events), a list for agents whose turns are near, and whether anything has come from
-    /// outside. After a turn that asks for more than an influence and its next turn, it commits and returns, without a call of `next`.
+    /// [`role_events`](Self::role_events), and whether anything has come from outside.
+    /// After a turn that asks for more than an influence and its next turn, it commits and returns, without a call of `next`.
     #[inline]
     pub fn step_events(
         &mut self,
