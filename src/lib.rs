@@ -48,7 +48,8 @@
 //! - A [`Model`](lab::Model) adds parameters and metrics, and [`main`] gives it a command line.
 //! - [`levels`] split a world by scale, and [`sos`] builds systems that repair themselves on them.
 //! - A [`live`] run takes new agents, and [`guest`] types, while it goes.
-//! - For I/O and conversations there are [async agents](Kernel::launch_async).
+//! - For I/O and conversations there are [async agents](AsyncContext). A scheduler holds them as
+//!   [`process`]es in simulated time, and [`explore`] tests them under many orders.
 //!
 //! # The order of things
 //!
@@ -60,22 +61,23 @@
 pub use anyhow::{anyhow, bail, ensure};
 #[cfg(feature = "lab")]
 pub use rolecall_cli::main;
-pub use rolecall_engine::{Agent, Context};
+pub use rolecall_engine::{Agent, AsyncContext, Context, Launch, Mark, Process, Restarts};
 pub use rolecall_kernel::{
-    Address, AgentId, AgentMap, AnyRole, AsyncContext, Error, Exit, IntoTime, Kernel, Notice,
-    Restarts, Result, Rng, Role, RoleId, Roles, Ticket, Time, rand_core,
+    Address, AgentId, AgentMap, AnyRole, Error, Exit, IntoTime, Kernel, Notice, Result, Rng, Role,
+    RoleId, Roles, Ticket, Time, rand_core,
 };
 
-pub use rolecall_engine::{Launch, Mark};
+pub use rolecall_observers::{Counterexample, explore};
 
 /// What most programs need.
 pub mod prelude {
     #[cfg(feature = "lab")]
     pub use crate::lab::{Catalogue, Model, Params, Plan};
     pub use crate::{
-        Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Launch, Mark, Result,
-        Rng, Role, Time,
+        Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Launch, Mark, Process,
+        Result, Rng, Role, Time,
         observe::Probe,
+        process::{Distribution, Level, Resource, Servers, Store, Timetable},
         schedule::{Activator, Entry, Policy, Scheduler},
         space::{Act, Cell, Continuous, Grid, Lattice, Network, Space, Topology},
         world::{Claims, Newcomer, Reaction, World},
@@ -99,6 +101,15 @@ pub mod table {
     #[doc(hidden)]
     pub use rolecall_engine::TableKind;
     pub use rolecall_engine::{Agents, Batch, Row, Rows, Table};
+}
+
+/// What [processes](Process) wait for and draw from: resources, arrivals and distributions.
+pub mod process {
+    pub use rolecall_engine::{Either, Interrupt, Sleep};
+    pub use rolecall_resources::{
+        Arrivals, Cause, Claim, Distribution, Kind, Lease, Level, Preemption, Resource, Resources,
+        Response, Servers, Statistics, Store, Timetable,
+    };
 }
 
 /// The rules of groups, and watches on roles.
@@ -149,6 +160,7 @@ pub mod sos {
 
 /// Probes, the tracer and hooks. None of them changes a run.
 pub mod observe {
+    pub use rolecall_engine::Summary;
     pub use rolecall_kernel::{Event, Hook, Topic};
     pub use rolecall_observers::{
         Filter, Probe, Recorder, Sample, TraceLine, TraceReader, Tracer, mermaid,
@@ -204,6 +216,7 @@ pub mod error {
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/schedules.md")]
 #[doc = include_str!("../docs/tables.md")]
+#[doc = include_str!("../docs/processes.md")]
 #[doc = include_str!("../docs/live.md")]
 #[doc = include_str!("../docs/experiments.md")]
 #[doc = include_str!("../docs/services.md")]

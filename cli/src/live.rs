@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::Result;
 use client::Address;
-use rolecall_input::{Given, InputError, PACES};
+use rolecall_input::{Given, InputError, PACES, Unit};
 use rolecall_lab::{Change, Changed, Cohort};
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ impl Cast {
 pub fn pace(text: &str) -> Result<Option<f64>, InputError> {
     let given = Given::new("pace", text);
     let number =
-        given.time(true).ok().map(|time| time.as_f64()).filter(|pace| PACES.contains(pace));
+        given.time(Unit::Second).ok().map(|time| time.as_f64()).filter(|pace| PACES.contains(pace));
     match text.eq_ignore_ascii_case("max") {
         true => Ok(None),
         false => number.map(Some).ok_or_else(|| {

@@ -5,7 +5,7 @@ use crate::{Answer, target::threads, terminal::interruptible};
 use anyhow::Result;
 #[cfg(feature = "cluster")]
 use rolecall_cluster::{Server, Workers, lock_step, work};
-use rolecall_input::{Given, InputError};
+use rolecall_input::{Given, InputError, Unit};
 use rolecall_lab::{Catalogue, Executor, Run};
 
 #[derive(clap::Args)]
@@ -66,8 +66,11 @@ impl Nats {
             .ok_or_else(|| InputError::new("a worker needs a server: --nats URL"))?;
         let server =
             self.deployment.iter().try_fold(Server::new(url)?, |it, name| it.deployment(name))?;
-        let wait =
-            self.wait.as_ref().map(|wait| Given::new("--wait", wait).time(true)).transpose()?;
+        let wait = self
+            .wait
+            .as_ref()
+            .map(|wait| Given::new("--wait", wait).time(Unit::Second))
+            .transpose()?;
         Ok(wait
             .iter()
             .fold(server, |it, wait| it.wait(std::time::Duration::from_secs_f64(wait.as_f64()))))

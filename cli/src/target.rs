@@ -69,6 +69,9 @@ pub struct Settings {
     /// The period at which metrics are sampled for --out
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     every: Option<String>,
+    /// The time before which observations and resources count nothing
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    warm_up: Option<String>,
     /// Step a role, or else all roles, under another policy; `rolecall models` lists them
     #[arg(long, value_name = "[GROUP/ROLE=]POLICY")]
     activator: Vec<String>,
@@ -79,6 +82,7 @@ impl Settings {
         let mut scenario = self.seed.iter().fold(self.set.apply(scenario)?, Scenario::seed);
         scenario = self.until.iter().fold(scenario, Scenario::until);
         scenario = self.every.iter().fold(scenario, Scenario::every);
+        scenario = self.warm_up.iter().fold(scenario, Scenario::warm_up);
         Ok(self.activator.iter().map(String::as_str).fold(scenario, Scenario::activator))
     }
 }

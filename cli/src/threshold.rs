@@ -25,9 +25,6 @@ pub struct Arguments {
     /// The share of runs that must meet it
     #[arg(long, default_value = "95%", allow_negative_numbers = true)]
     share: String,
-    /// Leave this much of each run's start out of the growth
-    #[arg(long, value_name = "T", allow_negative_numbers = true)]
-    warm_up: Option<String>,
     /// Look for the largest value instead
     #[arg(long)]
     largest: bool,
@@ -39,10 +36,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { axes, goal, share, warm_up, largest, output, nats } = self;
+        let Self { axes, goal, share, largest, output, nats } = self;
         let search = Threshold::new(catalogue, &axes.scenario(catalogue)?, &goal)?.share(share)?;
-        let search =
-            warm_up.iter().try_fold(search.threads(output.threads()?), Threshold::warm_up)?;
+        let search = search.threads(output.threads()?);
         let search =
             output.out.iter().fold(if largest { search.largest() } else { search }, Threshold::out);
         let search = if output.force { search.force() } else { search };

@@ -8,7 +8,7 @@ use agent::{Agent, Request};
 use anyhow::{Context, Result, bail};
 use async_nats::RequestErrorKind;
 use rolecall_input::Given;
-use rolecall_kernel::{AsyncContext, Border, Kernel, MAX_NODES};
+use rolecall_kernel::{Border, Kernel, MAX_NODES, TaskContext};
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -69,7 +69,7 @@ impl Gateway {
         let agent = Agent::new(border, client, server.clone(), (node, life), counts);
         kernel
             .services()
-            .launch_async((), move |cx: AsyncContext<()>| agent.live(cx, frames, inbox))
+            .launch_task((), move |cx: TaskContext<()>| agent.live(cx, frames, inbox))
             .await?;
         Ok(Self { kernel, requests, traffic })
     }

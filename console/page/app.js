@@ -19,13 +19,13 @@ let status;
 
 function showPace() {
   const chosen = PACES[pace.valueAsNumber];
-  byId("pace-text").textContent = chosen ? (model.unit === "step" ? `${chosen} steps/s` : `${short(chosen)}×`) : "full speed";
+  byId("pace-text").textContent = chosen ? (model.unit === "second" ? `${short(chosen)}×` : `${chosen} ${model.unit}s/s`) : "full speed";
 }
 
 /** @param {Status} now */
 function showControls(now) {
   // At full speed most models would be over at once, so one that waits starts at a pace to watch.
-  const wanted = now.pace ?? (status || now.state === "running" ? Infinity : model.unit === "step" ? 10 : 120);
+  const wanted = now.pace ?? (status || now.state === "running" ? Infinity : model.unit === "second" ? 120 : 10);
   if (now.pace !== status?.pace) pace.valueAsNumber = PACES.findIndex((it) => (it ?? Infinity) >= wanted);
   showPace();
   run.textContent = { running: "Pause", paused: "Run", finished: "Run on" }[now.state];

@@ -101,6 +101,8 @@ export function short(value) {
 /** @param {number} time @param {Model} model */
 export function clock(time, model) {
   if (model.unit === "step") return String(Number(time.toFixed(3)));
+  if (model.unit === "day") return `day ${Number(time.toFixed(3))}`;
+  time *= { minute: 60, hour: 3600 }[model.unit] ?? 1;
   const two = (/** @type {number} */ part) => String(Math.floor(part % 60)).padStart(2, "0");
   return `${Math.floor(time / 3600)}:${two(time / 60)}:${two(time)}`;
 }

@@ -1,6 +1,7 @@
 //! The bundled models. Each is written as a user would write it, on the `rolecall` crate alone.
 
 mod ants;
+mod clinic;
 mod dilemma;
 mod epidemic;
 mod flocking;
@@ -39,7 +40,9 @@ pub fn catalogue() -> Catalogue {
         "scenarios/port-story.toml",
         "scenarios/r-pentomino.toml",
         "scenarios/schelling.toml",
+        "scenarios/scripted/clinic.toml",
         "scenarios/scripted/forager.luau",
+        "scenarios/scripted/patient.luau",
         "scenarios/scripted/sugar.toml",
         "scenarios/ships.csv",
         "scenarios/three-policies.toml",
@@ -58,6 +61,7 @@ pub fn catalogue() -> Catalogue {
         .model::<life::Life>()
         .model::<pursuit::Pursuit>()
         .model::<queue::Queue>()
+        .model::<clinic::Clinic>()
         .model::<termites::Termites>()
         .model::<ants::Ants>()
         .model::<epidemic::Epidemic>()

@@ -63,10 +63,10 @@ pub fn derive(
                     #table::step(::rolecall::table::Row::as_rows(self), &mut ::rolecall::table::Batch::of_one(cx))
                 }
                 #[inline(always)]
-                fn outcome(&mut self, outcome: __W::Outcome, cx: #context) -> ::rolecall::Result { #table::outcome(self, outcome, cx) }
-                fn receive(&mut self, mail: Self::Mail, cx: #context) -> ::rolecall::Result { #table::receive(self, mail, cx) }
-                fn notice(&mut self, notice: ::rolecall::Notice, cx: #context) -> ::rolecall::Result { #table::notice(self, notice, cx) }
-                fn refused(&mut self, refusal: ::rolecall::error::Refusal, cx: #context) -> ::rolecall::Result { #table::refused(self, refusal, cx) }
+                fn outcome(&mut self, outcome: __W::Outcome, cx: #context) -> ::rolecall::Result { #table::outcome(self, outcome, cx.as_row()) }
+                fn receive(&mut self, mail: Self::Mail, cx: #context) -> ::rolecall::Result { #table::receive(self, mail, cx.as_row()) }
+                fn notice(&mut self, notice: ::rolecall::Notice, cx: #context) -> ::rolecall::Result { #table::notice(self, notice, cx.as_row()) }
+                fn refused(&mut self, refusal: ::rolecall::error::Refusal, cx: #context) -> ::rolecall::Result { #table::refused(self, refusal, cx.as_row()) }
             }
         };
     })

@@ -1,7 +1,7 @@
 //! The trait that users implement.
 
 use crate::{Context, World};
-use rolecall_kernel::{Notice, Refusal, Result};
+use rolecall_kernel::{Notice, Refusal, Result, Ticket, custody::Payload};
 use std::any::{Any, TypeId};
 
 /// An agent whose handlers can be stepped. It lives in a world of type `W`.
@@ -28,6 +28,27 @@ pub trait Agent<W: World = ()>: Send + 'static {
     #[doc(hidden)]
     const TABLE: Option<crate::TableKind> = None;
 
+    /// Whether it is an async agent, whose state is a future.
+    #[doc(hidden)]
+    const IS_PROCESS: bool = false;
+
+    /// Takes what it has awaited under a ticket.
+    #[doc(hidden)]
+    fn answer(
+        &mut self,
+        ticket: Ticket,
+        answer: Payload,
+        cx: &mut Context<Self::Mail, W>,
+    ) -> Result {
+        Ok(())
+    }
+
+    /// What a process waits for, in words.
+    #[doc(hidden)]
+    fn waits_for(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What is known of a guest's code.
     #[doc(hidden)]
     fn guest_code(&self) -> Option<GuestCode> {
@@ -37,6 +58,11 @@ pub trait Agent<W: World = ()>: Send + 'static {
     /// Reads the state that guests keep elsewhere, ahead of their turns.
     #[doc(hidden)]
     fn prefetch<'a>(guests: impl Iterator<Item = &'a Self>) {}
+
+    /// Whether the world is asked to [place](World::place) it. One without a place can still perceive.
+    fn takes_place(&self) -> bool {
+        true
+    }
 
     /// What others see of it in a space, from its birth. `Act::Show` changes that later.
     fn mark(&self) -> impl Mark {}
@@ -97,4 +123,6 @@ pub struct GuestCode {
     pub has_step: bool,
     /// Whether it can take mail.
     pub has_receive: bool,
+    /// Whether it is one function that waits, and so is best stepped by events.
+    pub is_process: bool,
 }

@@ -3,14 +3,14 @@
 use crate::{
     Agent, Context, Newcomer, World,
     any_world::{AnyWorld, Influences, WorldState},
-    context::CallSite,
+    context::{CallSite, Occasion},
     objects::Objects,
     outbox::{Inline, Outbox},
     population::Population,
     reading::Reading,
 };
 use rolecall_kernel::{
-    AgentId, Notice, Refusal, Result,
+    AgentId, Notice, Refusal, Result, Ticket,
     custody::{MailKind, Payload, RngState, RoleRequest},
     shield,
 };
@@ -27,6 +27,8 @@ pub(crate) enum Call {
     Outcome(usize),
     /// Holds the agent's own mail type.
     Receive(Payload),
+    /// Its ticket is in the occasion.
+    Answer(Payload),
     Notice(Box<Notice>),
     Refused(Box<Refusal>),
     End,
@@ -79,6 +81,7 @@ pub(crate) struct AgentType {
     pub name: fn() -> &'static str,
     pub mail: fn() -> &'static MailKind,
     pub is_guest: bool,
+    pub is_process: bool,
     pub population: fn() -> Box<dyn Population>,
 }
 
@@ -91,6 +94,7 @@ impl AgentType {
                 name: type_name::<A>,
                 mail: MailKind::of::<A::Mail, A::Mail>,
                 is_guest: A::IS_GUEST,
+                is_process: A::IS_PROCESS,
                 population: match A::TABLE {
                     Some(table) => table.0,
                     None => || Box::new(Objects::<A, W>::default()),
@@ -144,6 +148,9 @@ impl<A: Agent<W>, W: World> Object<A, W> {
         shield(
             #[inline(always)]
             || {
+                if !self.0.takes_place() {
+                    return Ok(());
+                }
                 let mark = self.0.mark();
                 if (&mark as &dyn Any).is::<()>() {
                     return place(&mut Newcomer { birth, rng, mark: None });
@@ -177,6 +184,10 @@ impl<A: Agent<W>, W: World> Object<A, W> {
             Call::Start => agent.start(cx),
             Call::Step => agent.step(cx),
             Call::Receive(mail) => agent.receive(mail.open().expect("the type was checked"), cx),
+            Call::Answer(answer) => match view.1.occasion {
+                Occasion::Answer(number) => agent.answer(Ticket::new(cx.id(), number), answer, cx),
+                _ => unreachable!("an answer comes with its ticket"),
+            },
             Call::Notice(notice) => agent.notice(*notice, cx),
             Call::Refused(refusal) => agent.refused(*refusal, cx),
             Call::End | Call::Outcome(_) => agent.end(cx),

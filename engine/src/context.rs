@@ -3,14 +3,16 @@
 use crate::{
     Agent, Sender, Wake, World,
     any_agent::Output,
+    errand::Errand,
+    observations::{Kind, Name, Observation},
     outbox::{Inline, InlineCommand, Outbox, Request},
 };
 use rolecall_kernel::{
-    Address, AgentId, Answer, Answers, AnyRole, Envelope, IntoTime, Kernel, Recipient, Rng, Role,
-    RoleError, RoleId, Roles, Rules, Ticket, Time, TimeError,
+    Address, AgentId, Answer, Answers, AnyRole, Envelope, Exit, IntoTime, Kernel, Recipient, Rng,
+    Role, RoleError, RoleId, Roles, Rules, Ticket, Time, TimeError, To, Undelivered,
     custody::{
         AnswerKind, Change, Draft, Origin, Payload, Purpose, RngState, RoleRequests,
-        ServiceRequest, Target,
+        ServiceRequest, Signal, Streams, Target, Waiting,
     },
 };
 use std::{
@@ -25,7 +27,7 @@ pub(crate) type Params = Arc<dyn Any + Send + Sync>;
 /// The circumstances of one call.
 pub(crate) struct CallSite<'a> {
     pub kernel: &'a Kernel,
-    params: &'a dyn Any,
+    pub params: &'a dyn Any,
     pub now: Clock<'a>,
     pub origin: Origin,
     pub occasion: Occasion<'a>,
@@ -64,8 +66,18 @@ pub(crate) enum Occasion<'a> {
     /// A step, or an outcome.
     Turn,
     Mail(&'a Envelope),
+    /// With the number of its ticket.
+    Answer(u64),
+    /// The `end` of an agent that was stopped, and not killed.
+    Stop,
     EndOfRun,
     Other,
+}
+
+impl Occasion<'_> {
+    pub fn end(exit: &Exit) -> Self {
+        if let Exit::Stopped = exit { Self::Stop } else { Self::Other }
+    }
 }
 
 /// A handler's view of its agent, the world and the kernel. `M` is the agent's mail type.
@@ -74,14 +86,16 @@ pub(crate) enum Occasion<'a> {
 /// comes back to [`Agent::refused`], and mail that cannot be delivered becomes a dead letter.
 pub struct Context<'a, M = (), W: World = ()> {
     world: Option<&'a W>,
-    site: &'a CallSite<'a>,
+    pub(crate) site: &'a CallSite<'a>,
     /// The latest influence. Most handlers emit one, which then never enters a queue.
     pub(crate) influence: Option<W::Influence>,
     rng: Rng,
     tickets: u32,
-    rng_state: &'a mut RngState,
+    /// The rows of a table have one `rng_state` between them.
+    is_row: bool,
+    pub(crate) rng_state: &'a mut RngState,
     earlier_influences: &'a mut Vec<W::Influence>,
-    out: &'a mut Outbox,
+    pub(crate) out: &'a mut Outbox,
     inline: Option<&'a mut Inline>,
     mail: PhantomData<fn(M)>,
 }
@@ -93,7 +107,7 @@ fn lazy_world<W: Any>(clock: Clock<'_>) -> &W {
 }
 
 #[cold]
-fn no_params(name: &str) -> ! {
+pub(crate) fn no_params(name: &str) -> ! {
     panic!("it reads the parameters of `{name}`, and is not in a run of that model")
 }
 
@@ -113,6 +127,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
             influence: None,
             rng,
             tickets: 0,
+            is_row: false,
             rng_state,
             earlier_influences: &mut influences.emitted,
             out,
@@ -174,6 +189,42 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         &mut self.rng
     }
 
+    /// The next part of one of this agent's named streams. The nth call with a name gives the same
+    /// numbers in every scenario of a seed, whatever else the agent has drawn, received or done.
+    pub fn stream(&mut self, name: &str) -> Rng {
+        let new = || {
+            // Its streams are forgotten with its links.
+            self.out.requests.push((self.site.origin, Request::Service(ServiceRequest::Link)));
+            Streams::default()
+        };
+        let mut streams =
+            self.site.kernel.core.streams.entry(self.site.origin.by).or_insert_with(new);
+        let stream = streams.next(self.rng_state, name);
+        if self.is_row { stream.numbered(self.id().into()) } else { stream }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn as_row(&mut self) -> &mut Self {
+        self.is_row = true;
+        self
+    }
+
+    /// Adds a value to the observations of this name. See [`Summary`](crate::Summary).
+    pub fn observe(&mut self, name: impl Into<Name>, value: f64) {
+        self.request(Request::Observe(Observation(name.into(), Kind::Value, value)));
+    }
+
+    /// Gives a gauge a value, which counts for as long as it lasts.
+    pub fn set_gauge(&mut self, name: impl Into<Name>, value: f64) {
+        self.request(Request::Observe(Observation(name.into(), Kind::Gauge, value)));
+    }
+
+    /// Adds to a gauge, which is 0 at first.
+    pub fn add_to_gauge(&mut self, name: impl Into<Name>, change: f64) {
+        self.request(Request::Observe(Observation(name.into(), Kind::Change, change)));
+    }
+
     /// Whether this is the role for which the agent is stepped, or to which the mail was sent.
     #[inline]
     pub fn acts_as(&self, role: impl Into<AnyRole>) -> bool {
@@ -233,6 +284,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
             influence: None,
             rng: self.rng_state.next_turn(),
             tickets: 0,
+            is_row: true,
             rng_state: self.rng_state,
             earlier_influences: self.earlier_influences,
             out: self.out,
@@ -305,12 +357,38 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     /// Makes the message in hand a dead letter, as there is no handler for it.
     #[doc(hidden)]
     pub fn leave_unread(&mut self, mail: M) {
-        if let Some(&envelope) = self.envelope() {
-            self.request(Request::Service(ServiceRequest::Unread(Box::new((
-                envelope,
-                Payload::new(mail),
-            )))));
+        if let Some(envelope) = self.envelope() {
+            self.reject(*envelope, mail, Undelivered::NoHandler);
         }
+    }
+
+    /// Makes a dead letter of a message that it was given.
+    #[doc(hidden)]
+    pub fn reject(&mut self, envelope: Envelope, mail: M, why: Undelivered) {
+        let unread = Box::new((envelope, Payload::new(mail), why));
+        self.request(Request::Service(ServiceRequest::Unread(unread)));
+    }
+
+    /// Forgets a question whose asker has withdrawn it.
+    #[doc(hidden)]
+    pub fn leave_unanswered(&mut self, question: &Envelope) {
+        if let Purpose::Answer(ticket) = question.reply(self.id(), Payload::new(())).purpose {
+            let forget = Errand::Signal(Signal::Forget(ticket).for_agent(self.id()));
+            self.request(Request::Errand(None, Box::new(forget)));
+        }
+    }
+
+    /// Asks with no time-out. The reply, or else an `AskError`, comes to `Agent::answer`.
+    #[doc(hidden)]
+    pub fn await_reply<T: Send + 'static>(
+        &mut self,
+        to: To<T>,
+        question: T,
+        waiting: Waiting,
+    ) -> Ticket {
+        let ticket = self.ticket().with(waiting);
+        self.draft(to.target, question).purpose = Purpose::Await(ticket);
+        ticket
     }
 
     /// Asks a question. One [`Answer`] comes back as mail: the reply, or why there is none.

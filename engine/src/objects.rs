@@ -286,6 +286,10 @@ impl<A: Agent<W>, W: World> Population for Objects<A, W> {
         self.entries[index as usize].as_ref()?.object.0.guest_code()
     }
 
+    fn waits_for(&self, index: u32) -> Vec<String> {
+        self.entries[index as usize].as_ref().expect(OCCUPIED).object.0.waits_for()
+    }
+
     fn lend(&mut self) -> Vec<Option<Lent<'_>>> {
         let entries = self.entries.iter_mut().map(|entry| entry.as_mut().map(Entry::parts));
         entries.map(|entry| entry.map(|(id, object, rng)| (id, object as _, rng))).collect()

@@ -3,6 +3,8 @@
 use crate::{
     Agent, World,
     any_agent::{AnyAgent, Object},
+    errand::Errand,
+    observations::Observation,
 };
 use rolecall_kernel::{
     AgentId, Roles, Time,
@@ -43,6 +45,9 @@ pub(crate) enum Request {
     /// With whether it was asked for in a turn, and so concerns the stepped role alone.
     Wake(Wake, bool),
     Service(ServiceRequest),
+    Observe(Observation),
+    /// Of a process, with the number of the ticket under which it awaits the result, if it does.
+    Errand(Option<u64>, Box<Errand>),
 }
 
 #[derive(Default)]

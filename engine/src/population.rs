@@ -147,6 +147,10 @@ pub(crate) trait Population: Send {
     /// Hears that no turn of an earlier pass is left, so that indexes can be used again.
     fn begin_pass(&mut self);
 
+    fn waits_for(&self, _index: u32) -> Vec<String> {
+        Vec::new()
+    }
+
     fn table(&self) -> Option<&dyn AnyTable> {
         None
     }

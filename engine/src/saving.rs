@@ -139,6 +139,10 @@ impl<'a> Loader<'a> {
         Ok(value)
     }
 
+    pub(crate) fn is_finished(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
     /// Fails unless all was read.
     pub fn finish(self) -> Result {
         ensure!(self.bytes.is_empty(), "{} bytes are left over", self.bytes.len());

@@ -182,7 +182,7 @@ impl<'b, 'a, M: Send + 'static, W: World> Batch<'b, 'a, M, W> {
     #[inline(always)]
     pub fn act<T>(&mut self, row: usize, act: impl FnOnce(&mut Context<M, W>) -> T) -> T {
         match (self.agents.get(row), self.is_turn) {
-            (_, true) => act(self.cx),
+            (_, true) => act(self.cx.as_row()),
             (agent, false) => self.cx.act_as(agent, act),
         }
     }

@@ -1,6 +1,6 @@
 //! One value as a user wrote it, and the ways to read it.
 
-use crate::{InputError, Result, find, quote, unknown};
+use crate::{InputError, Result, Unit, find, quote, unknown};
 use rolecall_kernel::{IntoTime, Time};
 use std::{
     fmt::Display,
@@ -117,25 +117,31 @@ impl Given {
         at.map(|at| at % 2 == 1).ok_or_else(|| self.must_be("true or false"))
     }
 
-    /// A time. Where the unit is the second, it may also be written like `90s`, `15m` or `1h 30m`.
-    pub fn time(&self, seconds: bool) -> Result<Time> {
+    /// A time. Unless the unit is the step, it may also be written like `90s`, `1h 30m` or `08:30`.
+    pub fn time(&self, unit: Unit) -> Result<Time> {
         let text = self.text.trim().to_lowercase();
-        let time = match text.replace('_', "").parse::<f64>() {
-            Ok(units) => Time::new(units).ok(),
-            Err(_) if seconds => {
-                humantime::parse_duration(&text).ok().and_then(|span| span.into_time().ok())
-            }
-            Err(_) => None,
+        let text = match text.split_once(':') {
+            Some((hours, minutes)) if minutes.len() == 2 => format!("{hours}h {minutes}m"),
+            _ => text,
         };
-        time.ok_or_else(|| match seconds {
-            true => self.must_be(format!("0 to {} seconds, or like 90s, 15m or 2h", Time::MAX)),
-            false => self.must_be(format!("a number of steps from 0 to {}", Time::MAX)),
+        let time = match (text.replace('_', "").parse::<f64>(), unit.seconds()) {
+            (Ok(units), _) => Time::new(units).ok(),
+            (_, Some(seconds)) => {
+                humantime::parse_duration(&text).ok().and_then(|it| (it / seconds).into_time().ok())
+            }
+            _ => None,
+        };
+        time.ok_or_else(|| match unit {
+            Unit::Step => self.must_be(format!("a number of steps from 0 to {}", Time::MAX)),
+            _ => {
+                self.must_be(format!("0 to {} {}s, or like 90s, 15m or 2h", Time::MAX, unit.name()))
+            }
         })
     }
 
     /// Like [`time`](Self::time), but not zero.
-    pub fn period(&self, seconds: bool) -> Result<Time> {
-        let period = Some(self.time(seconds)?).filter(|period| *period > Time::ZERO);
+    pub fn period(&self, unit: Unit) -> Result<Time> {
+        let period = Some(self.time(unit)?).filter(|period| *period > Time::ZERO);
         period.ok_or_else(|| self.must_be(format!("at least {}", Time::TICK)))
     }
 
@@ -188,11 +194,15 @@ mod tests {
     }
 
     #[test]
-    fn units_are_for_models_that_run_in_seconds() {
+    fn times_are_read_in_the_unit_of_the_model() {
+        assert_eq!(
+            ["8h", "08:00", "480"].map(|it| given(it).time(Unit::Minute)),
+            [const { Ok(Time::units(480)) }; 3]
+        );
         for text in ["5400", "90m", "90M", "1h 30m", "1.5h", "90 min"] {
-            assert_eq!(given(text).time(true), Ok(Time::units(5400)), "{text}");
+            assert_eq!(given(text).time(Unit::Second), Ok(Time::units(5400)), "{text}");
         }
-        let error = given("2h").time(false).unwrap_err().to_string();
+        let error = given("2h").time(Unit::Step).unwrap_err().to_string();
         assert_eq!(error, "--set x: must be a number of steps from 0 to 9000000000, not `2h`");
     }
 

@@ -4,9 +4,11 @@
 
 mod document;
 mod given;
+mod unit;
 
 pub use document::{Fields, Node};
 pub use given::{Given, Number, whole};
+pub use unit::Unit;
 
 use std::{fmt, fs::File, io::Read, path::Path};
 

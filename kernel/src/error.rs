@@ -150,6 +150,9 @@ pub enum Undelivered {
     /// It was part of an endless exchange, whose guests were removed.
     #[error("it was part of an endless exchange")]
     Storm,
+    /// The receiver has turned it down, for this reason.
+    #[error("{0}")]
+    Rejected(Box<str>),
 }
 
 /// Why a question got no answer.

@@ -164,7 +164,34 @@ impl Ticket {
     }
 
     #[inline]
-    pub(crate) fn number(self) -> u64 {
+    #[doc(hidden)]
+    pub fn number(self) -> u64 {
         self.serial.get() - 1
     }
+
+    #[doc(hidden)]
+    pub fn with(self, waiting: Waiting) -> Self {
+        Self::new(self.agent, self.number() & !(3 << 30) | (waiting as u64) << 30)
+    }
+
+    #[inline]
+    #[doc(hidden)]
+    pub fn waiting(self) -> Waiting {
+        use Waiting::*;
+        let bits = if self.agent == AgentId::HOST { 0 } else { self.number() >> 30 & 3 };
+        [ForMail, InTime, ForEver, Blocked][bits as usize]
+    }
+}
+
+/// How the asker of a question waits. Its ticket says so.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Waiting {
+    /// The answer comes as mail.
+    ForMail,
+    /// It awaits the answer, up to a time-out.
+    InTime,
+    /// It awaits the answer with no time-out, and the post office keeps no record of that.
+    ForEver,
+    /// The same, and nothing else can make it go on.
+    Blocked,
 }

@@ -44,7 +44,7 @@ pub use rand_core;
 pub use rng::Rng;
 pub use role::{Address, AnyRole, Recipient, Role, RoleId, Roles, To, WithPass};
 pub use runtime::{
-    AsyncContext, Border, Crossing, Departure, Kernel, MAX_NODES, Restarts, RoleWatch, SendError,
+    Border, Crossing, Departure, Kernel, MAX_NODES, RoleWatch, SendError, TaskContext,
     hook::{Event, Hook, Topic},
 };
 pub use time::{IntoTime, Time, TimeError};
@@ -54,14 +54,14 @@ pub use time::{IntoTime, Time, TimeError};
 pub mod custody {
     pub use crate::{
         error::{discard, list},
-        id::{Issuer, MAX_AGENTS},
+        id::{Issuer, MAX_AGENTS, Waiting},
         mail::{
             AnswerKind, Claim, Draft, Item, Letter, Links, Mailbox, Next, NextAgent, Origin, Owner,
             Parked, Purpose, Question, ServiceRequest, Signal, Timer, Timers,
         },
         organisation::{Change, GroupUpdate, Ledger, Order, RoleName, Route, Seat, Verdict, split},
         payload::{MailKind, Payload},
-        rng::RngState,
+        rng::{RngState, Streams},
         role::{GroupId, RoleRequest, RoleRequests, SingleRole, Target, names_written},
         runtime::{
             core::Core,
@@ -74,4 +74,4 @@ pub mod custody {
     };
 }
 
-opaque!(Kernel, AsyncContext<M>, Hook, RoleWatch, Rules, To<M>, WithPass<M>);
+opaque!(Kernel, TaskContext<M>, Hook, RoleWatch, Rules, To<M>, WithPass<M>);

@@ -2,6 +2,7 @@
 //! here, because a library's next version may change them and with them every recorded digest.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use std::{cmp::Ordering, convert::Infallible, ops::Range};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -22,7 +23,7 @@ fn derive(key: u64, number: u64) -> u64 {
 
 /// A seeded random stream that gives the same draws on every machine.
 ///
-/// It implements `rand_core`'s traits, so `rand_distr` can draw from it too.
+/// It implements `rand_core`'s traits, so other libraries can draw from it too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rng(u64);
 
@@ -194,6 +195,23 @@ impl RngState {
     #[inline]
     pub fn turn(&self) -> u32 {
         self.turns
+    }
+}
+
+/// How often an agent has asked for each of its named streams.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Streams(SmallVec<[(u32, u32); 2]>);
+
+impl Streams {
+    #[inline]
+    pub fn next(&mut self, of: &RngState, name: &str) -> Rng {
+        let name = xxh3_64(name.as_bytes());
+        let at = self.0.iter().position(|it| it.0 == name as u32).unwrap_or_else(|| {
+            self.0.push((name as u32, 0));
+            self.0.len() - 1
+        });
+        self.0[at].1 = self.0[at].1.wrapping_add(1);
+        Rng(derive(derive(!of.key, name), self.0[at].1.into()))
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod params;
 pub(crate) mod plan;
 pub(crate) mod policies;
 pub(crate) mod prepared;
+mod processes;
 pub(crate) mod scenario;
 pub(crate) mod script;
 pub(crate) mod simulation;

@@ -61,6 +61,7 @@ pub struct Run {
     pub(crate) seed: u64,
     pub(crate) until: Time,
     pub(crate) every: Time,
+    pub(crate) warm_up: Time,
     pub(crate) threads: usize,
     pub(crate) on_guest_failure: OnFailure,
     pub(crate) out: Option<PathBuf>,
@@ -96,11 +97,23 @@ impl Run {
             editor.timetable.fuse_alike();
         }
         editor.check()?;
-        let Scenario { seed, until, every, .. } = scenario;
+        let Scenario { seed, until, every, warm_up, .. } = scenario;
+        let time = |given: &Option<Given>, or| {
+            given.as_ref().map_or(Ok(or), |it| it.time(declarations.unit))
+        };
+        let (until, warm_up) = (time(until, model.until)?, time(warm_up, model.warm_up)?);
+        if warm_up > Time::ZERO && !declarations.has_statistics() {
+            editor.notes.push("the model has no observations or resources, so the warm-up changes none of its metrics".into());
+        } else if warm_up > Time::ZERO && warm_up >= until {
+            editor
+                .notes
+                .push(format!("the warm-up lasts to time {warm_up}, so this run counts nothing"));
+        }
         Ok(Self {
             seed: seed.as_ref().map_or(Ok(0), |seed| seed.number(0..=u64::MAX))?,
-            until: until.as_ref().map_or(Ok(model.until), |it| it.time(declarations.seconds))?,
-            every: every.as_ref().map_or(Ok(model.every), |it| it.period(declarations.seconds))?,
+            until,
+            warm_up,
+            every: every.as_ref().map_or(Ok(model.every), |it| it.period(declarations.unit))?,
             timetable: editor.timetable,
             notes: editor.notes,
             command: scenario.command("run", &[]),
@@ -154,7 +167,7 @@ impl Run {
 
     /// Also renews that checkpoint with this period of the model's time.
     pub fn save_every(self, period: impl std::fmt::Display) -> Result<Self, InputError> {
-        let period = Given::new("--save-every", period).period(self.model.declarations.seconds)?;
+        let period = Given::new("--save-every", period).period(self.model.declarations.unit)?;
         Ok(Self { save_every: Some(period), ..self })
     }
 
@@ -235,7 +248,7 @@ impl Run {
     }
 
     pub(crate) fn unit(&self) -> &'static str {
-        if self.model.declarations.seconds { "second" } else { "step" }
+        self.model.declarations.unit.name()
     }
 
     pub(crate) fn editor(&self) -> Editor<'_> {
@@ -261,7 +274,8 @@ impl Run {
 
     /// Sets it up, at time 0.
     pub(crate) fn build(&self, kernel: &Kernel) -> Result<Simulation> {
-        let mut simulation = Simulation::new(&self.model, kernel, &self.timetable, self.seed)?;
+        let mut simulation =
+            Simulation::new(&self.model, kernel, &self.timetable, (self.seed, self.warm_up))?;
         simulation.set_threads(self.threads);
         simulation.stage_mut().on_guest_failure = self.on_guest_failure;
         simulation.populate(&self.timetable, self.seed)?;

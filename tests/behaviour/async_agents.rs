@@ -25,7 +25,7 @@ async fn an_agent_that_ignores_a_stop_is_aborted_after_its_grace() {
 async fn a_full_mailbox_holds_up_async_senders_and_refuses_others() {
     let (rig, (open, gate), (tell, got)) =
         (Rig::new(false).await, oneshot::channel(), oneshot::channel());
-    let slow = async move |mut cx: AsyncContext<u32>| {
+    let slow = async move |cx: AsyncContext<u32>| {
         gate.await?;
         let numbers = [cx.recv().await, cx.recv().await, cx.recv().await].map(|it| it.unwrap().0);
         tell.send(numbers).unwrap();
@@ -81,7 +81,7 @@ async fn stop_kill_and_custody_get_past_a_full_mailbox() {
 #[tokio::test]
 async fn mail_that_a_selective_receive_skips_keeps_its_order() {
     let (kernel, (tell, got)) = (Kernel::new(), oneshot::channel());
-    let picky = async move |mut cx: AsyncContext<u32>| {
+    let picky = async move |cx: AsyncContext<u32>| {
         let mut numbers = Vec::new();
         for divisor in [5, 2, 1, 1, 1, 1] {
             numbers.push(cx.recv_if(|number| number % divisor == 0).await.unwrap().0);
@@ -100,7 +100,7 @@ async fn mail_that_a_selective_receive_skips_keeps_its_order() {
 async fn agents_that_would_wait_for_each_other_get_the_cycle() {
     let kernel = Kernel::new();
     let relay = |next: Role<u32>| {
-        async move |mut cx: AsyncContext<u32>| {
+        async move |cx: AsyncContext<u32>| {
             let (number, envelope) = cx.recv().await.unwrap();
             let answer =
                 cx.ask(next, number, PATIENCE).await.unwrap_or_else(|error: AskError| error);
@@ -120,7 +120,7 @@ async fn agents_that_would_wait_for_each_other_get_the_cycle() {
 async fn the_host_asks_a_role_and_learns_who_is_late() {
     let rig = Rig::new(false).await;
     let quick = rig.actor(X).await.id;
-    let late = async |mut cx: AsyncContext<u32>| {
+    let late = async |cx: AsyncContext<u32>| {
         let (_, envelope) = cx.recv().await.unwrap();
         tokio::time::sleep(2 * PATIENCE).await;
         assert_eq!(cx.reply_to(&envelope, 0u32).await.unwrap_err().reason, Undelivered::Late);
@@ -179,7 +179,7 @@ async fn a_supervisor_knows_how_an_agent_ended_that_never_waited() {
 async fn a_drain_waits_for_work_that_passes_from_agent_to_agent() {
     for held in [false, true] {
         let rig = Rig::new(held).await;
-        let intake = async |mut cx: AsyncContext<u32>| {
+        let intake = async |cx: AsyncContext<u32>| {
             while let Some((order, _)) = cx.recv().await {
                 tokio::time::sleep(Duration::from_millis(8)).await;
                 cx.send(Y, order).await?;
@@ -215,7 +215,7 @@ async fn the_host_names_a_conversation_before_it_begins() {
 #[tokio::test]
 async fn a_task_answers_for_its_agent_and_goes_on_with_the_conversation() {
     let rig = Rig::new(false).await;
-    let desk = async |mut cx: AsyncContext<u32>| {
+    let desk = async |cx: AsyncContext<u32>| {
         while let Some((number, envelope)) = cx.recv().await {
             let handle = cx.in_conversation(envelope.conversation);
             tokio::spawn(async move {

@@ -80,7 +80,7 @@ async fn one_senders_mail_keeps_its_order(rig: &Rig) {
 
 async fn asking_a_role_gives_the_answers_so_far_and_who_is_missing(rig: &Rig) {
     let (mut asker, quick) = (rig.actor(X).await, rig.actor(Y).await);
-    let stay = async |mut cx: AsyncContext<u32>| {
+    let stay = async |cx: AsyncContext<u32>| {
         while cx.recv().await.is_some() {}
         Ok(())
     };

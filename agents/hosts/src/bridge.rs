@@ -196,10 +196,17 @@ impl<W: OpenWorld> Bridge<W> {
         self.counts.late +=
             u64::from(self.waiting.pop_front().is_some_and(|(time, _)| time < cx.now()));
         (self.counts.answered, self.sent) = (self.counts.answered + 1, None);
-        let turn = &mut Turn { cx, guests, own_type: "bridge", mail_type: None };
+        let (waiting, is_running) = (&mut None, false);
+        let turn =
+            &mut Turn { cx, guests, own_type: "bridge", mail_type: None, waiting, is_running };
         for order in reply.orders {
             let verb = order.first().and_then(|word| Verb::WORDS.iter().position(|it| word == it));
-            let done = verb.context("it does not begin with a verb");
+            let is_claim = |at: &usize| {
+                matches!(Verb::ALL[*at], Verb::Acquire | Verb::Serve | Verb::Put | Verb::Get)
+            };
+            let done = verb
+                .filter(|at| !is_claim(at))
+                .context("it does not begin with a verb of a bridge");
             if let Err(error) = done
                 .and_then(|at| turn.perform(Verb::ALL[at], &order[1..], &|| "the bridge".into()))
             {
@@ -223,7 +230,13 @@ impl<W: OpenWorld> Agent<W> for Bridge<W> {
 
     /// A process that only answers mail needs no turns.
     fn guest_code(&self) -> Option<GuestCode> {
-        Some(GuestCode { number: 0, is_injected: false, has_step: false, has_receive: true })
+        Some(GuestCode {
+            number: 0,
+            is_injected: false,
+            has_step: false,
+            has_receive: true,
+            is_process: false,
+        })
     }
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {

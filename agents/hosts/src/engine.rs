@@ -30,7 +30,7 @@ words! {
     /// What the host calls.
     Handler {
         Start "start", Step "step", Outcome "outcome", Receive "receive", Answer "answer",
-        Refused "refused", Finish "finish", Migrate "migrate"
+        Refused "refused", Finish "finish", Migrate "migrate", Run "run"
     }
 }
 
@@ -42,7 +42,9 @@ words! {
         Count "count", Neighbours "neighbours", Influence "influence", Move "move", Show "show",
         Send "send", Broadcast "broadcast", Reply "reply", Ask "ask", AskAll "ask_all",
         After "after", Cancel "cancel", WakeIn "wake_in", Sleep "sleep", Join "join",
-        Leave "leave", Launch "launch", Kill "kill", Stop "stop", IsRunOver "is_run_over"
+        Leave "leave", Launch "launch", Kill "kill", Stop "stop", IsRunOver "is_run_over",
+        ReplyTo "reply_to", Recv "recv", Draw "draw", Observe "observe", SetGauge "set_gauge",
+        AddToGauge "add_to_gauge", Acquire "acquire", Serve "serve", Release "release", Put "put", Get "get"
     }
 }
 

@@ -4,11 +4,13 @@ use crate::{
     Guests,
     engine::Handler,
     guests::Kind,
-    verbs::{Turn, unwrap},
+    process::{Awaited, Waiting},
+    resource_verbs::told,
+    verbs::{Turn, ticket_text, unwrap},
 };
 use anyhow::Context as _;
-use rolecall_engine::{Agent, Context, Custom, GuestCode, World};
-use rolecall_kernel::{Data, Refusal, Result};
+use rolecall_engine::{Agent, Context, Custom, GuestCode, Reply, World};
+use rolecall_kernel::{Data, Kernel, Refusal, Result, Ticket, Undelivered, custody::Payload};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -39,6 +41,7 @@ pub struct Guest<W: OpenWorld = ()> {
 pub struct GuestState {
     kind: Arc<Kind>,
     life: Life,
+    waiting: Option<Box<Waiting>>,
 }
 
 impl<W: OpenWorld> std::ops::Deref for Guest<W> {
@@ -51,7 +54,7 @@ impl<W: OpenWorld> std::ops::Deref for Guest<W> {
 impl GuestState {
     pub(crate) fn new(kind: Arc<Kind>, state: Value) -> Self {
         kind.population.fetch_add(1, Relaxed);
-        Self { kind, life: Life::Unborn(Box::new(state)) }
+        Self { kind, life: Life::Unborn(Box::new(state)), waiting: None }
     }
 
     /// The name of its type.
@@ -120,7 +123,9 @@ impl<W: OpenWorld> Guest<W> {
         let (Life::Seated(seat), mut code) = (&self.own.life, self.own.kind.code.lock()) else {
             return Ok(true);
         };
-        let turn = &mut Turn { cx, guests: &self.guests, own_type: &self.own.kind.name, mail_type };
+        let (own_type, waiting, is_running) =
+            (&self.own.kind.name, &mut self.own.waiting, handler == Handler::Run);
+        let turn = &mut Turn { cx, guests: &self.guests, own_type, mail_type, waiting, is_running };
         let called = match code.engine.has(handler) {
             true => with().and_then(|with| code.engine.call(*seat, handler, &with, turn)),
             false => Ok(false),
@@ -139,6 +144,73 @@ impl<W: OpenWorld> Guest<W> {
     fn call_plain(&mut self, handler: Handler, cx: &mut Context<Data, W>) -> Result {
         self.call(handler, || Ok(Value::Null), cx, None).map(drop)
     }
+
+    /// What its `run` waits for, if it has one.
+    #[inline]
+    fn awaited(&mut self) -> Option<&mut Awaited> {
+        let awaited = &mut self.own.waiting.as_mut()?.awaited;
+        (!matches!(awaited, Awaited::Nothing)).then_some(awaited)
+    }
+
+    /// Lets its `run` go on with a value.
+    fn resume(&mut self, value: Value, cx: &mut Context<Data, W>) -> Result {
+        self.awaited().into_iter().for_each(|awaited| *awaited = Awaited::Nothing);
+        self.call(Handler::Run, || Ok(value), cx, None)?;
+        self.ask_for_turn(cx);
+        Ok(())
+    }
+
+    fn ask_for_turn(&mut self, cx: &mut Context<Data, W>) {
+        match self.awaited() {
+            None => cx.stop(),
+            Some(Awaited::Turn(time, _) | Awaited::Mail(Some(time))) => {
+                cx.wake_at(cx.now().max(*time), 0)
+            }
+            Some(_) => cx.sleep(),
+        }
+    }
+
+    #[inline(never)]
+    fn take_turn_of_run(&mut self, cx: &mut Context<Data, W>) -> Result {
+        let value = match self.awaited() {
+            Some(Awaited::Turn(time, value)) if *time <= cx.now() => Some(value.take()),
+            Some(&mut Awaited::Mail(until)) => {
+                let (own_type, waiting) = (&self.own.kind.name, &mut self.own.waiting);
+                let mut turn = Turn {
+                    cx,
+                    guests: &self.guests,
+                    own_type,
+                    mail_type: None,
+                    waiting,
+                    is_running: true,
+                };
+                turn.recv(until).or(until.filter(|until| *until <= cx.now()).map(|_| Value::Null))
+            }
+            _ => None,
+        };
+        match value {
+            Some(value) => self.resume(value, cx),
+            None => {
+                self.ask_for_turn(cx);
+                Ok(())
+            }
+        }
+    }
+
+    /// True if its `run` has waited for this answer, which it then gets in its next turn.
+    fn hand_to_run(
+        &mut self,
+        ticket: Option<Ticket>,
+        value: impl FnOnce() -> Value,
+        cx: &mut Context<Data, W>,
+    ) -> bool {
+        let awaited =
+            self.awaited().filter(|it| matches!(it, Awaited::Answer(it) if Some(*it) == ticket));
+        awaited
+            .map(|it| *it = Awaited::Turn(cx.now(), value()))
+            .inspect(|()| cx.wake_in(0))
+            .is_some()
+    }
 }
 
 impl<W: OpenWorld> Agent<W> for Guest<W> {
@@ -155,26 +227,70 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
 
     fn start(&mut self, cx: &mut Context<Data, W>) -> Result {
         self.own.take_seat()?;
-        self.call_plain(Handler::Start, cx)
+        self.call_plain(Handler::Start, cx)?;
+        if self.own.kind.code.lock().traits.is_process {
+            self.own.waiting.get_or_insert_default().awaited = Awaited::Turn(cx.now(), Value::Null);
+            cx.wake_in(0);
+        }
+        Ok(())
     }
 
     fn step(&mut self, cx: &mut Context<Data, W>) -> Result {
-        if !self.call(Handler::Step, || Ok(Value::Null), cx, None)? {
+        if self.awaited().is_some() {
+            return self.take_turn_of_run(cx);
+        } else if !self.call(Handler::Step, || Ok(Value::Null), cx, None)? {
             cx.sleep();
         }
         Ok(())
     }
 
     fn outcome(&mut self, outcome: W::Outcome, cx: &mut Context<Data, W>) -> Result {
+        if let Some(Awaited::Outcome) = self.awaited() {
+            return self.resume(serde_json::to_value(outcome)?, cx);
+        }
         self.call(Handler::Outcome, || Ok(serde_json::to_value(outcome)?), cx, None).map(drop)
     }
 
     fn receive(&mut self, mail: Data, cx: &mut Context<Data, W>) -> Result {
+        if self.hand_to_run(mail.ticket(), || mail.value().clone(), cx) {
+            return Ok(());
+        } else if let (Some(_), Some(waiting), Some(envelope)) =
+            (self.awaited().map(drop), &mut self.own.waiting, cx.envelope())
+        {
+            match waiting.unread.len() < Kernel::MAILBOX {
+                true => waiting.unread.push_back((*envelope, mail)),
+                false => cx.reject(*envelope, mail, Undelivered::MailboxFull),
+            }
+            matches!(waiting.awaited, Awaited::Mail(_)).then(|| cx.wake_in(0));
+            return Ok(());
+        }
         let (mail_type, (handler, value)) = (mail.type_name(), unwrap(mail));
         if !self.call(handler, || Ok(value), cx, mail_type)? {
             cx.leave_unread(Data::default());
         }
         Ok(())
+    }
+
+    fn answer(&mut self, ticket: Ticket, answer: Payload, cx: &mut Context<Data, W>) -> Result {
+        let mut value = told(Reply::open(answer));
+        if self.hand_to_run(Some(ticket), || value.take(), cx) {
+            return Ok(());
+        } else if value.is_null() {
+            value["reply"] = true.into();
+        }
+        value["ticket"] = ticket_text(ticket);
+        let error = value["error"].as_str().map(String::from);
+        let is_heard = self.call(Handler::Answer, || Ok(value), cx, None)?;
+        error.filter(|_| !is_heard).map_or(Ok(()), |error| Err(anyhow::anyhow!(error)))
+    }
+
+    fn waits_for(&self) -> Vec<String> {
+        Vec::from_iter(self.own.waiting.as_ref().and_then(|waiting| match waiting.awaited {
+            Awaited::Turn(time, _) => Some(format!("time {time}")),
+            Awaited::Mail(_) => Some("mail".into()),
+            Awaited::Answer(_) => Some("an answer or a resource".into()),
+            _ => None,
+        }))
     }
 
     fn refused(&mut self, refusal: Refusal, cx: &mut Context<Data, W>) -> Result {
@@ -185,6 +301,9 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     }
 
     fn end(&mut self, cx: &mut Context<Data, W>) -> Result {
+        for (envelope, mail) in self.own.waiting.iter_mut().flat_map(|it| it.unread.drain(..)) {
+            cx.reject(envelope, mail, Undelivered::Ended);
+        }
         self.call_plain(Handler::Finish, cx)
     }
 }

@@ -9,7 +9,8 @@ use anyhow::{Context as _, anyhow, bail, ensure};
 use parking_lot::{Mutex, RwLock};
 use rolecall_engine::{Context, GuestCode};
 use rolecall_input::unknown;
-use rolecall_kernel::{Data, Kernel, Result, RoleId};
+use rolecall_kernel::{Data, Kernel, Result, Role, RoleId};
+use rolecall_resources::{Request, Resource};
 use serde_json::{Value, json};
 use std::{
     any::Any,
@@ -83,6 +84,7 @@ struct Types {
     /// Each with its `Spawn`.
     natives: Vec<(String, Box<dyn Any + Send + Sync>)>,
     params: Value,
+    resources: Vec<(String, Role<Request>)>,
     sought: Vec<(RoleId, String)>,
     /// How many programs it has loaded.
     loaded: u64,
@@ -188,9 +190,16 @@ impl GuestTypes {
         );
         engine.set_params(&self.0.read().params)?;
         self.0.write().loaded += 1;
-        let (has_step, has_receive) = (engine.has(Handler::Step), engine.has(Handler::Receive));
-        let mut traits =
-            GuestCode { number: self.0.read().loaded, is_injected, has_step, has_receive };
+        let is_process = engine.has(Handler::Run);
+        let [has_step, has_receive] =
+            [Handler::Step, Handler::Receive].map(|it| is_process || engine.has(it));
+        let mut traits = GuestCode {
+            number: self.0.read().loaded,
+            is_injected,
+            has_step,
+            has_receive,
+            is_process,
+        };
         let mut program = program.clone();
         let Ok(kind) = self.kind(name) else {
             ensure!(
@@ -204,6 +213,11 @@ impl GuestTypes {
             return then().inspect_err(|_| self.0.write().kinds.retain(|kind| kind.name != name));
         };
         let mut code = kind.code.lock();
+        ensure!(
+            !(is_process || code.traits.is_process) || !code.taken.contains(&true),
+            "the code of `{name}` cannot be swapped while it has agents, as a `run` cannot move into \
+             other code; give the new file another name"
+        );
         code.copy_into(&mut *engine).context("the migration failed, so the old code stays")?;
         let mut swap = |code: &mut Code| {
             std::mem::swap(&mut code.program, &mut program);
@@ -261,6 +275,20 @@ impl GuestTypes {
     pub fn has_seen(&self, role: RoleId, field: &str) -> bool {
         let sought = (role, field.into());
         self.kinds().iter().any(|kind| !kind.code.lock().unseen.contains(&sought))
+    }
+
+    /// Lets guests call a resource by a name without its group.
+    pub fn name_resource(&self, name: &str, resource: Resource) {
+        self.0.write().resources.push((name.into(), resource.0));
+    }
+
+    pub(crate) fn resource(&self, name: &str) -> Result<Role<Request>> {
+        let all = &self.0.read().resources;
+        let names = || Vec::from_iter(all.iter().map(|it| &it.0));
+        all.iter()
+            .find(|it| it.0 == name)
+            .map(|it| it.1)
+            .with_context(|| unknown("resource", name, &names()))
     }
 
     /// Forgets every type, so that a checkpoint's can take their place.

@@ -28,7 +28,9 @@ mod load;
 #[cfg(feature = "luau")]
 mod luau;
 mod mail_budget;
+mod process;
 mod program;
+mod resource_verbs;
 mod verbs;
 #[cfg(feature = "wasm")]
 mod wasm;

@@ -1,6 +1,9 @@
 //! Choosing the engine for a program.
 
-use crate::{Program, engine::Engine};
+use crate::{
+    Program,
+    engine::{Engine, Handler},
+};
 use anyhow::{Result, bail};
 use rolecall_input::InputError;
 
@@ -30,9 +33,11 @@ impl Program {
         }
     }
 
-    /// Fails if it does not compile, or is no agent type.
+    /// Fails if it does not compile, or is no agent type. True if it is a process.
     #[doc(hidden)]
-    pub fn verify(&self) -> Result<(), InputError> {
-        self.load().map(drop).map_err(|error| InputError::new(format!("{error:#}")))
+    pub fn verify(&self) -> Result<bool, InputError> {
+        self.load()
+            .map(|engine| engine.has(Handler::Run))
+            .map_err(|error| InputError::new(format!("{error:#}")))
     }
 }

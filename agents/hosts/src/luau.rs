@@ -41,7 +41,10 @@ pub(crate) struct Luau {
     file: Arc<str>,
     /// Each takes a seat and the handler's argument.
     handlers: Vec<Option<Function>>,
-    step: Option<direct::Entry>,
+    /// Of `step`, or else of `run`.
+    entry: Option<(Handler, direct::Entry)>,
+    /// By seat, the coroutine of each agent's `run`.
+    threads: Table,
     /// The line on which each begins.
     lines: Vec<usize>,
     states: Table,
@@ -72,12 +75,15 @@ fn verb_function(
                 reader.read(given).map_err(|error| anyhow!("`{}`: {error}", verb.word()))?;
         }
         boundary::charge(cost + reader.bytes() / 4);
-        let line = |level| lua.inspect_stack(level, |frame| frame.current_line()).flatten();
-        // `print` is a function of the prelude, whose line is not the script's.
-        let first = if verb == Verb::Log && !is_method { 2 } else { 1 };
-        let place = || {
-            (first..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into())
+        let line = |level| {
+            let in_script = |frame: &mlua::debug::Debug| {
+                frame.source().source.is_some_and(|it| it != "=prelude")
+            };
+            lua.inspect_stack(level, |frame| frame.current_line().filter(|_| in_script(frame)))
+                .flatten()
         };
+        let place =
+            || (1..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into());
         let (answer, work) = with_query_work(|| {
             boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))
         });
@@ -102,7 +108,12 @@ fn verb_function(
 
 /// A machine that has no files, clock or randomness of its own.
 fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
-    let libraries = StdLib::TABLE | StdLib::STRING | StdLib::MATH | StdLib::BIT | StdLib::UTF8;
+    let libraries = StdLib::TABLE
+        | StdLib::STRING
+        | StdLib::MATH
+        | StdLib::BIT
+        | StdLib::UTF8
+        | StdLib::COROUTINE;
     let lua = Lua::new_with(libraries, LuaOptions::new())?;
     let charge = lua.create_function(|_, work: f64| match boundary::charge(work as usize) {
         true => Ok(()),
@@ -147,14 +158,15 @@ impl Luau {
             .iter()
             .map(|verb| Ok((verb.word(), verb_function(&lua, &file, *verb, true)?)));
         let context = lua.create_table_from(verbs.collect::<mlua::Result<Vec<_>>>()?)?;
-        let states = lua.create_table()?;
+        let (states, threads) = (lua.create_table()?, lua.create_table()?);
         let mut it = Self {
             module: lua.create_table()?,
             params_metatable: params_metatable(&lua)?,
             lua,
             file,
             handlers: Vec::new(),
-            step: None,
+            entry: None,
+            threads,
             lines: Vec::new(),
             states,
             context,
@@ -178,19 +190,26 @@ impl Luau {
             bail!("{}: it must return a table of handlers, such as `step`", it.file);
         };
         for (handler, word) in Handler::ALL.iter().zip(Handler::WORDS) {
-            let function = it.handler(module, word)?;
+            let function = match handler {
+                Handler::Run => it.run(module, source)?,
+                _ => it.handler(module, word)?,
+            };
             it.lines.push(function.as_ref().and_then(|it| it.info().line_defined).unwrap_or(1));
             let takes_argument = matches!(
                 handler,
                 Handler::Outcome | Handler::Receive | Handler::Answer | Handler::Refused
             );
-            let bind =
-                |function| bind.call((*word, function, takes_argument, &it.states, &it.context));
+            let bind = |function| {
+                bind.call((*word, function, takes_argument, &it.states, &it.context, &it.threads))
+            };
             let bound = boundary::run(&mut Nobody, || function.map(bind).transpose()).0?;
             it.handlers.push(bound);
         }
-        let step = it.handlers[Handler::Step as usize].as_ref();
-        it.step = step.map(|step| direct::Entry::new(&it.lua, step)).transpose()?;
+        let entry = |handler: Handler| Some((handler, it.handlers[handler as usize].as_ref()?));
+        let entry = entry(Handler::Step).or(entry(Handler::Run));
+        it.entry = entry
+            .map(|(handler, bound)| direct::Entry::new(&it.lua, bound).map(|it| (handler, it)))
+            .transpose()?;
         it.module = module.clone();
         Ok(it)
     }
@@ -209,6 +228,22 @@ impl Luau {
             if is_typo && key != "stop" {
                 bail!("{}: there is no handler `{key}`; did you mean `{word}`?", self.file);
             }
+        }
+        Ok(None)
+    }
+
+    /// Beside the handlers whose place it takes, `run` can only be a helper of that name.
+    fn run(&self, module: &Table, source: &str) -> Result<Option<Function>> {
+        let mlua::Value::Function(run) = module.raw_get("run")? else { return Ok(None) };
+        let rivals = [Handler::Step, Handler::Outcome, Handler::Receive, Handler::Answer];
+        let Some(rival) = rivals.into_iter().find(|it| self.has(*it)) else { return Ok(Some(run)) };
+        let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if words.filter(|word| *word == "run").count() < 2 {
+            bail!(
+                "{}: it has both `run` and `{}`; `run` waits for its turns, outcomes, mail and answers itself",
+                self.file,
+                rival.word()
+            );
         }
         Ok(None)
     }
@@ -284,10 +319,12 @@ impl Engine for Luau {
         host: &mut dyn Host,
     ) -> Result<bool> {
         let Some(function) = &self.handlers[handler as usize] else { return Ok(false) };
-        let (result, spent) = boundary::run(host, || match &self.step {
+        let (result, spent) = boundary::run(host, || match &self.entry {
             // SAFETY: It was made with this machine, and `self` is borrowed.
             #[allow(unsafe_code)]
-            Some(step) if handler == Handler::Step => unsafe { step.call(&self.lua, seat + 1) },
+            Some((its, entry)) if handler == *its && with.is_null() => unsafe {
+                entry.call(&self.lua, seat + 1)
+            },
             _ => function.call::<()>((seat + 1, to_lua(&self.lua, with)?)),
         });
         let mut result = result.map_err(|error| self.explain(&error, spent));
@@ -337,6 +374,9 @@ impl Engine for Luau {
     fn clear(&mut self, seat: usize) {
         // The seat is there, so this needs no memory and cannot fail.
         _ = self.states.raw_set(seat + 1, false);
+        if self.has(Handler::Run) {
+            _ = self.threads.raw_set(seat + 1, false);
+        }
     }
 
     fn state(&self, seat: usize) -> Result<Value> {

@@ -3,10 +3,12 @@
 use crate::{
     Guests, OpenWorld,
     engine::{Handler, Host, Place, Verb, log},
+    process::{Awaited, Waiting},
 };
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, anyhow, bail, ensure};
 use rolecall_engine::{Context, Plain, PlainAct, PlainNeighbour, PlainQuery};
-use rolecall_kernel::{AgentId, Data, Result, Role, RoleId, Ticket, Time, To};
+use rolecall_kernel::{AgentId, Data, Envelope, Result, Role, RoleId, Ticket, Time, To};
+use rolecall_resources::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,11 +25,14 @@ pub(crate) struct Turn<'t, 'c, W: OpenWorld> {
     pub own_type: &'t str,
     /// The name of the type of the mail that is being handled.
     pub mail_type: Option<&'static str>,
+    pub waiting: &'t mut Option<Box<Waiting>>,
+    /// Whether it is in its `run`, where verbs wait.
+    pub is_running: bool,
 }
 
 /// As text, a ticket is exact in every engine, and can be a table's key.
-fn ticket_text(ticket: Ticket) -> Value {
-    json!(ticket)["serial"].to_string().into()
+pub(crate) fn ticket_text(ticket: Ticket) -> Value {
+    (ticket.number() + 1).to_string().into()
 }
 
 /// The handler for some mail, and its argument.
@@ -38,7 +43,7 @@ pub(crate) fn unwrap(mail: Data) -> (Handler, Value) {
     (Handler::Answer, value)
 }
 
-fn read<'v, T: Deserialize<'v>>(value: &'v Value, what: &str) -> Result<T> {
+pub(crate) fn read<'v, T: Deserialize<'v>>(value: &'v Value, what: &str) -> Result<T> {
     T::deserialize(value).map_err(|_| anyhow!("it needs {what}, not {:.80}", value.to_string()))
 }
 
@@ -84,7 +89,62 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
         let influence = Deserialize::deserialize(influence).context("malformed influence")?;
         self.cx.world().check(&influence).context("malformed influence")?;
         self.cx.influence(influence);
+        self.wait_for(Awaited::Outcome);
         Ok(())
+    }
+
+    /// It does nothing outside `run`.
+    fn wait_for(&mut self, awaited: Awaited) {
+        if self.is_running {
+            self.waiting.get_or_insert_default().awaited = awaited;
+        }
+    }
+
+    fn sleep(&mut self, delay: Time) {
+        self.wait_for(Awaited::Turn(self.cx.now() + delay, Value::Null));
+    }
+
+    fn await_answer(&mut self, ticket: Ticket) -> Value {
+        self.wait_for(Awaited::Answer(ticket));
+        if self.is_running { Value::Null } else { ticket_text(ticket) }
+    }
+
+    fn envelope(&self) -> Option<Envelope> {
+        self.cx.envelope().copied().or_else(|| self.waiting.as_ref()?.latest)
+    }
+
+    /// A question is kept from now on, so that it can be answered later.
+    fn describe(&mut self, envelope: Envelope, mail_type: Option<&str>) -> Value {
+        if envelope.is_question() {
+            self.waiting.get_or_insert_default().keep(envelope);
+        }
+        json!({
+            "from": envelope.from,
+            "from_role": self.role_name(envelope.from_role),
+            "to_role": self.role_name(envelope.to_role),
+            "conversation": envelope.conversation,
+            "type": mail_type,
+            "id": envelope.id,
+            "is_question": envelope.is_question(),
+        })
+    }
+
+    fn reply_to(&mut self, envelope: Envelope, mail: Data) {
+        self.waiting.iter_mut().for_each(|waiting| _ = waiting.questions.remove(&envelope.id));
+        self.cx.reply_to(&envelope, mail);
+    }
+
+    /// The next message with its envelope, or else it waits for one up to a time.
+    pub(crate) fn recv(&mut self, until: Option<Time>) -> Option<Value> {
+        let waiting = self.waiting.get_or_insert_default();
+        let Some((envelope, mail)) = waiting.unread.pop_front() else {
+            waiting.awaited = Awaited::Mail(until);
+            return None;
+        };
+        (waiting.latest, waiting.awaited) = (Some(envelope), Awaited::Nothing);
+        let mut envelope = self.describe(envelope, mail.type_name());
+        envelope["left"] = json!(until.map(|until| (until - self.cx.now()).as_f64()));
+        Some(json!({"mail": unwrap(mail).1, "envelope": envelope}))
     }
 
     /// With no bounds from 0 up to 1, and otherwise a whole number within them, as in Luau.
@@ -121,13 +181,8 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             Verb::IsRunOver => return Ok(self.cx.is_run_over().into()),
             Verb::ActingRole => return Ok(self.role_name(self.cx.acting_role())),
             Verb::Envelope => {
-                return Ok(json!(self.cx.envelope().map(|it| json!({
-                    "from": it.from,
-                    "from_role": self.role_name(it.from_role),
-                    "to_role": self.role_name(it.to_role),
-                    "conversation": it.conversation,
-                    "type": self.mail_type,
-                }))));
+                let envelope = self.envelope().map(|it| self.describe(it, self.mail_type));
+                return Ok(envelope.unwrap_or_default());
             }
             Verb::Random => return self.random(arguments),
             Verb::Log => return Ok(log(arguments, place)),
@@ -140,14 +195,53 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             Verb::Move | Verb::Show => self.influence(&json!({verb.word(): first}))?,
             Verb::Send => self.cx.send(self.receiver(first)?, mail(second)?),
             Verb::Broadcast => self.cx.broadcast(self.role(first)?, mail(second)?),
-            Verb::Reply => self.cx.reply(mail(first)?),
+            Verb::Reply => match (mail(first)?, self.envelope()) {
+                (mail, Some(envelope)) => self.reply_to(envelope, mail),
+                (mail, None) => self.cx.reply(mail),
+            },
+            Verb::ReplyTo => {
+                let (id, mail) = (read(&first["id"], "what `envelope` has given")?, mail(second)?);
+                match self.waiting.as_ref().and_then(|it| it.questions.get(&id)) {
+                    Some(question) => self.reply_to(*question, mail),
+                    None if first["is_question"] == true => bail!("the question has been answered"),
+                    None => self.cx.send(agent(&first["from"])?, mail),
+                }
+            }
+            Verb::Recv => {
+                ensure!(self.is_running, "it waits, so it works only within `run`");
+                let timeout = (!first.is_null()).then(|| delay(first)).transpose()?;
+                return Ok(self
+                    .recv(timeout.map(|timeout| self.cx.now() + timeout))
+                    .unwrap_or_default());
+            }
+            Verb::Draw => return Ok(self.draw(first, second)?.into()),
+            Verb::Observe | Verb::SetGauge | Verb::AddToGauge => {
+                let name = read::<&str>(first, "a name")?.to_string();
+                let value = second
+                    .as_bool()
+                    .map_or_else(|| read(second, "a finite number"), |it| Ok(it.into()))?;
+                match verb {
+                    Verb::Observe => self.cx.observe(name, value),
+                    Verb::SetGauge => self.cx.set_gauge(name, value),
+                    _ => self.cx.add_to_gauge(name, value),
+                }
+            }
+            Verb::Acquire | Verb::Serve | Verb::Put | Verb::Get => {
+                let ticket = self.claim(verb, [first, second, third])?;
+                return Ok(self.await_answer(ticket));
+            }
+            Verb::Release => {
+                self.cx.send(self.resource(first)?.in_rotation(), Request::Release(None))
+            }
             Verb::Ask => {
                 let (to, timeout) = (self.receiver(first)?, delay(third)?);
-                return Ok(ticket_text(self.cx.ask::<Data, _>(to, mail(second)?, timeout)));
+                let ticket = self.cx.ask::<Data, _>(to, mail(second)?, timeout);
+                return Ok(self.await_answer(ticket));
             }
             Verb::AskAll => {
                 let (role, timeout) = (self.role(first)?, delay(third)?);
-                return Ok(ticket_text(self.cx.ask_all::<Data, _>(role, mail(second)?, timeout)));
+                let ticket = self.cx.ask_all::<Data, _>(role, mail(second)?, timeout);
+                return Ok(self.await_answer(ticket));
             }
             Verb::After => return Ok(ticket_text(self.cx.after(delay(first)?, mail(second)?))),
             Verb::Cancel => {
@@ -156,16 +250,24 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
                     .cancel(read(&json!({"agent": self.cx.id(), "serial": serial}), "a ticket")?);
             }
             Verb::WakeIn => {
+                ensure!(!self.is_running, "within `run`, wait with `cx:sleep(delay)`");
                 let delay = delay(first)?;
                 ensure!(delay > Time::ZERO, "it needs a delay above 0");
                 self.cx.wake_in(delay);
             }
-            Verb::Sleep => self.cx.sleep(),
+            Verb::Sleep if self.is_running => self.sleep(delay(first)?),
+            Verb::Sleep if first.is_null() => self.cx.sleep(),
+            Verb::Sleep => {
+                bail!("it takes a delay only within `run`; a handler has `cx:wake_in(delay)`")
+            }
             Verb::Join => self.cx.join(self.role(first)?),
             Verb::Leave => self.cx.leave(self.role(first)?),
             Verb::Launch => self.launch(first, second, third)?,
             Verb::Kill => self.cx.kill(agent(first)?),
-            Verb::Stop => self.cx.stop(),
+            Verb::Stop => {
+                self.wait_for(Awaited::End);
+                self.cx.stop();
+            }
         }
         Ok(Value::Null)
     }
@@ -184,6 +286,13 @@ impl<W: OpenWorld> Host for Turn<'_, '_, W> {
         neighbours: &mut Vec<PlainNeighbour>,
     ) -> Option<Plain> {
         use Plain::Number;
+        match (self.is_running, verb, arguments) {
+            (true, Verb::Sleep, &[Number(delay)]) => {
+                return Time::new(delay).ok().map(|it| self.sleep(it)).map(|()| Plain::Nil);
+            }
+            (true, Verb::Move | Verb::Show, _) => return None,
+            _ => {}
+        }
         let cx = &mut *self.cx;
         let mut act =
             |act| cx.world().plain_influence(act).map(|it| cx.influence(it)).map(|()| Plain::Nil);

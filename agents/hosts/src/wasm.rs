@@ -100,7 +100,7 @@ impl Wasm {
 
 impl Engine for Wasm {
     fn has(&self, handler: Handler) -> bool {
-        self.has_outcome || handler != Handler::Outcome
+        handler != Handler::Run && (self.has_outcome || handler != Handler::Outcome)
     }
 
     fn call(

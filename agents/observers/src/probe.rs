@@ -1,7 +1,7 @@
 //! Probes, and the agent that records them.
 
-use rolecall_engine::World;
-use rolecall_kernel::{AgentId, AnyRole, AsyncContext, Exit, IntoTime, Kernel, Result, Time};
+use rolecall_engine::{Summary, World};
+use rolecall_kernel::{AgentId, AnyRole, Exit, IntoTime, Kernel, Result, TaskContext, Time};
 use rolecall_scheduler::{SchedulerHandle, View};
 use std::{any::Any, pin::Pin, sync::Arc};
 
@@ -42,6 +42,15 @@ impl<W: World> Probe<W> {
     pub fn count(role: impl Into<AnyRole>) -> Self {
         let role = role.into();
         Self::new(move |view| view.count(role) as f64)
+    }
+
+    /// A figure of what agents have observed under a name, or of a gauge.
+    pub fn observed<V: Into<Option<f64>>>(
+        name: &str,
+        read: impl Fn(&Summary) -> V + Send + Sync + 'static,
+    ) -> Self {
+        let name = name.to_string();
+        Self::new(move |view| read(&view.observed(&name).unwrap_or_default()))
     }
 
     /// `finish` is given the values folded, and their number.
@@ -137,7 +146,7 @@ impl Recorder {
         mut sink: impl FnMut(Sample) -> Result + Send + 'static,
     ) -> Result<Self> {
         let scheduler_ends = kernel.watch(scheduler.address());
-        let record = async move |mut cx: AsyncContext<Result<Sample>>| {
+        let record = async move |cx: TaskContext<Result<Sample>>| {
             tokio::pin!(scheduler_ends);
             loop {
                 tokio::select! {
@@ -157,7 +166,7 @@ impl Recorder {
             }
             Ok(())
         };
-        let address = kernel.services().launch_async((), record).await?;
+        let address = kernel.services().launch_task((), record).await?;
         let end = Box::pin(kernel.watch(address));
         let look = move |view: &View<W>| -> Result<Sample> {
             let values = probes.iter().map(|probe| probe.measure(view)).collect::<Result<_>>()?;

@@ -5,7 +5,7 @@
 
 use parking_lot::Mutex;
 use rolecall_kernel::{
-    AgentId, AnyRole, AsyncContext, Envelope, Event, Kernel, MailId, Result, RoleId, Time, Topic,
+    AgentId, AnyRole, Envelope, Event, Kernel, MailId, Result, RoleId, TaskContext, Time, Topic,
     Undelivered,
 };
 use serde::{Deserialize, Serialize};
@@ -245,7 +245,7 @@ impl Tracer {
             }
         });
         let ((stop, stopped), (report, result)) = (oneshot::channel(), oneshot::channel());
-        let trace = async move |mut cx: AsyncContext<()>| {
+        let trace = async move |cx: TaskContext<()>| {
             tokio::select! {
                 _ = stopped => {}
                 _ = cx.recv_if(|()| false) => {}
@@ -254,7 +254,7 @@ impl Tracer {
             _ = report.send(close());
             Ok(())
         };
-        kernel.services().launch_async((), trace).await?;
+        kernel.services().launch_task((), trace).await?;
         Ok(Self { stop, result })
     }
 

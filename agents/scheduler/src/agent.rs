@@ -7,7 +7,7 @@ use crate::{
 use futures::{FutureExt, future::BoxFuture};
 use rolecall_activators::Entry;
 use rolecall_engine::{Stage, World};
-use rolecall_kernel::{AsyncContext, Envelope, Kernel, Result, Time, shield};
+use rolecall_kernel::{Envelope, Kernel, Result, TaskContext, Time, shield};
 
 /// A scheduler's mail. If it is sent as a question, the reply is a `Result<Time, SchedulerError>`,
 /// and comes when the command has taken effect.
@@ -65,7 +65,7 @@ pub struct Started<W: World> {
 }
 
 impl<W: World> Started<W> {
-    pub(crate) async fn live(scheduler: Scheduler<W>, cx: AsyncContext<Command<W>>) -> Result {
+    pub(crate) async fn live(scheduler: Scheduler<W>, cx: TaskContext<Command<W>>) -> Result {
         let (observers, control, awaiting_goal, awaiting_arrivals, replies) = Default::default();
         let run = Self { scheduler, observers, control, awaiting_goal, awaiting_arrivals, replies };
         let (mut run, cx) = drive((Box::new(run), cx), |run, cx| run.answer(cx).boxed()).await?;

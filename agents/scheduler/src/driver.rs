@@ -3,7 +3,7 @@
 
 use futures::{FutureExt, executor::block_on};
 use rolecall_engine::Stage;
-use rolecall_kernel::{AsyncContext, Envelope, Kernel, Result, Time, shield};
+use rolecall_kernel::{Envelope, Kernel, Result, TaskContext, Time, shield};
 use std::{cell::Cell, time::Duration};
 use tokio::{
     runtime::Handle,
@@ -121,7 +121,7 @@ pub trait Driven: Sized {
     }
 
     /// Is the agent `cx`, on the calling thread, until it is stopped or interrupted.
-    fn drive_here(&mut self, mut cx: AsyncContext<Self::Mail>, runtime: &Handle) {
+    fn drive_here(&mut self, cx: TaskContext<Self::Mail>, runtime: &Handle) {
         let mut resume = Resume::Now;
         while !self.parts().1.is_stopped && !self.is_interrupted() {
             let timers = runtime.enter();
@@ -130,7 +130,7 @@ pub trait Driven: Sized {
                 Resume::At(moment) => Resume::At(moment.min(Instant::now() + REST)),
                 soon => soon,
             };
-            let mail = block_on(unconstrained(listen(self, &mut cx, resume)));
+            let mail = block_on(unconstrained(listen(self, &cx, resume)));
             drop(timers);
             resume = work(self, mail, &|| cx.has_mail());
         }
@@ -140,12 +140,12 @@ pub trait Driven: Sized {
 /// Is the agent `cx` until it is stopped. It works on blocking threads, so a long step never holds
 /// up tokio's workers, and awaits `answer` after each stretch.
 pub(crate) async fn drive<R: Driven + Send + 'static>(
-    (mut run, mut cx): (Box<R>, AsyncContext<R::Mail>),
+    (mut run, mut cx): (Box<R>, TaskContext<R::Mail>),
     answer: for<'a> fn(&'a mut R, &'a Kernel) -> futures::future::BoxFuture<'a, ()>,
-) -> Result<(Box<R>, AsyncContext<R::Mail>)> {
+) -> Result<(Box<R>, TaskContext<R::Mail>)> {
     let mut resume = Resume::Now;
     while !run.parts().1.is_stopped {
-        let mail = listen(&mut *run, &mut cx, resume).await;
+        let mail = listen(&mut *run, &cx, resume).await;
         let stretch = move || {
             let (began, looks) = (std::time::Instant::now(), Cell::new(0));
             let is_late = || looks.replace(looks.get() + 1) % 16 == 0 || looks.get() < 16;
@@ -162,7 +162,7 @@ pub(crate) async fn drive<R: Driven + Send + 'static>(
 /// Lends the world to its free agents while it waits. The end of the mail stops the run.
 async fn listen<R: Driven>(
     run: &mut R,
-    cx: &mut AsyncContext<R::Mail>,
+    cx: &TaskContext<R::Mail>,
     resume: Resume,
 ) -> Vec<(R::Mail, Envelope)> {
     let (stage, control) = run.parts();

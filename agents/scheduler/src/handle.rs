@@ -32,7 +32,7 @@ impl<W: World> Scheduler<W> {
         let kernel = self.kernel().clone();
         // A step cannot be cut short, so the scheduler is never aborted for being slow to stop.
         let services = kernel.services().with_grace(Duration::MAX);
-        let address = services.launch_async((), |cx| Started::live(self, cx)).await?;
+        let address = services.launch_task((), |cx| Started::live(self, cx)).await?;
         Ok(SchedulerHandle { kernel, address })
     }
 }

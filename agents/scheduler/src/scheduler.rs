@@ -79,6 +79,11 @@ impl<W: World> Scheduler<W> {
         self.stage.limits = limits;
     }
 
+    /// Sets the time before which no observation counts. It must be set before the first.
+    pub fn set_warm_up(&mut self, until: Time) {
+        self.stage.observations.warm_up = until;
+    }
+
     /// Sets how far the clock goes each time that another scheduler steps this one. It is 1 otherwise.
     pub fn set_time_per_turn(&mut self, time: Time) {
         self.per_turn = time;

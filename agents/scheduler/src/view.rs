@@ -1,7 +1,7 @@
 //! A look at a run between its steps.
 
 use crate::{Scheduler, scheduler::ITS_WORLD};
-use rolecall_engine::{Digest, InColumns, World};
+use rolecall_engine::{Digest, InColumns, Summary, World};
 use rolecall_kernel::{AgentId, AnyRole, Failure, Result, RoleId, Tally, Time};
 use std::any::Any;
 
@@ -80,6 +80,16 @@ impl<'a, W: World> View<'a, W> {
     /// The counts of the mail to held agents.
     pub fn tally(&self) -> Tally {
         self.0.stage.tally()
+    }
+
+    /// What agents have observed under a name since the warm-up, or the values that a gauge has had.
+    pub fn observed(&self, name: &str) -> Option<Summary> {
+        self.0.stage.observations.summary(name, self.now())
+    }
+
+    /// The time before which no observation counts.
+    pub fn warm_up(&self) -> Time {
+        self.0.stage.observations.warm_up
     }
 
     /// The number of turns given so far.

@@ -14,7 +14,7 @@ use crate::{
 use anyhow::Result;
 use async_nats::{Client, Message};
 use futures::{Stream, StreamExt};
-use rolecall_kernel::{AgentId, AsyncContext, Border, Departure, RoleId, decode};
+use rolecall_kernel::{AgentId, Border, Departure, RoleId, TaskContext, decode};
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeMap, mem::take, time::Duration};
 use tokio::{
@@ -91,7 +91,7 @@ impl Agent {
 
     pub async fn live(
         mut self,
-        mut cx: AsyncContext<()>,
+        cx: TaskContext<()>,
         mut frames: impl Stream<Item = Message> + Unpin,
         mut requests: mpsc::UnboundedReceiver<Request>,
     ) -> Result<()> {

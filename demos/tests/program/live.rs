@@ -24,7 +24,7 @@ fn every_model_is_drawn_and_inspected_and_takes_a_guest_without_a_change_of_its_
         let live = start(Scenario::new(model));
         live.step(3).unwrap();
         let (digest, frame) = (live.status().unwrap().digest, live.frame().unwrap());
-        let figure = frame.picture.figures.last().unwrap();
+        let figure = frame.picture.figures.iter().max_by_key(|it| it.agent).unwrap();
         assert!(
             (0..2).all(|axis| (0.0..=frame.picture.extent[axis]).contains(&figure.at[axis])),
             "{model}"

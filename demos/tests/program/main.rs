@@ -16,6 +16,7 @@ mod manual;
 mod models;
 mod pages;
 mod port;
+mod processes;
 #[path = "../../../tests/support/random.rs"]
 mod random;
 mod repeating;

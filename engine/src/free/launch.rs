@@ -1,15 +1,15 @@
 //! Launching agents with handlers. `start` runs on the launcher's task, so a launch costs no channel.
 
-use super::{AgentRecord, Entered, FreeAgent, Runner};
+use super::{AgentRecord, Entered, FreeAgent, Restarts, Runner, supervisor::supervise};
 use crate::{
-    Agent, SharedWorld, Wake, World,
+    Agent, AsyncContext, SharedWorld, Wake, World,
     any_agent::{Birth, Call},
     any_world::{AnyWorld, Home},
     context::Occasion,
     outbox::Unborn,
 };
 use rolecall_kernel::{
-    Address, AgentId, Event, Kernel, LifeError, RoleError, Roles, Topic,
+    Address, AgentId, Event, Kernel, LifeError, Result, RoleError, Roles, Topic,
     custody::{Change, Mailbox, Origin, Owner, RngState, RoleRequests, Verdict},
 };
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -30,7 +30,7 @@ pub(super) enum Newborn {
     Governed(Arc<Mailbox>, Unborn),
 }
 
-/// Lets a [`Kernel`] launch agents with handlers.
+/// Lets a [`Kernel`] launch agents.
 pub trait Launch {
     /// Launches an agent into some roles, and returns once it has started.
     ///
@@ -56,6 +56,48 @@ pub trait Launch {
         roles: impl Roles<A::Mail>,
         agent: A,
     ) -> impl Future<Output = Launched<Address<A::Mail>>>;
+
+    /// Launches an async agent on a task of its own, where it can also await I/O. It ends when its
+    /// future does, and stays free in any group. To have it held, launch a [`Process`](crate::Process).
+    ///
+    /// ```
+    /// # use rolecall_engine::*;
+    /// # use rolecall_kernel::*;
+    /// # use std::time::Duration;
+    /// const DOUBLER: Role<u32> = Role::new("maths/doubler");
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result {
+    /// let kernel = Kernel::new();
+    /// kernel.launch_async(DOUBLER, async |cx: AsyncContext<u32>| {
+    ///     while let Some((number, envelope)) = cx.recv().await {
+    ///         // The asker may have stopped waiting.
+    ///         _ = cx.reply_to(&envelope, 2 * number).await;
+    ///     }
+    ///     Ok(())
+    /// }).await?;
+    /// let answer: u32 = kernel.ask(DOUBLER, 21, Duration::from_secs(5)).await?;
+    /// assert_eq!(answer, 42);
+    /// # Ok(()) }
+    /// ```
+    fn launch_async<M: Send + 'static, F: Future<Output = Result> + Send + 'static>(
+        &self,
+        roles: impl Roles<M>,
+        agent: impl FnOnce(AsyncContext<M>) -> F + Send + 'static,
+    ) -> impl Future<Output = Launched<Address<M>>>;
+
+    /// Runs `launch`, and again whenever the agent that it launched fails. Returns the supervisor.
+    ///
+    /// A restarted agent is a new agent with a new address, so reach it through its role. The
+    /// supervisor ends when the agent is stopped or killed, and fails when it runs out of restarts.
+    /// Stopping the supervisor stops the agent. A restart is immediate, unless `launch` sleeps first.
+    fn supervise<A, F>(
+        &self,
+        restarts: Restarts,
+        launch: impl FnMut(Kernel) -> F + Send + 'static,
+    ) -> impl Future<Output = Launched>
+    where
+        A: Into<AgentId>,
+        F: Future<Output = Launched<A>> + Send + 'static;
 }
 
 impl Launch for Kernel {
@@ -83,9 +125,29 @@ impl Launch for Kernel {
     ) -> Launched<Address<A::Mail>> {
         launch(self, world.home(), RoleRequests::of(roles), [agent]).await.remove(0)
     }
+
+    async fn launch_async<M: Send + 'static, F: Future<Output = Result> + Send + 'static>(
+        &self,
+        roles: impl Roles<M>,
+        agent: impl FnOnce(AsyncContext<M>) -> F + Send + 'static,
+    ) -> Launched<Address<M>> {
+        self.launch_task(roles, |task| agent(AsyncContext::on_task(task))).await
+    }
+
+    async fn supervise<A, F>(
+        &self,
+        restarts: Restarts,
+        launch: impl FnMut(Kernel) -> F + Send + 'static,
+    ) -> Launched
+    where
+        A: Into<AgentId>,
+        F: Future<Output = Launched<A>> + Send + 'static,
+    {
+        supervise(self, restarts, launch).await
+    }
 }
 
-async fn launch<A: Agent<W>, W: World>(
+pub(crate) async fn launch<A: Agent<W>, W: World>(
     kernel: &Kernel,
     home: Home,
     roles: RoleRequests,

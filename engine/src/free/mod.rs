@@ -3,11 +3,13 @@
 mod launch;
 mod parked;
 mod runner;
+mod supervisor;
 
 pub use launch::Launch;
-pub(crate) use launch::Launches;
+pub(crate) use launch::{Launches, launch};
 pub(crate) use parked::{AgentRecord, Arrival, FreeAgent};
 use runner::Runner;
+pub use supervisor::Restarts;
 
 use crate::{
     any_world::{AnyWorld, Home, WorldState},

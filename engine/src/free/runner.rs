@@ -287,6 +287,9 @@ impl Runner {
                     Call::Receive(mail),
                 );
             }
+            Some(Opened::Answer(origin, ticket, answer)) => {
+                self.call(world, origin, Occasion::Answer(ticket.number()), Call::Answer(answer))
+            }
             Some(Opened::Notice(notice)) => {
                 self.call(world, origin, Occasion::Other, Call::Notice(Box::new(notice)))
             }
@@ -340,7 +343,7 @@ impl Runner {
         (self.exit, self.leaving) = (Some(exit.clone()), false);
         self.commit(world);
         let origin = Origin::new(id, self.agent.record.links.roles.first().copied());
-        let ended = self.try_call(world, origin, Occasion::Other, Call::End);
+        let ended = self.try_call(world, origin, Occasion::end(&exit), Call::End);
         self.commit(world);
         exit = self.exit.clone().unwrap_or(exit);
         if let Err(error) = ended.and(world.remove(id))

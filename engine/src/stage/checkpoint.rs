@@ -9,13 +9,14 @@ mod roles;
 
 use super::Stage;
 use crate::{
-    Agent, Loader, Saver, Wake, World, any_agent::AgentType, reaction::WorldRng, slots::Slot,
+    Agent, Loader, Observations, Saver, Wake, World, any_agent::AgentType, reaction::WorldRng,
+    slots::Slot,
 };
 use anyhow::{bail, ensure};
 use mail::{load_links, load_timers, save_links, save_timers};
 use rolecall_kernel::{
     AgentId, Answer, Answers, Failure, Result, Rng, RoleId, Roles, Time,
-    custody::{Links, Payload, RngState, RoleRequests, Timers, names_written},
+    custody::{Links, Payload, RngState, RoleRequests, Streams, Timers, names_written},
 };
 use roles::Organisation;
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,13 @@ impl Stage {
         if let Some(free) = agents.find(|it| it.issuer() != self.issuer || !is_held(*it)) {
             bail!("agent {free} comes from outside the scheduler, so it cannot be saved");
         }
+        if self.types.iter().any(|held| held.is_process) {
+            bail!(crate::Undeclared(
+                "a run with async agents is resumed by replaying it, and one that has used the policy \
+                 `free` or an outside process does not repeat"
+                    .into()
+            ));
+        }
         for held in self.types.iter().filter(|_| to.looks_ahead) {
             let mail = to.registered(held.mail.id, (held.mail.name)());
             anyhow::Context::with_context(mail, || format!("the mail of `{}`", held.name))?;
@@ -134,9 +142,35 @@ impl Stage {
         Ok(Snapshot { head, world, agents, timers: load_timers(from)?, organisation: from.get()? })
     }
 
+    /// Its observations and its agents' named streams, if there are any.
+    pub(super) fn extras(&self) -> Option<(&Observations, Vec<(AgentId, Streams)>)> {
+        let all = &self.kernel().core.streams;
+        let own = all.iter().filter(|it| self.state.slots.of.get(*it.key()).is_some());
+        let mut streams = Vec::from_iter(own.map(|it| (*it.key(), it.value().clone())));
+        streams.sort_unstable_by_key(|it| it.0);
+        (!self.observations.is_empty() || !streams.is_empty())
+            .then_some((&self.observations, streams))
+    }
+
+    /// Writes what most runs lack, and what therefore comes last.
+    pub fn save_extras(&self, to: &mut Saver) -> Result {
+        self.extras().map_or(Ok(()), |extras| to.put(&extras))
+    }
+
+    /// Reads that, if anything is left.
+    pub fn restore_extras(&mut self, from: &mut Loader) -> Result {
+        if !from.is_finished() {
+            let (observations, streams): (_, Vec<(AgentId, Streams)>) = from.get()?;
+            self.observations.restore(observations);
+            streams.into_iter().for_each(|it| _ = self.kernel().core.streams.insert(it.0, it.1));
+        }
+        Ok(())
+    }
+
     /// Drops the agents without ending them, and forgets the groups.
     pub fn abandon(&mut self) {
         self.gather();
+        self.kernel().core.streams.retain(|agent, _| self.state.slots.of.get(*agent).is_none());
         for group in take(&mut self.state.ledger).groups {
             self.kernel().core.directory.with(group.id, |entry| entry.clear());
         }

@@ -19,7 +19,7 @@ use anyhow::anyhow;
 use rayon::ThreadPool;
 use rolecall_kernel::{
     AgentId, Exit, Failure, LifeError, Refusal, Result, Ticket,
-    custody::{Office, Origin, Signal},
+    custody::{Office, Origin, ServiceRequest, Signal},
     shield,
 };
 use std::{
@@ -101,7 +101,7 @@ impl Stage {
     #[inline]
     pub(super) fn commit_pending(&mut self) {
         self.settle(None);
-        if self.post.has_mail() && !self.post.is_held {
+        if self.post.has_mail() && !self.post.is_held && self.exploration.is_none() {
             self.deliver_all();
         }
     }
@@ -281,7 +281,14 @@ impl Stage {
                 }
             }
             Request::Wake(wake, for_its_role) => self.state.set_wake(&origin, wake, for_its_role),
+            Request::Service(ServiceRequest::Spawn(_)) if self.exploration.is_some() => self
+                .fail(origin, anyhow!("it spawns a future, which has no place in a seeded order")),
             Request::Service(request) => self.serve_request(origin, request)?,
+            Request::Observe(observation) => {
+                let added = self.observations.add(observation, self.state.now);
+                added.unwrap_or_else(|error| self.fail(origin, error));
+            }
+            Request::Errand(ticket, errand) => self.run_errand(origin, ticket, *errand),
         }
         Ok(())
     }

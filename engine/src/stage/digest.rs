@@ -51,7 +51,8 @@ impl Stage {
             let wake = self.state.wakes.get(id).filter(|wake| !is_past(wake));
             held.population.show(slot.index(), &mut |agent, rng_state| {
                 encode(&(id, held.name, rng_state, wake), bytes)?;
-                state(agent, held.name, bytes)
+                // A future shows only in what it does.
+                if held.is_process { Ok(()) } else { state(agent, held.name, bytes) }
             })?;
             if bytes.len() > 1 << 16 {
                 hasher.update(bytes.drain(..).as_slice());
@@ -72,6 +73,7 @@ impl Stage {
                 state(mail.as_any(), mail.type_name(), bytes)?;
             }
         }
+        self.extras().into_iter().try_for_each(|extras| encode(&extras, bytes))?;
         hasher.update(bytes);
         Ok(Digest { hash: hasher.digest128(), omitted: omitted.into_iter().collect() })
     }

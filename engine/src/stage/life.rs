@@ -60,10 +60,11 @@ impl Stage {
 
     #[cold]
     fn add_type(&mut self, of: &AgentType) -> usize {
-        let name = self.kernel().type_name(of.id, (of.name)());
+        let name =
+            if of.is_process { "process" } else { self.kernel().type_name(of.id, (of.name)()) };
         let namesakes = self.types.iter().filter(|held| held.name == name).count();
         let set_up = (self.seed.named("set-up").named(name).numbered(namesakes as u64), 0);
-        let (population, mail, &AgentType { id, is_guest, .. }) =
+        let (population, mail, &AgentType { id, is_guest, is_process, .. }) =
             ((of.population)(), (of.mail)(), of);
         let is_table = population.table().is_some();
         self.types.push(HeldType {
@@ -72,6 +73,7 @@ impl Stage {
             name,
             mail,
             is_guest,
+            is_process,
             is_table,
             may_step: true,
             set_up,
@@ -229,7 +231,7 @@ impl Stage {
         slot.set_life(Life::Ending);
         let slot = *slot;
         if let Err(error) =
-            self.try_call(slot, Origin::new(agent, None), Occasion::Other, Call::End)
+            self.try_call(slot, Origin::new(agent, None), Occasion::end(exit), Call::End)
         {
             if !matches!(exit, Exit::Failed(_)) {
                 *exit = Exit::Failed(format!("{error:#}"));

@@ -10,7 +10,8 @@ use rolecall_kernel::{
     AgentId, Envelope, Event, Exit, Failure, Kernel, MailId, RoleId, Tally, Ticket, Time, Topic,
     Undelivered,
     custody::{
-        Draft, Item, Links, Listeners, Office, Opened, Origin, Purpose, Route, Signal, Timers, list,
+        Draft, Item, Links, Listeners, Office, Opened, Origin, Purpose, Route, Signal, Timer,
+        Timers, list,
     },
 };
 use std::{collections::VecDeque, mem::take};
@@ -56,6 +57,10 @@ impl MailQueue {
 
     pub fn clear(&mut self) {
         self.queue.clear();
+    }
+
+    pub fn receivers(&self) -> Vec<AgentId> {
+        self.queue.iter().map(|queued| queued.1.receiver().agent).collect()
     }
 
     /// Those of the waiting letters.
@@ -141,6 +146,10 @@ impl Office for Stage {
         self.roles_of(receiver).chain(elsewhere.copied()).collect()
     }
 
+    fn cycle(&self, asker: Ticket, asked: AgentId) -> Option<Vec<AgentId>> {
+        self.cycle_of_questions(asker, asked)
+    }
+
     #[inline]
     fn post(&mut self, item: Item) {
         self.post.queue.push_back(QueuedItem(self.post.depth, item));
@@ -197,6 +206,14 @@ impl Stage {
         }
         (self.post.depth, self.post.work_count, self.post.storms) = Default::default();
         self.post.suspects.clear();
+    }
+
+    /// Delivers the first item that waits for an agent.
+    pub(super) fn deliver_one(&mut self, to: AgentId) {
+        let at = self.post.queue.iter().position(|queued| queued.1.receiver().agent == to);
+        if let Some(QueuedItem(_, item)) = at.and_then(|at| self.post.queue.remove(at)) {
+            self.deliver(to, QueuedItem(0, item));
+        }
     }
 
     #[inline]
@@ -273,16 +290,18 @@ impl Stage {
         true
     }
 
-    /// Deals with an item for an agent that is not held, or no longer alive.
-    fn pass_on(&mut self, item: Item) {
-        let to = item.receiver().agent;
-        let elsewhere = match self.state.slots.of.get(to) {
+    pub(super) fn is_elsewhere(&self, to: AgentId) -> bool {
+        match self.state.slots.of.get(to) {
             Some(_) => false,
             None if self.part.as_ref().is_some_and(|part| part.other(to).is_some()) => true,
             None if to.issuer() == self.issuer => self.kernel().core.mailboxes.contains_key(&to),
             None => to != AgentId::NOBODY && to != AgentId::WORLD,
-        };
-        if elsewhere {
+        }
+    }
+
+    /// Deals with an item for an agent that is not held, or no longer alive.
+    fn pass_on(&mut self, item: Item) {
+        if self.is_elsewhere(item.receiver().agent) {
             self.post.exported += u64::from(item.is_letter());
             self.post.outgoing.push(item);
         } else {
@@ -300,6 +319,9 @@ impl Stage {
                     envelope.as_ref().map_or(Occasion::Other, Occasion::Mail),
                     Call::Receive(mail),
                 );
+            }
+            Some(Opened::Answer(origin, ticket, answer)) => {
+                self.call(origin, Occasion::Answer(ticket.number()), Call::Answer(answer))
             }
             Some(Opened::Notice(notice)) => {
                 self.call(origin, Occasion::Other, Call::Notice(Box::new(notice)))
@@ -361,15 +383,19 @@ impl Stage {
             for _ in 0..due {
                 self.health()?;
                 let Some(timer) = self.timers.pop(self.state.now) else { break };
-                let agent = timer.origin.by;
-                match self.fire(timer) {
-                    Ok(letter) => self.post(letter),
-                    Err(opened) => self.obey(agent, opened),
-                }
+                self.fire_one(timer);
                 self.commit_pending();
             }
         }
         Ok(true)
+    }
+
+    pub(super) fn fire_one(&mut self, timer: Timer) {
+        let agent = timer.origin.by;
+        match self.fire(timer) {
+            Ok(letter) => self.post(letter),
+            Err(opened) => self.obey(agent, opened),
+        }
     }
 
     /// Turns the waiting mail of held agents into dead letters, and sends the rest out.

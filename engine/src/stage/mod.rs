@@ -8,6 +8,8 @@ mod checkpoint;
 mod commit;
 mod custody;
 mod digest;
+mod errands;
+mod exploration;
 mod failure;
 mod life;
 mod mail;
@@ -27,7 +29,7 @@ pub use failure::OnFailure;
 pub use runaway::{Limits, Overrun};
 
 use crate::{
-    SharedWorld, World,
+    Observations, SharedWorld, World,
     any_world::{Home, WorldLock},
     outbox::Request,
     population::Population,
@@ -52,6 +54,7 @@ struct HeldType {
     name: &'static str,
     mail: &'static MailKind,
     is_guest: bool,
+    is_process: bool,
     is_table: bool,
     /// False once it is known to have no `step`.
     may_step: bool,
@@ -94,6 +97,7 @@ pub struct Stage {
     part: Option<Box<node::NodePart>>,
     /// The kinds of question that a checkpoint may find open.
     questions: Vec<AnswerKind>,
+    exploration: Option<Box<exploration::Exploration>>,
     failure: Option<Box<Failure>>,
     /// The latest agents that were removed for failing, and the number of all.
     removed: (VecDeque<Failure>, u64),
@@ -105,6 +109,8 @@ pub struct Stage {
     pub on_failure: OnFailure,
     /// What it does about that of an injected guest.
     pub on_guest_failure: OnFailure,
+    /// What its agents have observed.
+    pub observations: Observations,
     /// When it gives up on an exchange.
     pub limits: Limits,
 }
@@ -158,12 +164,14 @@ impl Stage {
             expected: FxHashSet::default(),
             part: None,
             questions: Vec::new(),
+            exploration: None,
             failure: None,
             removed: Default::default(),
             governs_all: false,
             steps_everybody: false,
             on_failure: OnFailure::default(),
             on_guest_failure: OnFailure::Remove,
+            observations: Observations::default(),
             limits: Limits::default(),
         })
     }

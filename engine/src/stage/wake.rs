@@ -52,7 +52,7 @@ impl Stage {
         }
         let Some(slot) = self.state.slots.alive(agent) else { return false };
         let (state, held) = (&self.state, &mut self.types[slot.population()]);
-        if held.may_step && !held.is_table {
+        if held.may_step && !held.is_table && !held.is_process {
             // On this clock the default `step` notes that its type has none.
             let (now, origin) = (Clock::Real(&OnceCell::from(state.now)), Origin::new(agent, None));
             let site = CallSite::new(&state.kernel, &*state.params, now, origin, Occasion::Turn);
@@ -75,6 +75,13 @@ impl Stage {
             let is_stepped = |role: &RoleId| self.state.scheduled.contains(role);
             if self.failure.is_some() || roles.iter().any(is_stepped) {
                 continue;
+            }
+            if roles.is_empty() && self.is_process(agent) {
+                self.fail(
+                    Origin::new(agent, None),
+                    anyhow!("a process needs a role to be stepped in"),
+                );
+                self.commit_pending();
             }
             let Some(first) = roles.first().copied().filter(|_| self.has_step(agent)) else {
                 continue;

@@ -1,7 +1,9 @@
 //! What an agent has asked for, before it is carried out.
 
 use super::{AnswerKind, Envelope};
-use crate::{AgentId, MailId, Refusal, RoleId, Ticket, Time, payload::Payload, role::Target};
+use crate::{
+    AgentId, MailId, Refusal, RoleId, Ticket, Time, Undelivered, payload::Payload, role::Target,
+};
 use futures::future::BoxFuture;
 use serde::Serialize;
 
@@ -28,8 +30,10 @@ pub enum ServiceRequest {
     Cancel(Ticket),
     Spawn(BoxFuture<'static, Payload>),
     Refuse(Box<Refusal>),
-    /// A message that was counted as handled, and had no handler.
-    Unread(Box<(Envelope, Payload)>),
+    /// A message that was counted as handled, and was not.
+    Unread(Box<(Envelope, Payload, Undelivered)>),
+    /// Makes sure that the agent has links.
+    Link,
 }
 
 /// A message whose receivers are yet to be chosen.
@@ -48,6 +52,8 @@ pub struct Draft {
 pub enum Purpose {
     Tell,
     Ask(Box<(Ticket, Time, AnswerKind)>),
+    /// A question with no time-out, of which the asker keeps the record.
+    Await(Ticket),
     Answer(Ticket),
 }
 

@@ -53,6 +53,12 @@ impl Envelope {
         self.question.is_some()
     }
 
+    /// Whether nothing but a reply can make the sender go on.
+    #[doc(hidden)]
+    pub fn is_sender_blocked(&self) -> bool {
+        self.question.is_some_and(|ticket| ticket.waiting() == crate::id::Waiting::Blocked)
+    }
+
     /// The origin of whatever the receiver does about this message.
     #[inline]
     #[doc(hidden)]

@@ -70,7 +70,8 @@ impl Question {
 }
 
 impl<R: Send + 'static> Answers<R> {
-    pub(crate) fn new(open_question: Question) -> Self {
+    #[doc(hidden)]
+    pub fn new(open_question: Question) -> Self {
         let (mut replies, mut missing) = (Vec::new(), open_question.failed);
         for (from, reply) in open_question.replies {
             let [wanted, got] = [std::any::type_name::<R>(), reply.type_name()];
@@ -96,7 +97,8 @@ impl<R: Send + 'static> Answers<R> {
 }
 
 impl<R: Send + 'static> Answer<R> {
-    pub(crate) fn new(open_question: Question) -> Self {
+    #[doc(hidden)]
+    pub fn new(open_question: Question) -> Self {
         let Answers { ticket, mut replies, mut missing } = Answers::new(open_question);
         let reply = replies.pop().map(|(_, reply)| reply);
         Self { ticket, reply: reply.ok_or_else(|| missing.swap_remove(0).1) }

@@ -12,6 +12,7 @@ use crate::{
     mail::{Item, Mailbox, NextAgent},
     organisation::{Change, Directory},
     payload::{MailKind, Payload},
+    rng::Streams,
     role::RoleRequest,
 };
 use dashmap::{DashMap, DashSet};
@@ -69,6 +70,8 @@ pub struct Core {
     pub hooks: Hooks,
     /// Types of agent that were found to have no `step`, each with the type of its world.
     pub stepless: DashSet<(TypeId, TypeId), FxBuildHasher>,
+    /// Of the agents with handlers that have drawn from any.
+    pub streams: DashMap<AgentId, Streams, FxBuildHasher>,
     pub types: RwLock<Types>,
     pub converters: DashMap<(TypeId, TypeId), &'static MailKind, FxBuildHasher>,
     /// A role's message type, for players whose own mail type is another.
@@ -101,6 +104,7 @@ impl Core {
             directory: Directory::default(),
             hooks: Hooks::default(),
             stepless: DashSet::default(),
+            streams: DashMap::default(),
             types: RwLock::new(DataType::built_in()),
             role_mail: DashMap::default(),
             converters: DashMap::default(),

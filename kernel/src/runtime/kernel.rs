@@ -1,6 +1,6 @@
 //! The handle on a kernel, and what it can tell.
 
-use super::{async_agent::AsyncIdentity, core::Core, office::Office};
+use super::{core::Core, office::Office, task::AsyncIdentity};
 use crate::{
     AgentId, AnyRole, DeadLetter, IntoTime, MailId, RoleError, Rules, Tally, Time,
     id::Issuer,
@@ -14,8 +14,8 @@ use std::{
 
 /// A handle on one community of agents. Clones are cheap, and share the kernel.
 ///
-/// Its methods act for the host, or for an async agent when reached through its
-/// [`AsyncContext`](crate::AsyncContext). Agents run until [`shutdown`](Self::shutdown), or until
+/// Its methods act for the host, or for a free async agent when reached through its
+/// context. Agents run until [`shutdown`](Self::shutdown), or until
 /// the runtime ends.
 pub struct Kernel {
     #[doc(hidden)]

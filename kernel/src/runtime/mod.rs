@@ -1,6 +1,5 @@
 //! The running kernel: what all handles share, and what the host and async agents can do with it.
 
-mod async_agent;
 pub mod core;
 pub mod free_office;
 pub mod hook;
@@ -9,16 +8,15 @@ mod node;
 pub mod office;
 mod roles;
 mod send;
-mod supervisor;
+mod task;
 mod translate;
 pub mod types;
 mod waiter;
 mod watch;
 pub mod wire;
 
-pub use async_agent::AsyncContext;
 pub use kernel::Kernel;
 pub use node::{Border, Crossing, Departure, MAX_NODES};
 pub use send::SendError;
-pub use supervisor::Restarts;
+pub use task::TaskContext;
 pub use watch::RoleWatch;

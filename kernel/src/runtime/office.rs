@@ -3,6 +3,7 @@
 use crate::{
     AgentId, AskError, Envelope, Event, Exit, Kernel, MailId, Notice, Refusal, RoleId, Ticket,
     Time, Topic, Undelivered,
+    id::Waiting,
     mail::{
         AnswerKind, Draft, Item, Letter, Links, Origin, Purpose, Question, ServiceRequest, Signal,
         Timer, Timers,
@@ -17,9 +18,20 @@ use smallvec::SmallVec;
 pub enum Opened {
     /// Holds the agent's own mail type.
     Mail(Origin, Option<Envelope>, Payload),
+    /// What a ticket's agent has awaited: what closed its question, a reply, or an `AskError`.
+    Answer(Origin, Ticket, Payload),
     Notice(Notice),
     Refused(Refusal),
     End(Exit, Ticket),
+}
+
+impl Opened {
+    fn answer(ticket: Ticket, origin: Origin, envelope: Option<Envelope>, answer: Payload) -> Self {
+        match ticket.waiting() {
+            Waiting::ForMail => Self::Mail(origin, envelope, answer),
+            _ => Self::Answer(origin, ticket, answer),
+        }
+    }
 }
 
 pub trait Office {
@@ -39,6 +51,11 @@ pub trait Office {
     /// The roles of a message's receiver, for those hooks.
     fn plays(&self, receiver: AgentId, is_dead: bool) -> SmallVec<[RoleId; 4]>;
 
+    /// The agents that would wait for each other if one asked another.
+    fn cycle(&self, asker: Ticket, asked: AgentId) -> Option<Vec<AgentId>> {
+        (asker.agent == asked).then(|| vec![asked; 2])
+    }
+
     #[inline]
     fn envelope(
         &mut self,
@@ -56,10 +73,16 @@ pub trait Office {
     #[inline]
     fn dispatch(&mut self, draft: Draft) {
         let route = self.route(&draft);
+        self.dispatch_along(draft, route);
+    }
+
+    #[inline(always)]
+    fn dispatch_along(&mut self, draft: Draft, mut route: Route) {
         let Draft { origin, payload, copy, purpose, .. } = draft;
         let (mut question, mut answers) = (None, None);
         match purpose {
             Purpose::Tell => {}
+            Purpose::Await(ticket) => question = Some(ticket),
             Purpose::Answer(ticket) => {
                 self.links(origin.by).owed.remove(&ticket);
                 answers = Some(Box::new(ticket));
@@ -67,18 +90,19 @@ pub trait Office {
             Purpose::Ask(ask) => {
                 let (ticket, timeout, finish) = *ask;
                 let open_question = Question::new(ticket, &route.receivers);
-                let asks_itself = route.refusal.is_none() && open_question.awaits(origin.by);
                 self.links(origin.by).questions.insert(ticket, (open_question, finish));
                 let at = self.now() + timeout;
                 self.timers().set(at, Timer { ticket, origin, mail: None });
-                if asks_itself {
-                    let cycle = AskError::Cycle(vec![origin.by; 2]);
-                    return self.post(Signal::Unanswered(origin.by, cycle).to(ticket));
-                }
+                route.receivers.retain(|asked| {
+                    let cycle = route.refusal.is_none().then(|| self.cycle(ticket, *asked));
+                    let word =
+                        cycle.flatten().map(|it| Signal::Unanswered(*asked, AskError::Cycle(it)));
+                    word.map(|word| self.post(word.to(ticket))).is_none()
+                });
                 question = Some(ticket);
             }
         }
-        let (last, others) = route.receivers.split_last().expect("a route names somebody");
+        let Some((last, others)) = route.receivers.split_last() else { return };
         for &to in others {
             let payload = copy.expect("a broadcast can be copied")(&payload);
             let envelope = self.envelope(&origin, &route, to, question);
@@ -164,6 +188,10 @@ pub trait Office {
 
     fn take_answer(&mut self, ticket: Ticket, letter: Letter) -> Option<Opened> {
         let envelope = letter.envelope;
+        if ticket.waiting() >= Waiting::ForEver {
+            self.handled(&envelope, &letter.payload);
+            return Some(Opened::Answer(envelope.handling(), ticket, letter.payload));
+        }
         let open_question = self.links(ticket.agent).questions.get(&ticket);
         let Some(&(_, finish)) =
             open_question.filter(|(open_question, _)| open_question.awaits(envelope.from))
@@ -173,7 +201,7 @@ pub trait Office {
         };
         let reply = self.read_reply(letter, finish.reply);
         let answer = self.hear(ticket, envelope.from, reply)?;
-        Some(Opened::Mail(envelope.handling(), Some(envelope), answer))
+        Some(Opened::answer(ticket, envelope.handling(), Some(envelope), answer))
     }
 
     /// Counts an awaited reply as handled, or as dead if it cannot be translated.
@@ -229,8 +257,11 @@ pub trait Office {
                 }
             }
             Signal::Unanswered(by, why) => {
-                let answer = self.hear(to, by, Err(why))?;
-                return Some(Opened::Mail(Origin::new(to.agent, None), None, answer));
+                let answer = match to.waiting() >= Waiting::ForEver {
+                    true => Payload::new(why),
+                    false => self.hear(to, by, Err(why))?,
+                };
+                return Some(Opened::answer(to, Origin::new(to.agent, None), None, answer));
             }
             Signal::Notice(notice) => return Some(Opened::Notice(notice)),
             Signal::Refused(refusal) => return Some(Opened::Refused(refusal)),
@@ -245,7 +276,7 @@ pub trait Office {
         let Some(payload) = mail else {
             let answer =
                 self.close(ticket).map(|(open_question, finish)| (finish.close)(open_question));
-            return Err(answer.map(|answer| Opened::Mail(origin, None, answer)));
+            return Err(answer.map(|answer| Opened::answer(ticket, origin, None, answer)));
         };
         let route = Route::direct(origin.role, Target::Reply(origin.by, origin.role));
         let envelope = self.envelope(&origin, &route, origin.by, None);
@@ -268,18 +299,20 @@ pub trait Office {
             ServiceRequest::Spawn(work) => self.kernel().run_for(origin, work),
             ServiceRequest::Refuse(refusal) => return Err(*refusal),
             ServiceRequest::Unread(unread) => {
-                let (envelope, payload) = *unread;
+                let (envelope, payload, why) = *unread;
                 self.count_handled(-1);
                 envelope.question.iter().for_each(|it| _ = self.links(origin.by).owed.remove(it));
                 let letter = Item::Letter(Letter { envelope, payload, answers: None });
-                self.bounce(letter, Undelivered::NoHandler, &Exit::Unknown);
+                self.bounce(letter, why, &Exit::Unknown);
             }
+            ServiceRequest::Link => _ = self.links(origin.by),
         }
         Ok(())
     }
 
     /// Cuts the links of an agent that has ended. Its watchers hear last, when all else is done.
     fn close_links(&mut self, agent: AgentId, links: Links, exit: &Exit) {
+        self.kernel().core.streams.remove(&agent);
         for role in links.roles.into_iter().chain(links.watched_roles) {
             self.kernel().vacate(agent, role);
         }

@@ -25,6 +25,13 @@ pub struct SendError<T> {
     pub reason: Undelivered,
 }
 
+impl<T: 'static> SendError<T> {
+    #[doc(hidden)]
+    pub fn new(payload: Payload, reason: Undelivered) -> Self {
+        Self { mail: payload.open().expect("the sender's own message"), reason }
+    }
+}
+
 impl<T> fmt::Debug for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("SendError").field("reason", &self.reason).finish_non_exhaustive()
@@ -38,10 +45,6 @@ impl<T> fmt::Display for SendError<T> {
 }
 
 impl<T> std::error::Error for SendError<T> {}
-
-fn returned<T: 'static>(payload: Payload, reason: Undelivered) -> SendError<T> {
-    SendError { mail: payload.open().expect("the sender's own message"), reason }
-}
 
 /// A message with its route, but no receiver chosen from it yet.
 struct Sending<'a> {
@@ -91,7 +94,9 @@ impl Sending<'_> {
     }
 
     async fn push_one<T: 'static>(&self, payload: Payload) -> Result<(), SendError<T>> {
-        self.push(self.route.receivers[0], payload).await.map_err(|(mail, why)| returned(mail, why))
+        self.push(self.route.receivers[0], payload)
+            .await
+            .map_err(|(mail, why)| SendError::new(mail, why))
     }
 }
 

@@ -43,7 +43,8 @@ impl Kernel {
     }
 
     /// Kills an agent, if it lives, without waiting.
-    pub(super) fn dismiss(&self, agent: AgentId) {
+    #[doc(hidden)]
+    pub fn dismiss(&self, agent: AgentId) {
         let end = Signal::End(Exit::Killed, Ticket::of(AgentId::NOBODY));
         self.office(|office| office.post(end.for_agent(agent)));
     }

@@ -7,7 +7,7 @@ use crate::{
     store::Column,
     values::{number, plain},
 };
-use rolecall_input::{Given, InputError, Result, find, read_text, unknown};
+use rolecall_input::{Given, InputError, Result, Unit, find, read_text, unknown};
 use rolecall_kernel::Rng;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -30,6 +30,15 @@ pub(crate) struct Axis {
     pub column: Column,
     /// By path, for a parameter that names a file.
     pub files: Map<String, Value>,
+}
+
+/// Splits at the commas that are outside brackets.
+fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0i32;
+    text.split(move |c| {
+        depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
+        c == ',' && depth <= 0
+    })
 }
 
 /// The ends and any step of an item that is a range.
@@ -60,7 +69,7 @@ impl Axis {
         let params = &probe.model.setting.params;
         let mut names = Vec::from_iter(params.iter().map(|param| &*param.name));
         let param = find(&key.text, &names).map(|at| &params[at]);
-        let items = given.iter().flat_map(|it| it.text.split(',').map(|item| it.with(item)));
+        let items = given.iter().flat_map(|it| split_list(&it.text).map(|item| it.with(item)));
         let items = Vec::from_iter(items.filter(|item| !item.text.is_empty()));
         let (unit, values, files) = Default::default();
         let (is_policy, is_span) = (param.is_none(), false);
@@ -113,7 +122,7 @@ impl Axis {
         let [low, high] = ends.each_ref().map(|end| end.as_f64().unwrap_or_default());
         let step = match step {
             _ if low > high => return Err(item.must_be("a range from its lower end to its higher")),
-            Some(step) if matches!(kind, Kind::Seconds) => step.period(true)?.as_f64(),
+            Some(step) if matches!(kind, Kind::Seconds) => step.period(Unit::Second)?.as_f64(),
             Some(step) if self.is_whole() => step.number(1..=u64::MAX)? as f64,
             Some(step) => Some(step.number(0.0..=1e15)?)
                 .filter(|step| *step > 0.0)

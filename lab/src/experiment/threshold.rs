@@ -39,7 +39,8 @@ pub struct Threshold<'a> {
 
 impl<'a> Threshold<'a> {
     /// Checks a scenario that [varies](Scenario::vary) one number, with 100 [seeds](Scenario::seeds) by
-    /// default. The goal is written like `wolves > 0`, or for a metric's growth `delivered per 1h >= 120`.
+    /// default. The goal is written like `wolves > 0`, or `delivered per 1h >= 120` for a metric's growth
+    /// after the scenario's [warm-up](Scenario::warm_up).
     pub fn new(
         catalogue: &'a Catalogue,
         scenario: &Scenario,
@@ -85,13 +86,6 @@ impl<'a> Threshold<'a> {
             .filter(|it| *it > 0.0)
             .ok_or_else(|| given.must_be("above 0 and at most 1, or like 95%"))?;
         self.flags.extend(["--share".into(), given.text]);
-        Ok(self)
-    }
-
-    /// Leaves the start of each run out of a goal's growth.
-    pub fn warm_up(mut self, time: impl Display) -> Result<Self, InputError> {
-        self.goal.warm_up(&Given::new("--warm-up", &time), &self.design.first)?;
-        self.flags.extend(["--warm-up".into(), time.to_string()]);
         Ok(self)
     }
 

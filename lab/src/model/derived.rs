@@ -98,6 +98,12 @@ impl Unbounded<&str> for String {
     }
 }
 
+impl Unbounded<&str> for rolecall_resources::Distribution {
+    fn read(params: &mut Params, [name, unit, help]: Labels, default: &str) -> Self {
+        params.distribution(name, default, unit, help)
+    }
+}
+
 impl<D: IntoTime> Unbounded<D> for Time {
     fn read(params: &mut Params, [name, _, help]: Labels, default: D) -> Self {
         params.seconds(name, default.into_time().expect("a default must be a time"), help)

@@ -21,7 +21,7 @@ pub struct Description {
     pub name: String,
     /// What it is about.
     pub about: String,
-    /// The unit of time: `step` or `second`.
+    /// The unit of time: `step`, `second`, `minute`, `hour` or `day`.
     pub unit: &'static str,
     /// How long it runs by default.
     #[serde(with = "crate::values::units")]

@@ -53,6 +53,28 @@ fn made<A: Serialize + DeserializeOwned>(agent: A, state: &Value) -> Result<A> {
 }
 
 impl<W: OpenWorld> Native<W> {
+    /// For agents whose state is no data.
+    pub fn stateless<A: Agent<W, Mail = T>, T: Send + 'static>(
+        make: Arc<dyn Fn() -> A + Send + Sync>,
+    ) -> Self {
+        let make = move |state: &Value| {
+            let is_empty = state.is_null()
+                || *state == serde_json::json!({})
+                || *state == serde_json::json!([]);
+            is_empty.then(|| make()).context("a process in Rust takes no state")
+        };
+        let same = make.clone();
+        let spawn: Spawn<W> = Arc::new(move |cx, role, state| {
+            cx.launch(cx.role::<T>(role)?, same(state)?);
+            Ok(())
+        });
+        let launch: Launch<W> = Box::new(move |scheduler, batch| {
+            let agents = batch.numbers.clone().map(|_| make(batch.state));
+            scheduler.launch_all(scheduler.kernel().role::<T>(batch.role)?, agents, &batch.stream)
+        });
+        Self { launch, spawn }
+    }
+
     /// `T` is the mail of the roles that it is launched into.
     pub fn new<A, T>(count: usize, make: Option<Make<A>>) -> Self
     where

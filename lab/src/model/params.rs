@@ -2,8 +2,9 @@
 
 use crate::{store::Column, values::number};
 use anyhow::Context;
-use rolecall_input::{Given, InputError, Number, find, read_text, unknown};
+use rolecall_input::{Given, InputError, Number, Unit, find, read_text, unknown};
 use rolecall_kernel::Time;
+use rolecall_resources::Distribution;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::{ops::RangeInclusive, path::PathBuf};
@@ -41,6 +42,7 @@ pub(crate) enum Kind {
     Flag,
     Choice(Vec<String>),
     Text,
+    Distribution,
     File,
 }
 
@@ -52,7 +54,7 @@ impl Kind {
             Self::Whole(_) => Column::Whole,
             Self::Real(_) | Self::Seconds => Column::Real,
             Self::Flag => Column::Flag,
-            Self::Choice(_) | Self::Text | Self::File => Column::Text,
+            Self::Choice(_) | Self::Text | Self::Distribution | Self::File => Column::Text,
         }
     }
 
@@ -61,13 +63,18 @@ impl Kind {
         Ok(match self {
             Self::Whole(range) => serde_json::json!(given.number(range.clone())?),
             Self::Real(range) => number(given.number(range.clone())?),
-            Self::Seconds => number(given.time(true)?.as_f64()),
+            Self::Seconds => number(given.time(Unit::Second)?.as_f64()),
             Self::Flag => given.flag()?.into(),
             Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
             Self::Text => given.text.clone().into(),
+            Self::Distribution => distribution(given)?.to_string().into(),
             Self::File => given.path().to_string_lossy().into(),
         })
     }
+}
+
+pub(crate) fn distribution(given: &Given) -> Result<Distribution, InputError> {
+    given.text.parse().map_err(|error| given.error(error))
 }
 
 /// A file that a parameter names. Its text is recorded with the run.
@@ -196,7 +203,7 @@ impl<'a> Params<'a> {
 
     /// A time in seconds, which users may also write like `15m` or `2h`.
     pub fn seconds(&mut self, name: &str, default: Time, help: &str) -> Time {
-        let read = |given: &Given| given.time(true).map(Time::as_f64);
+        let read = |given: &Given| given.time(Unit::Second).map(Time::as_f64);
         let seconds = self.read(
             [name, "like 90s, 15m or 2h", "s", help],
             Kind::Seconds,
@@ -204,6 +211,21 @@ impl<'a> Params<'a> {
             read,
         );
         Time::new(seconds).unwrap_or(default)
+    }
+
+    /// A distribution, such as `lognormal(mean=20, sd=10)`, or a number that never varies.
+    ///
+    /// # Panics
+    /// If the default is none.
+    pub fn distribution(
+        &mut self,
+        name: &str,
+        default: &str,
+        unit: &str,
+        help: &str,
+    ) -> Distribution {
+        let default = default.parse().unwrap_or_else(|error| panic!("{error}"));
+        self.read([name, "a distribution", unit, help], Kind::Distribution, default, distribution)
     }
 
     /// A text file of up to 16 MiB, or none.

@@ -5,10 +5,12 @@ use crate::Metric;
 use rolecall_activators::{AnyEntry, Entry};
 use rolecall_engine::{Agent, Picture, Stage};
 use rolecall_hosts::{Guests, OpenWorld, Program};
+use rolecall_input::Unit;
 use rolecall_kernel::{
     AgentId, Answer, Answers, AnyRole, IntoTime, Kernel, Result, Rng, Role, RoleId, Time, TimeError,
 };
 use rolecall_observers::Probe;
+use rolecall_resources::{Kind, Resource};
 use rolecall_scheduler::{Scheduler, View};
 use rolecall_sos::System;
 use serde::{Serialize, de::DeserializeOwned};
@@ -45,7 +47,14 @@ pub(crate) struct Declarations {
     pub adjusted_params: Vec<String>,
     pub until: Option<Result<Time, TimeError>>,
     pub every: Option<Result<Time, TimeError>>,
-    pub seconds: bool,
+    pub warm_up: Option<Result<Time, TimeError>>,
+    pub unit: Unit,
+    /// The roles of processes, which are stepped by events unless an entry follows them.
+    pub process_roles: Vec<AnyRole>,
+    /// Each with its name.
+    pub resources: Vec<(String, Resource, Kind)>,
+    /// Each name, with whether it is a gauge's.
+    pub observed: Vec<(String, bool)>,
     pub can_divide: bool,
     pub is_coupled: bool,
     /// Whether a file declares it. The order of its roles then means nothing.
@@ -56,6 +65,11 @@ pub(crate) struct Declarations {
 }
 
 impl Declarations {
+    /// Whether any metric leaves out a warm-up.
+    pub fn has_statistics(&self) -> bool {
+        !self.observed.is_empty() || !self.resources.is_empty()
+    }
+
     pub fn note_type(&mut self, name: &str) {
         if !self.agent_types.iter().any(|other| other == name) {
             self.agent_types.push(name.into());
@@ -72,7 +86,7 @@ impl Declarations {
         role.constant_name().into_iter().for_each(|name| self.note_role(role.id(), name));
     }
 
-    fn schedule(&mut self, entry: Result<AnyEntry, TimeError>) {
+    pub fn schedule(&mut self, entry: Result<AnyEntry, TimeError>) {
         let roles = entry.iter().flat_map(AnyEntry::flatten).flat_map(AnyEntry::roles);
         roles.for_each(|role| self.note_constant(*role));
         self.entries.push(entry);
@@ -102,7 +116,7 @@ impl<W: OpenWorld> Plan<W> {
         self.launches.push(launch);
     }
 
-    fn expect(&mut self, expect: impl Fn(&mut Stage) + Send + Sync + 'static) {
+    pub(crate) fn expect(&mut self, expect: impl Fn(&mut Stage) + Send + Sync + 'static) {
         self.declarations.expectations.push(Arc::new(expect));
     }
 
@@ -225,7 +239,27 @@ impl<W: OpenWorld> Plan<W> {
 
     /// Says that the unit of time is the second, so that users can write `15m` or `2h`.
     pub fn in_seconds(&mut self) {
-        self.declarations.seconds = true;
+        self.declarations.unit = Unit::Second;
+    }
+
+    /// The same for the minute. A `Duration` is then no time of the model's.
+    pub fn in_minutes(&mut self) {
+        self.declarations.unit = Unit::Minute;
+    }
+
+    /// The same for the hour.
+    pub fn in_hours(&mut self) {
+        self.declarations.unit = Unit::Hour;
+    }
+
+    /// The same for the day.
+    pub fn in_days(&mut self) {
+        self.declarations.unit = Unit::Day;
+    }
+
+    /// Sets the time before which observations and resources count nothing by default.
+    pub fn warm_up(&mut self, time: impl IntoTime) {
+        self.declarations.warm_up = Some(time.into_time());
     }
 
     /// Lets the model run in lock-step on several nodes. `place` gives each agent of the set-up a node,

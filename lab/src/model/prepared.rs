@@ -2,13 +2,13 @@
 
 use super::{
     derived::Derived,
-    params::Setting,
+    params::{Kind, Setting},
     plan::Declarations,
     simulation::{AnyModel, Planned},
     timetable::Timetable,
 };
-use crate::{Model, Params, Plan, store::recipe::SourceFile};
-use anyhow::{Context, ensure};
+use crate::{Model, Param, Params, Plan, store::recipe::SourceFile};
+use anyhow::{Context, bail, ensure};
 use rolecall_input::{InputError, unknown};
 use rolecall_kernel::{Result, Time, shield};
 use std::{any::TypeId, mem::take, sync::Arc};
@@ -26,6 +26,7 @@ pub(crate) struct Prepared {
     pub timetable: Timetable,
     pub until: Time,
     pub every: Time,
+    pub warm_up: Time,
     pub any_model: Box<dyn AnyModel>,
 }
 
@@ -44,6 +45,7 @@ pub(crate) fn prepare<M: Model>(
             .data_types
             .extend(world.filter(|_| !is_empty).map(|it| ("shared world", it)));
         model.declare(&mut plan);
+        plan.complete()?;
         let declarations = take(&mut plan.declarations);
         let any_model = Box::new(Planned { model: Arc::new(model), plan: Arc::new(plan) });
         Prepared::check((name, super::about::<M>()), setting, declarations, any_model)
@@ -60,6 +62,18 @@ impl Prepared {
     ) -> Result<Self> {
         let until = declarations.until.transpose()?.unwrap_or(Time::units(100));
         let every = declarations.every.transpose()?.unwrap_or(Time::units(1));
+        let warm_up = declarations.warm_up.transpose()?.unwrap_or_default();
+        let (unit, is_in_seconds) =
+            (declarations.unit, |it: &&Param| matches!(it.kind, Kind::Seconds));
+        if let Some(param) =
+            setting.params.iter().find(is_in_seconds).filter(|_| unit.seconds() > Some(1))
+        {
+            bail!(
+                "`{}` is in seconds, and the model in {}s; make it a number",
+                param.name,
+                unit.name()
+            );
+        }
         ensure!(every > Time::ZERO, "its sampling period is zero");
         for (number, metric) in declarations.metrics.iter().enumerate() {
             let taken = declarations.metrics[..number].iter().any(|it| it.name == metric.name);
@@ -80,6 +94,7 @@ impl Prepared {
             timetable,
             until,
             every,
+            warm_up,
             any_model,
         })
     }

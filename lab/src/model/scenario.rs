@@ -57,6 +57,7 @@ pub struct Scenario {
     pub(crate) seed: Option<Given>,
     pub(crate) until: Option<Given>,
     pub(crate) every: Option<Given>,
+    pub(crate) warm_up: Option<Given>,
     pub(crate) params: Vec<(Given, Given)>,
     pub(crate) schedule: Vec<Node>,
     /// Roles, if not all, and their policy.
@@ -71,9 +72,22 @@ pub struct Scenario {
 impl Scenario {
     /// A model with its defaults.
     pub fn new(model: &str) -> Self {
-        let (seed, until, every, params, schedule, activators, sweep, files) = Default::default();
+        let (seed, until, every, warm_up, params, schedule, activators, sweep, files) =
+            Default::default();
         let (source, words) = (Source::Named(Given::new("", model)), vec![model.into()]);
-        Self { source, seed, until, every, params, schedule, activators, sweep, files, words }
+        Self {
+            source,
+            seed,
+            until,
+            every,
+            warm_up,
+            params,
+            schedule,
+            activators,
+            sweep,
+            files,
+            words,
+        }
     }
 
     /// Reads a scenario file. One that names no model is a system, if it has levels or goals, or
@@ -109,8 +123,17 @@ impl Scenario {
         file.check_version(VERSION)?;
         let is_script = declares(&["agents", "world"]);
         let own: &[&str] = if is_script { &Script::KEYS } else { &["model"] };
-        let keys =
-            ["version", "seed", "until", "every", "params", "activators", "schedule", "sweep"];
+        let keys = [
+            "version",
+            "seed",
+            "until",
+            "every",
+            "warm_up",
+            "params",
+            "activators",
+            "schedule",
+            "sweep",
+        ];
         let fields = file.fields(&[own, &keys].concat())?;
         let pairs = |key| {
             let pair = |(name, node): &(Given, Node)| Ok((name.clone(), node.value()?.clone()));
@@ -132,9 +155,12 @@ impl Scenario {
             }
             it.params.extend(pairs("params")?);
         }
-        for (key, setting) in
-            [("seed", &mut it.seed), ("until", &mut it.until), ("every", &mut it.every)]
-        {
+        for (key, setting) in [
+            ("seed", &mut it.seed),
+            ("until", &mut it.until),
+            ("every", &mut it.every),
+            ("warm_up", &mut it.warm_up),
+        ] {
             *setting = fields.value(key)?.cloned().or(setting.take());
         }
         if fields.get("schedule").is_some() {
@@ -188,6 +214,11 @@ impl Scenario {
     /// Sets how often metrics are sampled.
     pub fn every(mut self, period: impl Display) -> Self {
         Self { every: Some(self.flag("--every", period)), ..self }
+    }
+
+    /// Sets the time before which observations and resources count nothing.
+    pub fn warm_up(mut self, time: impl Display) -> Self {
+        Self { warm_up: Some(self.flag("--warm-up", time)), ..self }
     }
 
     /// Sets a policy: `POLICY` for every activator, `group/role=POLICY` for one role, or

@@ -3,6 +3,7 @@
 mod mark;
 mod metric;
 mod plain;
+mod queues;
 mod read;
 mod world;
 
@@ -11,11 +12,12 @@ use crate::{
     model::prepared::{self, Prepared},
     store::recipe::SourceFile,
 };
-use read::{Declared, Of, Values};
+use read::{Cohort, Declared, Of, Values};
 use rolecall_activators::{Activator, Entry, Policy};
 use rolecall_hosts::{Guests, Program};
-use rolecall_input::{Given, InputError, Node};
+use rolecall_input::{Given, InputError, Node, Unit};
 use rolecall_kernel::{Data, Result, Rng, Role};
+use rolecall_resources::Resource;
 use rolecall_scheduler::Scheduler;
 use serde_json::Value;
 use world::{AnySpace, DynamicWorld, Layer, Rates};
@@ -29,7 +31,11 @@ pub(crate) struct Script {
     params: Vec<(Given, Node)>,
     world: Option<Node>,
     fields: Vec<(Given, Node)>,
-    agents: Vec<(Program, Node)>,
+    unit: Unit,
+    resources: Vec<(Given, Node)>,
+    observed: Vec<(String, bool)>,
+    /// Each with whether it is a process.
+    agents: Vec<(Program, bool, Node)>,
     metrics: Vec<(Given, Node)>,
 }
 
@@ -65,17 +71,35 @@ impl Model for Declared {
 
     fn declare(&self, plan: &mut Plan<DynamicWorld>) {
         plan.register::<DynamicWorld>("world");
-        plan.declarations.is_scripted = true;
+        (plan.declarations.is_scripted, plan.declarations.unit) = (true, self.unit);
         for (number, name) in self.roles.iter().enumerate() {
             let role = plan.role_named::<Data>(name).expect("it was checked when it was read");
-            if number < self.stepped {
+            if self.agents.iter().any(|it| it.is_process && it.role == role) {
+                plan.note_processes(role);
+            } else if number < self.stepped {
                 plan.schedule(Activator::new(role, Policy::shuffled()));
             }
         }
-        for (program, role, count, state) in &self.agents {
+        for Cohort { program, role, count, arrivals, state, .. } in &self.agents {
             plan.declarations.note_type(program.name());
             plan.declarations.programs.push((program.clone(), role.id(), state.clone()));
             plan.add_launch(program.name(), launch(program.name(), *role, *count, state));
+            if let Some(rate) = arrivals {
+                let (name, state) = (program.name().to_string(), state.clone());
+                let make = move |guests: &Guests<_>| guests.agent(&name, state.clone());
+                plan.launch_at_random(program.name(), *role, rate.clone(), make);
+            }
+        }
+        for (name, kind) in &self.resources {
+            let role = plan.role_named(&format!("resources/{name}"));
+            plan.add_resource(
+                name,
+                Resource(role.expect("it was checked when it was read")),
+                kind.clone(),
+            );
+        }
+        for (name, is_gauge) in &self.observed {
+            if *is_gauge { plan.gauge(name, name) } else { plan.observed(name, name) }
         }
         if !self.fields.is_empty() {
             plan.schedule(Entry::evolve());

@@ -50,7 +50,7 @@ impl Simulation {
         model: &Arc<Prepared>,
         kernel: &Kernel,
         timetable: &Timetable,
-        seed: u64,
+        (seed, warm_up): (u64, Time),
     ) -> Result<Self> {
         let (declarations, streams) = (&model.declarations, Rng::new(seed).named("model"));
         declarations.data_types.iter().try_for_each(|(name, register)| register(kernel, name))?;
@@ -58,6 +58,8 @@ impl Simulation {
         let mut typed = model.any_model.build(kernel, seed, &mut streams.named("world"))?;
         let (stage, schedule) = typed.parts_mut();
         (stage.governs_all, stage.steps_everybody) = (true, true);
+        (stage.observations.warm_up, stage.observations.is_closed) = (warm_up, true);
+        declarations.observed.iter().for_each(|it| stage.observations.declare(&it.0, it.1));
         declarations.expectations.iter().for_each(|expect| expect(stage));
         stage.expect_answer::<Data, Data>();
         stage.expect_answers::<Data, Data>();
@@ -134,9 +136,14 @@ impl Simulation {
         Ok(schedule.run_until(stage, until, goes_on)?)
     }
 
-    pub fn take_unstepped_roles(&mut self) -> Vec<String> {
-        let roles = std::mem::take(self.stage_mut().unstepped_roles());
-        roles.into_iter().map(|role| self.stage().kernel().role_name(role).to_string()).collect()
+    /// Each with whether a process plays it.
+    pub fn take_unstepped_roles(&mut self) -> Vec<(String, bool)> {
+        let (roles, stage) = (std::mem::take(self.stage_mut().unstepped_roles()), self.stage());
+        let has_process = |role| stage.players(role).any(|agent| stage.is_process(agent));
+        roles
+            .into_iter()
+            .map(|it| (stage.kernel().role_name(it).to_string(), has_process(it)))
+            .collect()
     }
 
     /// Each bridge that has given its process up, with the time.

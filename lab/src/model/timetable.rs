@@ -149,13 +149,33 @@ impl Timetable {
     }
 
     /// Gives a role an activator: `shuffled`, or in a scripted model the policy that all others have.
+    /// Processes get that of the model's own processes, or else `events`.
     /// Returns the position of the line that it was fused into, if any.
-    pub fn adopt(&mut self, role: &str, is_scripted: bool, fuses: bool) -> Option<usize> {
+    pub fn adopt(
+        &mut self,
+        role: &str,
+        has_process: bool,
+        model: &Declarations,
+        fuses: bool,
+    ) -> Option<usize> {
         let all = || policies(&self.0);
         let is_common = |first: &&Policy| all().all(|it| policy_json(it) == policy_json(first));
-        let policy = all().next().filter(|first| is_scripted && is_common(first)).cloned();
-        let line =
-            Line::new(Work::Activate(vec![role.into()], policy.unwrap_or(Policy::shuffled())));
+        let is_of_processes = |name: &String| {
+            model
+                .roles
+                .iter()
+                .any(|it| it.1 == *name && model.process_roles.iter().any(|role| role.id() == it.0))
+        };
+        let of_processes = self.0.iter().find(|line| line.roles().iter().any(is_of_processes));
+        let policy = match has_process {
+            true => of_processes.and_then(Line::policy).cloned().unwrap_or(Policy::events()),
+            false => all()
+                .next()
+                .filter(|it| model.is_scripted && is_common(it))
+                .cloned()
+                .unwrap_or(Policy::shuffled()),
+        };
+        let line = Line::new(Work::Activate(vec![role.into()], policy));
         let alike = self.0.iter().position(|other| fuses && are_alike(other, &line));
         match alike.map(|position| &mut self.0[position].work) {
             Some(Work::Activate(roles, _)) => roles.push(role.into()),

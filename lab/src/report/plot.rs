@@ -11,6 +11,7 @@ use plotters::{
     prelude::*,
     style::text_anchor::{HPos, Pos, VPos},
 };
+use rolecall_input::Unit;
 use rolecall_input::{printable, short};
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -126,12 +127,14 @@ impl Chart {
 
     pub fn in_time(mut self, unit: &str) -> Self {
         let end = self.curves.iter().flat_map(|it| &it.points).fold(0.0, |end, it| it.0.max(end));
-        let (label, scale) = match unit {
-            "second" if end > 7200.0 => ("time (h)", 3600.0),
-            "second" if end > 600.0 => ("time (min)", 60.0),
-            "second" => ("time (s)", 1.0),
-            _ => ("step", 1.0),
-        };
+        let seconds = Unit::ALL.into_iter().find(|it| it.name() == unit).and_then(Unit::seconds);
+        let (label, scale) =
+            seconds.map(f64::from).map_or(("step", 1.0), |unit| match end * unit {
+                end if end > 604_800.0 || unit == 86_400.0 => ("time (days)", 86_400.0 / unit),
+                end if end > 7200.0 => ("time (h)", 3600.0 / unit),
+                end if end > 600.0 => ("time (min)", 60.0 / unit),
+                _ => ("time (s)", 1.0 / unit),
+            });
         let points = self.curves.iter_mut().flat_map(|it| &mut it.points).map(|it| &mut it.0);
         points.chain(&mut self.rules[0]).for_each(|x| *x /= scale);
         self.labels[0] = label.into();

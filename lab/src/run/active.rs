@@ -127,9 +127,10 @@ impl ActiveRun {
                 return Ok(());
             }
             self.origin.get_or_insert_with(|| self.run.recipe());
-            for role in roles {
+            for (role, has_process) in roles {
                 let (mut timetable, run) = (self.run.timetable.clone(), &self.run);
-                match timetable.adopt(&role, run.model.declarations.is_scripted, run.fuses_roles) {
+                match timetable.adopt(&role, has_process, &run.model.declarations, run.fuses_roles)
+                {
                     Some(position) => {
                         self.simulation.fuse(position, &role)?;
                         self.run.timetable = timetable;

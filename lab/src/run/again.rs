@@ -12,6 +12,7 @@ use crate::{
 };
 use rolecall_engine::OnFailure;
 use rolecall_input::InputError;
+use rolecall_kernel::Time;
 use std::sync::Arc;
 
 impl Run {
@@ -23,6 +24,7 @@ impl Run {
             unit: self.unit().into(),
             until: number(self.until.as_f64()),
             every: number(self.every.as_f64()),
+            warm_up: (self.warm_up > Time::ZERO).then(|| number(self.warm_up.as_f64())),
             params: self.model.setting.values(),
             strict: self.on_guest_failure == OnFailure::Stop,
             files: self.model.setting.files.clone(),
@@ -40,6 +42,7 @@ impl Run {
         scenario =
             recipe.params.iter().fold(scenario, |it, (name, value)| it.set(name, plain(value)));
         scenario = scenario.seed(recipe.first_seed).until(&recipe.until).every(&recipe.every);
+        scenario = scenario.warm_up(recipe.warm_up.as_ref().unwrap_or(&0.into()));
         scenario.files = recipe.files.clone();
         let mut run = Self::new(catalogue, &scenario)?;
         for param in run.model.setting.params.clone() {
@@ -80,7 +83,7 @@ impl Run {
     ) -> Result<Self, InputError> {
         let mut run =
             Self::of(&past.header.present, catalogue).map_err(|error| past.misfit(error))?;
-        let (now, seconds) = (past.header.ticks, run.model.declarations.seconds);
+        let (now, unit) = (past.header.ticks, run.model.declarations.unit);
         if past.header.replayed {
             let lead_up =
                 Self::leading_up_to(past, catalogue).map_err(|error| past.misfit(error))?;
@@ -89,9 +92,14 @@ impl Run {
                 "the run has guests or other state that is not data, so it is replayed up to the checkpoint's time, {now}, and checked against its digest"
             ));
         }
-        run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(seconds))?;
+        run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(unit))?;
+        if let Some(warm_up) = &scenario.warm_up
+            && warm_up.time(unit)? != run.warm_up
+        {
+            return Err(warm_up.must_be(format!("that of the saved run, {}", run.warm_up)));
+        }
         if let Some(until) = &scenario.until {
-            run.until = Some(until.time(seconds)?)
+            run.until = Some(until.time(unit)?)
                 .filter(|until| *until >= now)
                 .ok_or_else(|| until.must_be(format!("the checkpoint's time, {now}, or later")))?;
         } else if run.until == now {

@@ -21,6 +21,8 @@ pub(crate) struct Recipe {
     pub unit: String,
     pub until: Value,
     pub every: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warm_up: Option<Value>,
     pub params: Map<String, Value>,
     pub strict: bool,
     pub files: Map<String, Value>,

@@ -1,7 +1,7 @@
 //! A run's `metrics.csv`, read back. If the run was killed, that may end within a row.
 
 use anyhow::Context;
-use rolecall_input::Given;
+use rolecall_input::{Given, Unit};
 use rolecall_kernel::{Result, Time};
 use std::{
     fs::File,
@@ -27,7 +27,7 @@ pub(crate) fn read_samples(path: &Path) -> Result<impl Iterator<Item = Result<Sa
     Ok(std::iter::from_fn(move || {
         let row = rows.next().filter(|_| !is_torn || rows.peek().is_some())?;
         let read = |row: csv::StringRecord| {
-            let time = Given::new("time", row.get(0).unwrap_or_default()).time(false)?;
+            let time = Given::new("time", row.get(0).unwrap_or_default()).time(Unit::Step)?;
             let value = |cell: &str| (!cell.is_empty()).then(|| cell.parse()).transpose();
             anyhow::Ok((time, row.iter().skip(1).map(value).collect::<Result<_, _>>()?))
         };

@@ -17,9 +17,9 @@ use std::{
 type State = *mut ffi::lua_State;
 
 /// The verbs that may be plain.
-pub(super) const VERBS: [Verb; 10] = {
+pub(super) const VERBS: [Verb; 11] = {
     use Verb::*;
-    [Id, Now, Random, Position, Mark, Vacancy, Count, Neighbours, Move, Show]
+    [Id, Now, Random, Position, Mark, Vacancy, Count, Neighbours, Move, Show, Sleep]
 };
 
 /// A verb's upvalues: its function for data, its number, empty tables to copy, and their keys.

@@ -4,6 +4,8 @@ local charge, random, log, null, has_object_key = ...
 require, loadstring, getfenv, setfenv, newproxy, collectgarbage, gcinfo = nil, nil, nil, nil, nil, nil, nil
 math.random, math.randomseed = random, nil
 none = null
+local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yield
+coroutine = nil
 
 -- An address would differ from run to run, so an object is numbered when it first becomes text.
 local plain, format, raw_next = tostring, string.format, next
@@ -141,8 +143,72 @@ meter(table, "remove", function(list, at) return if at then size(list) / 16 else
 meter(table, "insert", function(list, _, item) return if item ~= nil then size(list) / 16 else 0 end)
 meter(string, "rep", function(text, count) return math.max(size(text), 1) * (tonumber(count) or 0) / 16 end)
 
-return function(name, handler, takes_argument, states, cx)
-  if name == "migrate" then
+-- The context of `run`. A verb tells the host what to wait for, and the host resumes it with that.
+local function waiting_context(plain)
+  local cx = {}
+  for name, verb in raw_next, plain do
+    cx[name] = if type(verb) == "function" then verb else nil
+  end
+  for _, name in { "sleep", "stop", "influence", "move", "show", "ask_all" } do
+    local verb = plain[name]
+    cx[name] = function(...)
+      verb(...)
+      return yield()
+    end
+  end
+  for _, name in { "acquire", "serve", "put", "get" } do
+    local verb = plain[name]
+    cx[name] = function(...)
+      verb(...)
+      local answer = yield()
+      if answer == nil then
+        return true
+      elseif answer.error then
+        error(`\`{name}\`: {answer.error}`, 2)
+      end
+      return answer.reply, answer.why, answer.left
+    end
+  end
+  function cx.ask(...)
+    plain.ask(...)
+    local answer = yield()
+    return answer.reply, answer.error
+  end
+  function cx.recv(...)
+    local got = plain.recv(...) or yield() or {}
+    return got.mail, got.envelope
+  end
+  return table.freeze(setmetatable(cx, { __index = plain, __metatable = false }))
+end
+
+local function bind_run(run, states, cx, threads)
+  -- A coroutine costs more than a short life, so one whose `run` has returned serves the next agent.
+  local idle, returned = {}, {}
+  local function serve(state)
+    while true do
+      run(state, cx)
+      state = yield(returned)
+    end
+  end
+  return function(seat, value)
+    local thread = threads[seat]
+    if not thread then
+      thread, value = idle[#idle] or create(serve), states[seat]
+      threads[seat], idle[#idle] = thread, nil
+    end
+    local is_well, result = resume(thread, value)
+    if not is_well then
+      error(result, 0)
+    elseif result == returned and #idle < 100 then
+      idle[#idle + 1] = thread
+    end
+  end
+end
+
+return function(name, handler, takes_argument, states, cx, threads)
+  if name == "run" then
+    return bind_run(handler, states, waiting_context(cx), threads)
+  elseif name == "migrate" then
     return function(seat)
       local state = handler(states[seat], cx)
       states[seat] = if type(state) == "table" then state else states[seat]

@@ -4,7 +4,7 @@ use super::{
     Disturbance, Event, MAX_COMPONENTS, Path, Spec, TOP,
     read::{find_places, names},
 };
-use rolecall_input::{Fields, Given, Node, Result};
+use rolecall_input::{Fields, Given, Node, Result, Unit};
 use rolecall_kernel::Time;
 
 const EVENTS: [&str; 6] = ["fail", "degrade", "recover", "arrive", "dissolve", "goal"];
@@ -52,18 +52,18 @@ impl Spec {
                 Err(stray.at.error(format!("goes only with {}", verbs.join(", "))))
             })?;
         }
-        let every = fields.value("every")?.map(|every| match every.period(true)? {
+        let every = fields.value("every")?.map(|every| match every.period(Unit::Second)? {
             period if period.as_f64() < 1e-3 => Err(every.must_be("at least a millisecond")),
             period => Ok(period),
         });
         let every = every.transpose()?;
         let at =
             if every.is_some() { fields.value("at")? } else { Some(fields.need("at")?.value()?) };
-        let at = at.map_or(Ok(Time::ZERO), |at| at.time(true))?;
+        let at = at.map_or(Ok(Time::ZERO), |at| at.time(Unit::Second))?;
         let count =
             fields.value("count")?.map_or(Ok(1), |count| count.number(0..=MAX_COMPONENTS))?;
         let working_only = fields.value("working")?.map_or(Ok(every.is_none()), Given::flag)?;
-        let lasts = fields.value("for")?.map(|time| time.period(true)).transpose()?;
+        let lasts = fields.value("for")?.map(|time| time.period(Unit::Second)).transpose()?;
         let object = fields.need(verb)?.value()?;
         let kind = || object.one_of("component", &names(&self.kinds, |kind| &kind.name));
         let place = if verb == "dissolve" { Some(object) } else { fields.value("in")? };

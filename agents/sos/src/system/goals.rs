@@ -1,7 +1,7 @@
 //! Reading goals and their plans.
 
 use super::{Goal, OPEN, Path, Plan, Spec, TOP, read::names};
-use rolecall_input::{Fields, Given, Node, Result};
+use rolecall_input::{Fields, Given, Node, Result, Unit};
 use rolecall_kernel::Time;
 use std::collections::BTreeSet;
 
@@ -28,7 +28,7 @@ impl Spec {
                     .at
                     .error(format!("a goal needs `plans`, or one of {}", PLAN_KEYS.join(", "))));
             }
-            let time = |key| fields.value(key)?.map(|given| given.time(true)).transpose();
+            let time = |key| fields.value(key)?.map(|given| given.time(Unit::Second)).transpose();
             self.goals.push(Goal {
                 name: name.text.clone(),
                 level: fields.value("level")?.map_or(Ok(0), |level| self.level_named(level))?,

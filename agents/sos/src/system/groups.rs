@@ -4,7 +4,7 @@ use super::{
     Fold, Formula, Group, MAX_COMPONENTS, Role, Roles, Sort, Spec, members,
     read::{MAX_QUANTITY, named, names},
 };
-use rolecall_input::{Fields, Given, Node, Result};
+use rolecall_input::{Fields, Given, Node, Result, Unit};
 use rolecall_kernel::Time;
 
 const MAX_ROLES: usize = Roles::BITS as usize - 1;
@@ -70,7 +70,9 @@ impl Spec {
             self.groups.push(Group {
                 name: name.text.clone(),
                 level: self.level_named(fields.need("level")?.value()?)?,
-                forming: fields.value("forming")?.map_or(Ok(Time::ZERO), |it| it.time(true))?,
+                forming: fields
+                    .value("forming")?
+                    .map_or(Ok(Time::ZERO), |it| it.time(Unit::Second))?,
                 coupled: fields.value("coupled")?.map_or(Ok(false), Given::flag)?,
                 roles,
                 formulas,

@@ -1,7 +1,7 @@
 //! Reading a system from TOML.
 
 use super::{Amounts, Kind, MAX_COMPONENTS, Objective, Path, Reach, Spec, System, TOP};
-use rolecall_input::{Fields, Given, InputError, Node, Result, read_text};
+use rolecall_input::{Fields, Given, InputError, Node, Result, Unit, read_text};
 use std::sync::Arc;
 
 const VERSION: u32 = 1;
@@ -105,7 +105,7 @@ impl Spec {
         let mut spec = Self { name, budget, ..Self::default() };
         spec.read_choices(fields.value("objective")?, fields.value("repair")?)?;
         for (name, period) in named(&fields, "levels", 16, &[])? {
-            spec.levels.push((name.text.clone(), period.value()?.period(true)?));
+            spec.levels.push((name.text.clone(), period.value()?.period(Unit::Second)?));
         }
         if spec.levels.len() < 2 {
             return Err(fields

@@ -20,14 +20,14 @@ async fn node(
         (format!("nats://{}", port.local_addr()?), Border::new(number, 0, &["shop"]));
     let client = async_nats::ConnectOptions::new().retry_on_initial_connect().connect(&url).await?;
     let (pass, got) = mpsc::unbounded_channel();
-    let clerk = async move |mut cx: AsyncContext<u32>| {
+    let clerk = async move |cx: TaskContext<u32>| {
         while let Some((number, _)) = cx.recv().await {
             _ = pass.send(number);
         }
         Ok(())
     };
     border.kernel().register::<u32>("number")?;
-    let clerk = border.kernel().launch_async(CLERK, clerk).await?;
+    let clerk = border.kernel().launch_task(CLERK, clerk).await?;
     let counts = watch::channel(Traffic::default()).0;
     Ok((
         Agent::new(border, client, Server::new(&url)?, (number, number.into()), counts),

@@ -5,6 +5,7 @@ use crate::{
     any_agent::Call,
     any_world::{AnyWorld, ReactionSite},
     context::Occasion,
+    errand::{Errand, send},
     free::{
         Launches,
         launch::{Newborn, start},
@@ -13,8 +14,8 @@ use crate::{
     reaction::{Actors, Census},
 };
 use rolecall_kernel::{
-    Exit, LifeError, Refusal, Result, RoleError, Ticket,
-    custody::{Change, Claim, Office, Origin, Signal, Verdict},
+    AgentId, Exit, LifeError, Refusal, Result, RoleError, Ticket,
+    custody::{Change, Claim, Office, Origin, Payload, Signal, Verdict},
 };
 use std::mem::take;
 
@@ -86,7 +87,7 @@ impl Runner {
         request: Request,
     ) -> Result<(), Refusal> {
         match request {
-            Request::Launch(unborn) => self.launch(world, unborn)?,
+            Request::Launch(unborn) => _ = self.launch(world, unborn)?,
             Request::Stop => _ = self.exit.get_or_insert(Exit::Stopped),
             Request::Kill(agent) => self
                 .office()
@@ -94,21 +95,46 @@ impl Runner {
             Request::Organise(change) => self.organise(origin, change)?,
             Request::Wake(wake, _) => self.agent.record.wake = Some(wake),
             Request::Service(request) => self.office().serve_request(origin, request)?,
+            Request::Observe(observation) => observation.log(origin.by),
+            Request::Errand(ticket, errand) => self.run_errand(world, origin, ticket, *errand),
         }
         Ok(())
     }
 
-    fn launch(&mut self, world: &mut dyn AnyWorld, unborn: Unborn) -> Result<(), Refusal> {
+    fn run_errand(
+        &mut self,
+        world: &mut dyn AnyWorld,
+        origin: Origin,
+        ticket: Option<u64>,
+        errand: Errand,
+    ) {
+        let result = match errand {
+            Errand::Mail(draft) if ticket.is_none() => return self.office().dispatch(draft),
+            Errand::Mail(draft) => Payload::new(send(&mut self.office(), draft, |_, _, _| None)),
+            Errand::Launch(unborn) => Payload::new(self.launch(world, unborn)),
+            Errand::Organise(change) => Payload::new(self.organise(origin, Box::new(change))),
+            Errand::Signal(item) => return self.office().post(item),
+            Errand::Fail(error) => return self.exit = Some(Exit::Failed(format!("{error:#}"))),
+        };
+        if let Some(ticket) = ticket {
+            self.call(world, origin, Occasion::Answer(ticket), Call::Answer(result));
+        }
+    }
+
+    /// A child that a scheduler is to hold has no identity yet.
+    fn launch(&mut self, world: &mut dyn AnyWorld, unborn: Unborn) -> Result<AgentId, LifeError> {
         let parent = Some(self.agent.record.id);
         match start(&self.agent.kernel, unborn, parent, &self.agent.home, world)? {
-            Newborn::Free(child) => child.spawn(),
+            Newborn::Free(child) => {
+                let id = child.agent.record.id;
+                child.spawn();
+                Ok(id)
+            }
             Newborn::Governed(inbox, unborn) => {
-                if !inbox.order(Launches { agents: vec![unborn], parent, reply: None }) {
-                    return Err(LifeError::ShuttingDown.into());
-                }
+                let is_taken = inbox.order(Launches { agents: vec![unborn], parent, reply: None });
+                is_taken.then_some(AgentId::NOBODY).ok_or(LifeError::ShuttingDown)
             }
         }
-        Ok(())
     }
 
     fn organise(&mut self, origin: Origin, change: Box<Change>) -> Result<(), RoleError> {

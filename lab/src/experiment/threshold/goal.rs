@@ -25,8 +25,7 @@ impl Goal {
         let (metric, per) =
             left.split_once(" per ").map_or((left, None), |(it, per)| (it, Some(per.trim())));
         let span = |text: &str| {
-            let read =
-                |text: &str| given.with(text).period(design.first.model.declarations.seconds);
+            let read = |text: &str| given.with(text).period(design.first.model.declarations.unit);
             let span = if text == "step" {
                 read("1")
             } else {
@@ -34,26 +33,24 @@ impl Goal {
             };
             Ok((span?, text.into()))
         };
+        let run = &design.first;
+        let warm_up = design.scenario.warm_up.clone();
+        let warm_up = warm_up.unwrap_or_else(|| Given::new("the model's warm-up", run.warm_up));
+        let is_warmed = run.warm_up > Time::ZERO;
+        if is_warmed && per.is_none() && !run.model.declarations.has_statistics() {
+            return Err(
+                warm_up.error("applies to a goal's growth, such as \"delivered per 1h >= 120\"")
+            );
+        } else if is_warmed && run.warm_up >= run.until {
+            return Err(warm_up.must_be(format!("before the end of the run, at {}", run.until)));
+        }
         Ok(Self {
             metric: design.metrics[given.with(metric).one_of("metric", &design.metrics)?].clone(),
             per: per.map(span).transpose()?,
             relation,
             bound: given.with(right).number(-1e15..=1e15)?,
-            warm_up: None,
+            warm_up: is_warmed.then_some((run.warm_up, warm_up.text)),
         })
-    }
-
-    pub fn warm_up(&mut self, given: &Given, run: &Run) -> Result<()> {
-        let time = given.time(run.model.declarations.seconds)?;
-        if self.per.is_none() {
-            return Err(
-                given.error("applies to a goal's growth, such as \"delivered per 1h >= 120\"")
-            );
-        } else if time >= run.until {
-            return Err(given.must_be(format!("before the end of the run, at {}", run.until)));
-        }
-        self.warm_up = (time > Time::ZERO).then(|| (time, given.text.clone()));
-        Ok(())
     }
 
     pub fn needs_series(&self) -> bool {

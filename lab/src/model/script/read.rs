@@ -4,10 +4,11 @@ use super::{
     Script,
     world::{Rates, Shape},
 };
-use crate::{Params, store::recipe::SourceFile};
+use crate::{Params, model::params::distribution, store::recipe::SourceFile};
 use rolecall_hosts::Program;
-use rolecall_input::{Fields, Given, Node, Number, Result, find, unknown};
+use rolecall_input::{Fields, Given, Node, Number, Result, Unit, find, unknown};
 use rolecall_kernel::{Data, Role};
+use rolecall_resources::{Kind, Timetable};
 use rolecall_space::{DVec2, Lattice};
 use serde_json::{Value, json};
 use std::{ops::RangeInclusive, path::Path};
@@ -15,20 +16,34 @@ use std::{ops::RangeInclusive, path::Path};
 const MAX_ENTRIES: usize = 1000;
 const MAX_FIELD_VALUES: f64 = 2e8;
 const MAX_COUNT: usize = 2_000_000;
-const AGENT_KEYS: [&str; 5] = ["script", "role", "count", "density", "state"];
+const AGENT_KEYS: [&str; 6] = ["script", "role", "count", "density", "arrivals", "state"];
 const FOLDS: [&str; 5] = ["count", "mean", "sum", "min", "max"];
 
 pub struct Declared {
     pub shape: Shape,
     /// Each with the range of its first values.
     pub fields: Vec<(String, [f64; 2], Rates)>,
-    pub agents: Vec<(Program, Role<Data>, usize, Value)>,
+    pub agents: Vec<Cohort>,
+    pub unit: Unit,
+    pub resources: Vec<(String, Kind)>,
+    /// Each name, with whether it is a gauge's.
+    pub observed: Vec<(String, bool)>,
     /// The first `stepped` are those of `[agents]`. The others are named by metrics.
     pub roles: Vec<String>,
     pub stepped: usize,
     /// Each with its help.
     pub metrics: Vec<(String, String, Measure)>,
     pub live: Vec<String>,
+}
+
+/// The agents of one type.
+pub struct Cohort {
+    pub program: Program,
+    pub is_process: bool,
+    pub role: Role<Data>,
+    pub count: usize,
+    pub arrivals: Option<Timetable>,
+    pub state: Value,
 }
 
 #[derive(Clone)]
@@ -71,10 +86,16 @@ impl Values {
                             .into(),
                     }
                 }
+                _ if given.text.ends_with(')')
+                    && table.as_ref().is_none_or(|it| it.get("choices").is_none()) =>
+                {
+                    distribution(given)?;
+                    params.distribution(name, &given.text, text("unit")?, help).to_string().into()
+                }
                 _ => {
                     let missing = || {
                         given.error(
-                            "a parameter is a number, true or false, or a table with `choices`",
+                            "a parameter is a number, true or false, a distribution, or a table with `choices`",
                         )
                     };
                     let choices = table
@@ -92,7 +113,7 @@ impl Values {
     }
 
     /// A value, or that of the parameter which it names.
-    fn resolve(&mut self, given: &Given, stays_live: bool) -> Given {
+    pub fn resolve(&mut self, given: &Given, stays_live: bool) -> Given {
         let Some((_, value, is_live)) = self.0.iter_mut().find(|(name, ..)| *name == given.text)
         else {
             return given.clone();
@@ -101,7 +122,7 @@ impl Values {
         given.with(&value.as_str().map_or(value.to_string(), String::from))
     }
 
-    fn number<T: Number>(
+    pub fn number<T: Number>(
         &mut self,
         given: &Given,
         range: RangeInclusive<T>,
@@ -116,7 +137,7 @@ impl Values {
     }
 
     /// A part of an agent's first state, in which a parameter's name stands for its value.
-    fn state(&mut self, node: &Node) -> Result<Value> {
+    pub fn state(&mut self, node: &Node) -> Result<Value> {
         Ok(match node.to_json() {
             Value::Object(_) => {
                 let field = |(key, it): &(Given, Node)| Ok((key.text.clone(), self.state(it)?));
@@ -246,7 +267,9 @@ impl Declared {
             _ if fold == "count" => Of::Players(self.measured_role(what)?),
             (Some(role), _) => Of::State(self.measured_role(role)?, what.text.clone()),
             (None, Some(field)) => Of::Field(field),
-            (None, None) if self.stepped == 1 => Of::AnyState(self.agents[0].1, what.text.clone()),
+            (None, None) if self.stepped == 1 => {
+                Of::AnyState(self.agents[0].role, what.text.clone())
+            }
             (None, None) => {
                 let unknown = unknown("field", &what.text, &fields);
                 return Err(
@@ -263,7 +286,18 @@ impl Declared {
 
 impl Script {
     /// Its keys, beside those of every scenario.
-    pub const KEYS: [&str; 6] = ["name", "about", "world", "fields", "agents", "metrics"];
+    pub const KEYS: [&str; 10] = [
+        "name",
+        "about",
+        "unit",
+        "world",
+        "fields",
+        "resources",
+        "agents",
+        "observed",
+        "gauges",
+        "metrics",
+    ];
 
     /// Scripts that `source` does not hold are read from beside `path`.
     pub fn read(path: &Path, mut source: SourceFile, file: &Fields) -> Result<Self> {
@@ -276,20 +310,31 @@ impl Script {
         };
         let agent = |(name, node): (Given, Node)| {
             if let Some(known) = source.programs.iter().find(|it| it.name() == name.text) {
-                return Ok((known.clone(), node));
+                return Ok((known.clone(), known.verify()?, node));
             }
             let script = node.fields(&AGENT_KEYS)?.value("script")?.cloned();
             let script = script.unwrap_or_else(|| node.at.with(&format!("{}.luau", name.text)));
             let program = Program::open(script.path())
                 .map_err(|error| script.error(error))?
                 .named(&name.text);
-            program.verify().map(|()| (program, node))
+            program.verify().map(|is_process| (program, is_process, node))
         };
         let agents = file.need("agents").and(entries("agents"))?.into_iter().map(agent);
-        let agents: Vec<(Program, Node)> = agents.collect::<Result<_>>()?;
-        source.programs = agents.iter().map(|(program, _)| program.clone()).collect();
+        let agents: Vec<(Program, bool, Node)> = agents.collect::<Result<_>>()?;
+        source.programs = agents.iter().map(|(program, ..)| program.clone()).collect();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let unit = |it: &Given| {
+            it.with(it.text.trim_end_matches('s')).one_of("unit", &Unit::ALL.map(Unit::name))
+        };
+        let names = |key, is_gauge| {
+            file.list(key).iter().map(move |it| Ok((it.value()?.text.clone(), is_gauge)))
+        };
         Ok(Self {
+            unit: Unit::ALL[file.value("unit")?.map_or(Ok(0), unit)?],
+            resources: entries("resources")?,
+            observed: names("observed", false)
+                .chain(names("gauges", true))
+                .collect::<Result<_>>()?,
             name: file.value("name")?.map_or(stem.into(), |it| it.text.clone()),
             about: file.value("about")?.map_or("A scripted model".into(), |it| it.text.clone()),
             source,
@@ -324,18 +369,38 @@ impl Script {
             .map(|(name, node)| values.field(name, node))
             .collect::<Result<_>>()?;
         let (agents, roles, stepped, metrics, live) = Default::default();
-        let mut model = Declared { shape, fields, agents, roles, stepped, metrics, live };
+        let resource = |(name, node): &(Given, Node)| {
+            Role::<()>::unannounced(&format!("resources/{}", name.text))
+                .map_err(|it| name.error(it))?;
+            Ok((name.text.clone(), values.resource(node, self.unit)?))
+        };
+        let resources = self.resources.iter().map(resource).collect::<Result<_>>()?;
+        let (unit, observed) = (self.unit, self.observed.clone());
+        let mut model = Declared {
+            shape,
+            fields,
+            agents,
+            unit,
+            resources,
+            observed,
+            roles,
+            stepped,
+            metrics,
+            live,
+        };
         let mut room = match shape {
             Shape::Grid { lattice, is_shared: false } => lattice.size(),
             _ => usize::MAX,
         };
         let mut dense_cohorts = 0;
-        for (program, node) in &self.agents {
+        for (program, is_process, node) in &self.agents {
             let table = node.fields(&AGENT_KEYS)?;
             let role = model.role(table.need("role")?.value()?)?;
             let most = MAX_COUNT.min(room);
+            let arrivals =
+                table.get("arrivals").map(|it| values.timetable(it, unit, true)).transpose()?;
             let count = match (table.value("count")?, table.value("density")?) {
-                (None, None) => 1,
+                (None, None) => arrivals.is_none().into(),
                 (Some(count), None) => values.number(count, 0..=most, false)?,
                 (None, Some(density)) if area > 0.0 => {
                     // Shares that add up to 1 fit, even if the earlier ones were rounded up.
@@ -354,7 +419,8 @@ impl Script {
             room = room.saturating_sub(count);
             let field = |(key, it): &(Given, Node)| Ok((key.text.clone(), values.state(it)?));
             let state = table.entries("state")?.iter().map(field).collect::<Result<_>>()?;
-            model.agents.push((program.clone(), role, count, state));
+            let (program, is_process) = (program.clone(), *is_process);
+            model.agents.push(Cohort { program, is_process, role, count, arrivals, state });
         }
         model.stepped = model.roles.len();
         for (name, node) in &self.metrics {

@@ -97,6 +97,11 @@ impl Simulation {
             mark: self.query(id, "mark"),
             state: guest
                 .or_else(|| stage.show(id, |it| Some(kernel.to_data(it)?.1)))
+                .or_else(|| {
+                    stage
+                        .is_process(id)
+                        .then(|| serde_json::json!({"waits_for": stage.waits_for(id)}))
+                })
                 .unwrap_or_default(),
         })
     }

@@ -13,6 +13,7 @@ impl Simulation {
         to.put(&(&self.launched, &self.stream))?;
         stage.save(&mut to)?;
         schedule.save(&mut to)?;
+        stage.save_extras(&mut to)?;
         Ok(to.finish())
     }
 
@@ -27,6 +28,7 @@ impl Simulation {
         let (stage, schedule) = self.typed.parts_mut();
         stage.restore(snapshot)?;
         schedule.restore(&mut rest)?;
+        stage.restore_extras(&mut rest)?;
         rest.finish()
     }
 

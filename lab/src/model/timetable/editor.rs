@@ -9,7 +9,7 @@ use crate::{
     values::plain,
 };
 use rolecall_activators::{Commit, Conflict};
-use rolecall_input::{Given, InputError, Node, Result};
+use rolecall_input::{Given, InputError, Node, Result, Unit};
 use serde_json::Value;
 
 const MAX_STEPS: u32 = 1_000_000;
@@ -175,9 +175,9 @@ impl Editor<'_> {
                 (*rules[node.value()?.one_of("rule", &names)?]).clone()
             }
         };
-        let seconds = self.declarations.seconds && depth == 0;
-        line.period = fields.value("period")?.map_or(Ok(line.period), |it| it.period(seconds))?;
-        line.phase = fields.value("phase")?.map_or(Ok(line.phase), |it| it.time(seconds))?;
+        let unit = if depth == 0 { self.declarations.unit } else { Unit::Step };
+        line.period = fields.value("period")?.map_or(Ok(line.period), |it| it.period(unit))?;
+        line.phase = fields.value("phase")?.map_or(Ok(line.phase), |it| it.time(unit))?;
         line.at_start = fields.value("at_start")?.map_or(Ok(line.at_start), Given::flag)?;
         line.name = fields.value("name")?.map(|name| name.text.clone()).or(line.name);
         Ok(line)
@@ -214,7 +214,8 @@ impl Editor<'_> {
             let own = self.timetable.0.get(number).filter(|it| matches!(it.work, Work::Rule(..)));
             own.ok_or_else(|| given("rule").must_be("one of the model's"))?.work.clone()
         };
-        let (period, phase) = (given("period").period(false)?, given("phase").time(false)?);
+        let (period, phase) =
+            (given("period").period(Unit::Step)?, given("phase").time(Unit::Step)?);
         let name = line["name"].as_str().map(String::from);
         Ok(Line { name, work, period, phase, at_start: line["at_start"] == true })
     }

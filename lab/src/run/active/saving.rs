@@ -1,7 +1,7 @@
 //! Saving a run under way, and going on from a checkpoint.
 //!
-//! Some state is more than data: a script has variables and closures, a module its memory, and an
-//! open question the code that takes its answer. The checkpoint of such a run holds its recipe and its
+//! Some state is more than data: a script has variables and closures, a module its memory, a process
+//! its future, and an open question the code that takes its answer. The checkpoint of such a run holds its recipe and its
 //! history, which are replayed.
 
 use super::ActiveRun;

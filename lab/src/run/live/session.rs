@@ -212,7 +212,7 @@ impl Session {
 
     pub fn set_until(&mut self, given: &Given) -> Result {
         let (now, until) =
-            (self.active.now(), given.time(self.active.run.model.declarations.seconds)?);
+            (self.active.now(), given.time(self.active.run.model.declarations.unit)?);
         if self.error.is_some() {
             return self.check_open();
         } else if until < now {

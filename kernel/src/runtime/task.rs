@@ -1,4 +1,4 @@
-//! Agents written as one `async fn`.
+//! Agents that are a future on a tokio task.
 
 use super::{free_office::FreeOffice, office::Office};
 use crate::{
@@ -27,29 +27,25 @@ pub struct AsyncIdentity {
     pub(super) clock: Mutex<Option<Time>>,
 }
 
-/// An async agent's mailbox and identity. `M` is its mail type.
-///
-/// It dereferences to a [`Kernel`] that acts for the agent, so `cx.send(..)` and `cx.ask(..)` carry
-/// its identity, and name the message it last received as their cause.
-pub struct AsyncContext<M> {
+/// The mailbox and identity of an agent on a task. It dereferences to a [`Kernel`] that acts for the agent.
+pub struct TaskContext<M> {
     kernel: Kernel,
     identity: Arc<AsyncIdentity>,
-    /// Mail that a selective receive has passed over, already turned into `M`.
-    /// The lock is never contended, and only lets the context be shared.
-    skipped: Mutex<VecDeque<Letter>>,
+    /// Mail that a selective receive has passed over, already turned into `M`, in the order of its numbers.
+    skipped: Mutex<(VecDeque<(u64, Letter)>, u64)>,
     /// Whether the agent has no task, and ends with this.
     is_attached: bool,
     mail: PhantomData<fn() -> M>,
 }
 
-impl<M> Deref for AsyncContext<M> {
+impl<M> Deref for TaskContext<M> {
     type Target = Kernel;
     fn deref(&self) -> &Kernel {
         &self.kernel
     }
 }
 
-impl<M: Send + 'static> AsyncContext<M> {
+impl<M: Send + 'static> TaskContext<M> {
     /// This agent's address, whatever roles it plays.
     pub fn address(&self) -> Address<M> {
         Address::new(self.id(), None)
@@ -68,31 +64,44 @@ impl<M: Send + 'static> AsyncContext<M> {
         self.identity.mailbox.is_urgent()
     }
 
-    /// The next message, or `None` once the agent should stop. Dropping the future loses nothing,
-    /// so it can be given a time-out.
-    pub async fn recv(&mut self) -> Option<(M, Envelope)> {
+    /// A handle that acts for the agent too.
+    pub fn delegate(&self) -> Kernel {
+        Kernel { identity: Some(self.identity.clone()), ..self.kernel.clone() }
+    }
+
+    /// The next message, or `None` once the agent should stop. Dropping the future loses nothing.
+    pub async fn recv(&self) -> Option<(M, Envelope)> {
         self.recv_if(|_| true).await
     }
 
     /// The first message that is `wanted`. The others keep their order, and their room in the mailbox.
-    pub async fn recv_if(&mut self, mut wanted: impl FnMut(&M) -> bool) -> Option<(M, Envelope)> {
+    pub async fn recv_if(&self, mut wanted: impl FnMut(&M) -> bool) -> Option<(M, Envelope)> {
         tokio::task::coop::consume_budget().await;
-        if !self.skipped.get_mut().is_empty() && self.identity.mailbox.exit().is_some() {
-            return None;
-        }
-        let mut wanted =
-            |letter: &Letter| letter.payload.as_any().downcast_ref().is_some_and(&mut wanted);
-        let mut found = self.skipped.get_mut().iter().position(&mut wanted);
-        while found.is_none() {
-            let mailbox = &self.identity.mailbox;
-            let item = poll_fn(|cx| mailbox.poll_item(cx.waker())).await?;
-            if let Some(letter) = self.unwrap(item)
-                && wanted(self.skipped.get_mut().push_back_mut(letter))
-            {
-                found = Some(self.skipped.get_mut().len() - 1);
+        let mut wanted = |it: &Letter| it.payload.as_any().downcast_ref().is_some_and(&mut wanted);
+        let (mailbox, mut seen) = (&self.identity.mailbox, 0);
+        let next = poll_fn(|cx| {
+            let (skipped, count) = &mut *self.skipped.lock();
+            if !skipped.is_empty() && mailbox.exit().is_some() {
+                return Poll::Ready(None);
             }
-        }
-        let Letter { envelope, payload, .. } = self.skipped.get_mut().remove(found?)?;
+            let mut unseen = skipped.partition_point(|it| it.0 <= seen)..skipped.len();
+            if let Some(at) = unseen.find(|at| wanted(&skipped[*at].1)) {
+                return Poll::Ready(skipped.remove(at).map(|it| it.1));
+            }
+            seen = *count;
+            while let Some(item) = std::task::ready!(mailbox.poll_item(cx.waker())) {
+                let Some(letter) = self.unwrap(item) else { continue };
+                if wanted(&letter) {
+                    return Poll::Ready(Some(letter));
+                }
+                (*count, seen) = (*count + 1, *count + 1);
+                skipped.push_back((seen, letter));
+                // Another receive of the same agent may want it.
+                cx.waker().wake_by_ref();
+            }
+            Poll::Ready(None)
+        });
+        let Letter { envelope, payload, .. } = next.await?;
         self.kernel.office(|office| {
             // Hooks must not run under the lock of its links.
             if self.kernel.core.hooks.wants(crate::Topic::Mail) {
@@ -173,18 +182,18 @@ impl<M: Send + 'static> AsyncContext<M> {
     }
 }
 
-impl<M> AsyncContext<M> {
+impl<M> TaskContext<M> {
     fn discard(&self, letter: Letter, why: Undelivered) {
         self.kernel.office(|office| office.bounce(Item::Letter(letter), why, &Exit::Unknown));
         self.identity.mailbox.make_room(1);
     }
 }
 
-impl<M> Drop for AsyncContext<M> {
+impl<M> Drop for TaskContext<M> {
     fn drop(&mut self) {
-        std::mem::take(self.skipped.get_mut())
+        std::mem::take(&mut self.skipped.get_mut().0)
             .into_iter()
-            .for_each(|letter| self.discard(letter, Undelivered::Ended));
+            .for_each(|(_, letter)| self.discard(letter, Undelivered::Ended));
         if self.is_attached {
             let AsyncIdentity { mailbox, links, .. } = &*self.identity;
             let links = std::mem::take(&mut *links.lock());
@@ -221,30 +230,12 @@ impl Kernel {
         }
     }
 
-    /// Launches an async agent, which ends when its future does. It cannot be stepped.
-    ///
-    /// ```
-    /// # use rolecall_kernel::*;
-    /// # use std::time::Duration;
-    /// const DOUBLER: Role<u32> = Role::new("maths/doubler");
-    /// # #[tokio::main(flavor = "current_thread")]
-    /// # async fn main() -> Result {
-    /// let kernel = Kernel::new();
-    /// kernel.launch_async(DOUBLER, async |mut cx: AsyncContext<u32>| {
-    ///     while let Some((number, envelope)) = cx.recv().await {
-    ///         // The asker may have stopped waiting.
-    ///         _ = cx.reply_to(&envelope, 2 * number).await;
-    ///     }
-    ///     Ok(())
-    /// }).await?;
-    /// let answer: u32 = kernel.ask(DOUBLER, 21, Duration::from_secs(5)).await?;
-    /// assert_eq!(answer, 42);
-    /// # Ok(()) }
-    /// ```
-    pub async fn launch_async<M: Send + 'static, F: Future<Output = Result> + Send + 'static>(
+    /// Launches an agent that ends when its future does.
+    #[doc(hidden)]
+    pub async fn launch_task<M: Send + 'static, F: Future<Output = Result> + Send + 'static>(
         &self,
         roles: impl Roles<M>,
-        agent: impl FnOnce(AsyncContext<M>) -> F + Send + 'static,
+        agent: impl FnOnce(TaskContext<M>) -> F + Send + 'static,
     ) -> Result<Address<M>, LifeError> {
         let (requests, cx) = (RoleRequests::of(roles), self.new_context(false)?);
         let (id, identity) = (cx.id(), cx.identity.clone());
@@ -274,11 +265,11 @@ impl Kernel {
 
     /// Makes the caller an async agent, until it drops the context.
     #[doc(hidden)]
-    pub fn attach<M>(&self) -> Result<AsyncContext<M>, LifeError> {
+    pub fn attach<M>(&self) -> Result<TaskContext<M>, LifeError> {
         self.new_context(true)
     }
 
-    fn new_context<M>(&self, is_attached: bool) -> Result<AsyncContext<M>, LifeError> {
+    fn new_context<M>(&self, is_attached: bool) -> Result<TaskContext<M>, LifeError> {
         let mailbox = Mailbox::new(Owner::Async, self.mailbox);
         let origin = Mutex::new(Origin::new(self.core.enrol(&mailbox, self.service)?, None));
         let identity = Arc::new(AsyncIdentity {
@@ -292,7 +283,7 @@ impl Kernel {
             mailbox: Self::MAILBOX,
             ..self.for_agents()
         };
-        Ok(AsyncContext {
+        Ok(TaskContext {
             kernel,
             identity,
             skipped: Mutex::default(),
