@@ -175,9 +175,10 @@ pub mod lab {
     #[doc(hidden)]
     pub use rolecall_lab::derived;
     pub use rolecall_lab::{
-        Attempt, Catalogue, Compare, Comparison, Description, Difference, Estimate, Executor,
-        Finding, Found, Metric, Model, Param, Params, Parting, Plan, Progress, Replay, Report, Run,
-        Scenario, Status, Sweep, Swept, TextFile, Threshold, diff, write_report,
+        Analysis, Attempt, Catalogue, Compare, Comparison, Description, Difference, Equivalence,
+        Estimate, Executor, Finding, Found, Indices, Means, Metric, Model, Param, Params, Parting,
+        Plan, Progress, Replay, Report, Run, Scenario, Sensitivity, Share, Status, Sweep, Swept,
+        TextFile, Threshold, diff, write_report,
     };
 }
 

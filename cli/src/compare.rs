@@ -29,16 +29,20 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 20, allow_negative_numbers = true)]
     #[arg(value_parser = rolecall_input::whole::<usize>)]
     seeds: usize,
+    /// Also test whether the metrics end the same within this margin, such as 2.5 or 5%
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    within: Option<String>,
 }
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { target, output, nats, activators, seeds } = self;
+        let Self { target, output, nats, activators, seeds, within } = self;
         let scenario = target.scenario(catalogue)?;
         let compare = match activators.is_empty() {
             true => Compare::standard(catalogue, &scenario, seeds)?,
             false => Compare::new(catalogue, &scenario, &activators, seeds)?,
         };
+        let compare = within.iter().try_fold(compare, Compare::within)?;
         let mut compare = output.out.iter().fold(compare.threads(output.threads()?), Compare::out);
         if output.force {
             compare = compare.force();
@@ -67,7 +71,7 @@ fn cells(estimate: Option<Estimate>) -> [String; 2] {
 fn row(finding: &Finding) -> Vec<String> {
     let course = match finding.course_span {
         Some([from, to]) => format!("{from} to {to}"),
-        None => finding.difference.map_or("", |_| "no").into(),
+        None => finding.course_p.map_or("", |_| "no").into(),
     };
     let lead = [finding.policy.clone(), finding.value.n.to_string()];
     let tests = [finding.p_text().unwrap_or_default(), course];
@@ -91,5 +95,5 @@ fn summary(comparison: &Comparison) -> String {
     if !comparison.repeatable {
         text += "Runs under `free` are not repeatable: the same seeds will give other numbers.\n";
     }
-    text + &comparison.method() + "\n"
+    format!("{text}{}\n\n{}\n", comparison.method(), comparison.summary())
 }

@@ -11,6 +11,7 @@ mod nats;
 mod new;
 mod report;
 mod run;
+mod sensitivity;
 mod serve;
 mod sos;
 mod sweep;
@@ -54,6 +55,7 @@ enum Command {
     Diff(diff::Arguments),
     Compare(compare::Arguments),
     Sweep(sweep::Arguments),
+    Sensitivity(sensitivity::Arguments),
     Threshold(threshold::Arguments),
     Report(report::Arguments),
     #[command(subcommand)]
@@ -134,6 +136,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Command::Replay(arguments) => arguments.answer(&catalogue),
         Command::Diff(arguments) => arguments.answer(&catalogue),
         Command::Sweep(arguments) => arguments.answer(&catalogue),
+        Command::Sensitivity(arguments) => arguments.answer(&catalogue),
         Command::Threshold(arguments) => arguments.answer(&catalogue),
         Command::Report(arguments) => arguments.answer(),
         Command::Sos(command) => command.answer(&catalogue),

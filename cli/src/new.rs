@@ -69,8 +69,12 @@ pub struct Examples {
 
 impl Examples {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        ensure!(!catalogue.examples().is_empty(), InputError::new("this program has no examples"));
-        let names = write(&self.folder, catalogue.examples())?;
+        let files = catalogue.examples();
+        ensure!(!files.is_empty(), InputError::new("this program has no examples"));
+        let names = write(
+            &self.folder,
+            &Vec::from_iter(files.iter().map(|(name, content)| (*name, &content[..]))),
+        )?;
         let text = format!("Wrote\n{}", table(names.iter().map(|name| [name.clone()])));
         Ok(Answer::new(text, json!({"files": names})))
     }

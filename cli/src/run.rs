@@ -190,6 +190,7 @@ fn summary(report: &Report) -> String {
         report.disconnections.iter().map(|(time, it)| format!("agent {it} at time {time}"));
     let losses = Vec::from_iter(losses).join(", ");
     let facts = [
+        ("stopped by", report.stopped_by.is_some(), report.stopped_by.clone().unwrap_or_default()),
         ("schedule", true, report.schedule.join(", ")),
         ("turns", true, report.turns.to_string()),
         ("conflicts", report.conflicts > 0, report.conflicts.to_string()),

@@ -48,11 +48,19 @@ pub struct Target {
     target: PathBuf,
     #[command(flatten)]
     settings: Settings,
+    /// End a run early when this holds, as in 'wolves == 0 or sheep == 0'
+    #[arg(long, value_name = "CONDITION")]
+    stop_when: Option<String>,
+    /// The metrics to test and show. NAME.peak, NAME.peak_time and NAME.mean sum up one's course
+    #[arg(long, visible_alias = "metrics", value_name = "NAME,…", value_delimiter = ',')]
+    metric: Vec<String>,
 }
 
 impl Target {
     pub fn scenario(&self, catalogue: &Catalogue) -> Result<Scenario> {
-        self.settings.apply(catalogue.scenario(&self.target)?)
+        let scenario = self.settings.apply(catalogue.scenario(&self.target)?)?;
+        let scenario = self.stop_when.as_deref().into_iter().fold(scenario, Scenario::stop_when);
+        Ok(self.metric.iter().map(String::as_str).fold(scenario, Scenario::metric))
     }
 }
 
@@ -69,7 +77,7 @@ pub struct Settings {
     /// The period at which metrics are sampled for --out
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     every: Option<String>,
-    /// The time before which observations and resources count nothing
+    /// The time before which observations, resources and summaries count nothing
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     warm_up: Option<String>,
     /// Step a role, or else all roles, under another policy; `rolecall models` lists them

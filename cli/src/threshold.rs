@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::Result;
 use rolecall_input::short;
-use rolecall_lab::{Attempt, Catalogue, Threshold};
+use rolecall_lab::{Attempt, Catalogue, Scenario, Threshold};
 use serde_json::json;
 
 /// Find the smallest value of a parameter with which enough runs meet a goal, and exit with 1 if none does
@@ -19,6 +19,9 @@ use serde_json::json;
 pub struct Arguments {
     #[command(flatten)]
     axes: Axes,
+    /// How many seeds each setting runs [default: 100]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seeds: Option<String>,
     /// What a run must achieve: 'METRIC >= N' at its end, or 'METRIC per T >= N' for the metric's growth
     #[arg(long)]
     goal: String,
@@ -36,8 +39,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { axes, goal, share, largest, output, nats } = self;
-        let search = Threshold::new(catalogue, &axes.scenario(catalogue)?, &goal)?.share(share)?;
+        let Self { axes, seeds, goal, share, largest, output, nats } = self;
+        let scenario = seeds.iter().fold(axes.scenario(catalogue)?, Scenario::seeds);
+        let search = Threshold::new(catalogue, &scenario, &goal)?.share(share)?;
         let search = search.threads(output.threads()?);
         let search =
             output.out.iter().fold(if largest { search.largest() } else { search }, Threshold::out);

@@ -7,6 +7,7 @@ mod epidemic;
 mod flocking;
 mod life;
 pub mod market;
+mod population;
 mod port;
 mod pursuit;
 mod queue;
@@ -40,10 +41,14 @@ pub fn catalogue() -> Catalogue {
         "scenarios/port-story.toml",
         "scenarios/r-pentomino.toml",
         "scenarios/schelling.toml",
+        "scenarios/scripted/axelrod.toml",
         "scenarios/scripted/clinic.toml",
         "scenarios/scripted/forager.luau",
         "scenarios/scripted/patient.luau",
+        "scenarios/scripted/person.luau",
+        "scenarios/scripted/seir.toml",
         "scenarios/scripted/sugar.toml",
+        "scenarios/scripted/village.luau",
         "scenarios/ships.csv",
         "scenarios/three-policies.toml",
         "scenarios/wolf-sheep.toml",
@@ -52,6 +57,10 @@ pub fn catalogue() -> Catalogue {
         "systems/port-fleet.toml",
     ];
     examples
+        .made_example("scenarios/scripted/data/people.csv", || population::people(100_000))
+        .made_example("scenarios/scripted/data/contacts.csv", || population::contacts(100_000))
+        .made_example("scenarios/scripted/data/few-people.csv", || population::people(2000))
+        .made_example("scenarios/scripted/data/few-contacts.csv", || population::contacts(2000))
         .model::<schelling::Schelling>()
         .formerly(|(group, _radius, _wants): (u8, u32, u32)| schelling::Resident { group })
         .model::<wolf_sheep::WolfSheep>()

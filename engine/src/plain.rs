@@ -34,14 +34,15 @@ pub enum PlainAct {
     Show(Plain),
 }
 
-/// A neighbour. It has an offset in continuous space.
+/// A neighbour. It has an offset in continuous space, and in a network the weight of any edge to it.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct PlainNeighbour {
     pub agent: AgentId,
-    pub place: [f64; 2],
+    pub place: Plain,
     pub mark: Plain,
     pub offset: Option<[f64; 2]>,
+    pub weight: Option<f64>,
 }
 
 thread_local! {

@@ -4,16 +4,23 @@
 
 mod document;
 mod given;
+mod matrix;
+mod numbers;
+mod sheet;
 mod unit;
 
 pub use document::{Fields, Node};
 pub use given::{Given, Number, whole};
+pub use matrix::Matrix;
+pub use sheet::{Column, Sheet, canonical};
 pub use unit::Unit;
 
 use std::{fmt, fs::File, io::Read, path::Path};
 
 /// The largest file that is read, in bytes.
 pub const MAX_FILE: u64 = 16 << 20;
+/// The same for a model's data.
+const MAX_DATA: u64 = 512 << 20;
 
 /// A mistake in a file or a flag. The command line exits with 2 for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,12 +76,16 @@ pub const PACES: std::ops::RangeInclusive<f64> = 0.001..=1e9;
 
 /// A file's bytes, up to [`MAX_FILE`] of them.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, MAX_FILE)
+}
+
+fn read_up_to(path: &Path, most: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
         .map_err(|error| InputError::new(format!("cannot read {}: {error}", path.display())))?;
-    if bytes.len() as u64 > MAX_FILE {
-        let (path, limit) = (path.display(), MAX_FILE >> 20);
+    if bytes.len() as u64 > most {
+        let (path, limit) = (path.display(), most >> 20);
         return Err(InputError::new(format!("{path} is larger than the limit of {limit} MiB")));
     }
     Ok(bytes)
@@ -82,7 +93,16 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 /// A file's text: UTF-8, or what its byte-order mark says.
 pub fn read_text(path: &Path) -> Result<String> {
-    match encoding_rs::UTF_8.decode(&read_bytes(path)?) {
+    decode(path, &read_bytes(path)?)
+}
+
+/// The same for a model's data, which may be larger.
+pub fn read_data(path: &Path) -> Result<String> {
+    decode(path, &read_up_to(path, MAX_DATA)?)
+}
+
+fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => {
             Err(InputError::new(format!("{} is not UTF-8 text; save it as UTF-8", path.display())))

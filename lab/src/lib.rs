@@ -12,11 +12,12 @@ mod store;
 mod values;
 
 pub use experiment::{
-    compare::{Compare, Comparison, Finding},
+    compare::{Compare, Comparison, Equivalence, Finding},
     diff::{Difference, Parting, diff},
     executor::{Executor, Outcome, Task},
     fingerprint::program_fingerprint,
-    sweep::{Sweep, Swept},
+    sensitivity::{Analysis, Indices, Sensitivity, Share},
+    sweep::{Means, Sweep, Swept},
     threshold::Threshold,
 };
 #[doc(hidden)]
@@ -47,4 +48,14 @@ pub use store::{
     write_new,
 };
 
-rolecall_kernel::opaque!(Catalogue, Compare, Live, Replay, Run, Sweep<'a>, Threshold<'a>, Trace);
+rolecall_kernel::opaque!(
+    Catalogue,
+    Compare,
+    Live,
+    Replay,
+    Run,
+    Sensitivity<'a>,
+    Sweep<'a>,
+    Threshold<'a>,
+    Trace
+);

@@ -1,6 +1,8 @@
 //! What is declared: models in Rust or in files, their parameters and schedules, and scenarios.
 
 pub(crate) mod catalogue;
+pub(crate) mod condition;
+pub(crate) mod course;
 pub mod derived;
 pub(crate) mod description;
 pub(crate) mod natives;

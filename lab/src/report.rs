@@ -3,6 +3,7 @@
 mod comparison;
 pub(crate) mod plot;
 mod run;
+mod sensitivity;
 mod sheet;
 mod sweep;
 mod threshold;
@@ -23,7 +24,8 @@ const MAX_ROWS: usize = 200;
 
 type Describe = fn(&Path, &Value, &mut Page) -> Result<()>;
 
-const KINDS: [(&str, u32, &str, Describe); 4] = [
+const KINDS: [(&str, u32, &str, Describe); 5] = [
+    ("sensitivity.json", format::SENSITIVITY, "Sensitivity", sensitivity::describe),
     ("sweep.json", format::SWEEP, "Sweep", sweep::describe),
     ("compare.json", format::COMPARISON, "Comparison of schedules", comparison::describe),
     ("threshold.json", format::THRESHOLD, "Threshold search", threshold::describe),
@@ -106,7 +108,7 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-/// Writes `report.html` into the folder of a run, a comparison, a sweep or a threshold search, and
+/// Writes `report.html` into the folder of a run, a comparison, a sweep, a sensitivity analysis or a threshold search, and
 /// its figures into `figures/` there. Returns the files, the page first.
 pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let folder = folder.as_ref();

@@ -13,6 +13,7 @@ pub(crate) mod report;
 use crate::{
     Catalogue, Description, Params, Progress, Report, Scenario, Status,
     model::{
+        course::Course,
         policies::Policies,
         prepared::{Prepare, Prepared},
         scenario::Source,
@@ -62,6 +63,7 @@ pub struct Run {
     pub(crate) until: Time,
     pub(crate) every: Time,
     pub(crate) warm_up: Time,
+    pub(crate) course: Course,
     pub(crate) threads: usize,
     pub(crate) on_guest_failure: OnFailure,
     pub(crate) out: Option<PathBuf>,
@@ -102,8 +104,9 @@ impl Run {
             given.as_ref().map_or(Ok(or), |it| it.time(declarations.unit))
         };
         let (until, warm_up) = (time(until, model.until)?, time(warm_up, model.warm_up)?);
-        if warm_up > Time::ZERO && !declarations.has_statistics() {
-            editor.notes.push("the model has no observations or resources, so the warm-up changes none of its metrics".into());
+        let course = Course::new(&declarations.metrics, scenario, warm_up)?;
+        if warm_up > Time::ZERO && !declarations.has_statistics() && !course.has_summaries() {
+            editor.notes.push("the model has no observations, resources or summaries, so the warm-up changes none of its metrics".into());
         } else if warm_up > Time::ZERO && warm_up >= until {
             editor
                 .notes
@@ -113,6 +116,7 @@ impl Run {
             seed: seed.as_ref().map_or(Ok(0), |seed| seed.number(0..=u64::MAX))?,
             until,
             warm_up,
+            course,
             every: every.as_ref().map_or(Ok(model.every), |it| it.period(declarations.unit))?,
             timetable: editor.timetable,
             notes: editor.notes,
@@ -194,6 +198,10 @@ impl Run {
             return Err(InputError::new(format!(
                 "`{name}` does not say how its agents are placed on nodes"
             )));
+        } else if !self.course.is_idle() {
+            return Err(InputError::new(
+                "a run on several nodes has no summaries and no condition to stop at",
+            ));
         }
         let recipe = Recipe { every: Default::default(), ..self.recipe() };
         let settings =
@@ -233,7 +241,7 @@ impl Run {
             params: setting.params.clone(),
             roles: declarations.roles.iter().map(|(_, name)| name.clone()).collect(),
             agent_types: declarations.agent_types.clone(),
-            metrics: declarations.metrics.clone(),
+            metrics: self.course.metrics.clone(),
             schedule: self.timetable.describe(),
         }
     }
@@ -244,7 +252,15 @@ impl Run {
     }
 
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {
-        self.model.declarations.metrics.iter().map(|metric| &*metric.name)
+        self.course.metrics.iter().map(|metric| &*metric.name)
+    }
+
+    /// The metrics that experiments test and show, each with its number.
+    pub(crate) fn main_metrics(&self) -> Vec<(usize, &str)> {
+        let all = Vec::from_iter(self.metric_names().enumerate());
+        let picked =
+            self.course.main.iter().filter_map(|name| all.iter().find(|it| it.1 == name).copied());
+        if self.course.main.is_empty() { all } else { picked.collect() }
     }
 
     pub(crate) fn unit(&self) -> &'static str {
@@ -274,8 +290,13 @@ impl Run {
 
     /// Sets it up, at time 0.
     pub(crate) fn build(&self, kernel: &Kernel) -> Result<Simulation> {
-        let mut simulation =
-            Simulation::new(&self.model, kernel, &self.timetable, (self.seed, self.warm_up))?;
+        let mut simulation = Simulation::new(
+            &self.model,
+            kernel,
+            &self.timetable,
+            (self.seed, self.warm_up),
+            self.course.clone(),
+        )?;
         simulation.set_threads(self.threads);
         simulation.stage_mut().on_guest_failure = self.on_guest_failure;
         simulation.populate(&self.timetable, self.seed)?;
@@ -306,6 +327,10 @@ impl Run {
             schedule: self.timetable.describe(),
             status,
             time,
+            stopped_by: state
+                .filter(|it| it.course.stops_at(time))
+                .and(self.course.stop.as_ref())
+                .map(|it| it.0.clone()),
             digest: digest.as_ref().map(ToString::to_string),
             digest_omits: digest.map(|digest| digest.omitted).unwrap_or_default(),
             repeatable: self.is_repeatable(),

@@ -87,9 +87,23 @@ impl Estimate {
         Moments::of(values).estimate()
     }
 
+    /// The 90% interval, whose ends are each a one-sided test at 5%.
+    pub(crate) fn one_sided_bounds(&self) -> Option<[f64; 2]> {
+        let margin = student(self.n)?.inverse_cdf(1.0 - ALPHA) * self.sd? / (self.n as f64).sqrt();
+        Some([self.mean? - margin, self.mean? + margin])
+    }
+
     /// Half the width of the interval.
     pub(crate) fn margin(&self) -> Option<f64> {
         Some(self.high? - self.mean?)
+    }
+}
+
+/// Such as `a, b or c`.
+pub(crate) fn listed(items: impl IntoIterator<Item = String>, word: &str) -> String {
+    match &Vec::from_iter(items)[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} {word} {last}", others.join(", ")),
+        items => items.concat(),
     }
 }
 

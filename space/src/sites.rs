@@ -201,6 +201,18 @@ impl<P: Copy, T: Default> Sites<P, T> {
         Ok(())
     }
 
+    /// With one to a site.
+    pub fn add_site(&mut self) {
+        self.size += 1;
+        self.agents.push(AgentId::WORLD);
+        self.marks.push(T::default());
+        self.taken.push(0);
+        if let Some(vacancies) = &mut self.vacancies {
+            vacancies.ranks.push(0);
+            vacancies.open(self.size - 1, true);
+        }
+    }
+
     fn add_seat(&mut self) -> usize {
         self.agents.push(AgentId::WORLD);
         self.marks.push(T::default());

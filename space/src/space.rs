@@ -234,7 +234,7 @@ pub trait Space {
             && self.mark_mut(by).map(|shown| *shown = mark).is_some()
     }
 
-    /// Answers `World::query`: `position`, `mark`, `random_place` and `vacancy`; with a radius,
+    /// Answers `World::query`: `position`, `mark`, `random_place`, `vacancy` and `all`; with a radius,
     /// `neighbours` and `count`; with `[radius, mark]`, `count`; and with `[place, radius]`, `around`.
     fn answer(&self, by: AgentId, name: &str, argument: &Value, rng: &mut Rng) -> Result<Value>
     where
@@ -253,6 +253,7 @@ pub trait Space {
             ("mark", _) => json!(self.mark(by)),
             ("random_place", _) => json!(self.random_place(rng)),
             ("vacancy", _) => json!(self.random_vacancy(rng)),
+            ("all", _) => self.all().inspect(|_| add_query_work(1)).map(seen).collect(),
             ("count", Some([within, mark])) => {
                 let is_it = |other: &Self::Mark| {
                     add_query_work(1);
@@ -280,6 +281,7 @@ pub trait Space {
                     "count",
                     "neighbours",
                     "around",
+                    "all",
                 ];
                 bail!(rolecall_input::unknown("query", name, &names))
             }

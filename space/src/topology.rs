@@ -4,6 +4,9 @@
 
 mod adjacency;
 mod edge_list;
+mod graphml;
+
+pub use edge_list::EdgeList;
 
 use crate::{SpaceError, lattice::MAX_CELLS};
 use adjacency::Adjacency;

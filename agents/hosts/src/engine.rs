@@ -73,16 +73,40 @@ impl Host for Nobody {
         if verb != Verb::Log {
             bail!("`{}` works only within an agent's handler", verb.word());
         }
-        Ok(log(arguments, place))
+        Ok(log("", arguments, place))
     }
 }
 
-pub(crate) fn log(arguments: &[Value], place: Place) -> Value {
+pub(crate) fn log(who: &str, arguments: &[Value], place: Place) -> Value {
     let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
     let line =
-        format!("{}: {:.1000}", place(), Vec::from_iter(arguments.iter().map(text)).join(" "));
+        format!("{who}{}: {:.1000}", place(), Vec::from_iter(arguments.iter().map(text)).join(" "));
     tracing::info!("{}", rolecall_input::printable(&line));
     Value::Null
+}
+
+/// A field of a guest's state.
+#[derive(Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub enum Field<'a> {
+    Unset,
+    Flag(bool),
+    Number(f64),
+    Text(&'a str),
+    /// Such as a list.
+    Other,
+}
+
+impl<'a> From<&'a Value> for Field<'a> {
+    fn from(value: &'a Value) -> Self {
+        let unbounded = || value["$number"].as_str()?.parse().ok();
+        match value {
+            Value::Null => Self::Unset,
+            Value::Bool(flag) => Self::Flag(*flag),
+            Value::String(text) => Self::Text(text),
+            _ => value.as_f64().or_else(unbounded).map_or(Self::Other, Self::Number),
+        }
+    }
 }
 
 /// One program, with the states of its agents by their seats. Its errors name the file.
@@ -110,6 +134,11 @@ pub(crate) trait Engine: Any + Send {
     /// The state, with a word in the place of whatever is not data.
     fn glance(&self, seat: usize) -> Value {
         self.state(seat).unwrap_or_default()
+    }
+
+    fn fields(&self, seats: &[usize], name: &str, look: &mut dyn FnMut(Field)) -> Result<()> {
+        seats.iter().for_each(|seat| look((&self.field(*seat, name)).into()));
+        Ok(())
     }
 
     fn field(&self, seat: usize, name: &str) -> Value {

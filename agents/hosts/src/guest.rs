@@ -2,7 +2,7 @@
 
 use crate::{
     Guests,
-    engine::Handler,
+    engine::{Field, Handler},
     guests::Kind,
     process::{Awaited, Waiting},
     resource_verbs::told,
@@ -85,6 +85,22 @@ impl GuestState {
             Life::Seated(seat) => self.kind.code.lock().engine.field(seat, name),
             _ => self.state()[name].clone(),
         }
+    }
+
+    /// Shows a field of each of some guests, in their order.
+    #[doc(hidden)]
+    pub fn fields(guests: &[&Self], name: &str, look: &mut dyn FnMut(Field)) -> Result {
+        let seat =
+            |guest: &&Self| if let Life::Seated(seat) = guest.life { Some(seat) } else { None };
+        for alike in guests.chunk_by(|one, next| {
+            Arc::ptr_eq(&one.kind, &next.kind) && seat(one).and(seat(next)).is_some()
+        }) {
+            match alike.iter().map(seat).collect::<Option<Vec<_>>>() {
+                Some(seats) => alike[0].kind.code.lock().engine.fields(&seats, name, look)?,
+                None => look((&alike[0].field(name)).into()),
+            }
+        }
+        Ok(())
     }
 
     /// Does so for those of the first one's type.
@@ -216,6 +232,10 @@ impl<W: OpenWorld> Guest<W> {
 impl<W: OpenWorld> Agent<W> for Guest<W> {
     type Mail = Data;
     const IS_GUEST: bool = true;
+
+    fn takes_place(&self) -> bool {
+        self.own.kind.takes_place
+    }
 
     fn guest_code(&self) -> Option<GuestCode> {
         Some(self.own.kind.code.lock().traits)

@@ -31,6 +31,7 @@ pub type Spawn<W> = Arc<dyn Fn(&mut Context<Data, W>, &str, &Value) -> Result + 
 pub(crate) struct Kind {
     pub name: String,
     pub code: Mutex<Code>,
+    pub takes_place: bool,
     /// With those that are yet to start.
     pub population: AtomicUsize,
 }
@@ -84,6 +85,8 @@ struct Types {
     /// Each with its `Spawn`.
     natives: Vec<(String, Box<dyn Any + Send + Sync>)>,
     params: Value,
+    /// The names of the types that take no place.
+    placeless: Vec<String>,
     resources: Vec<(String, Role<Request>)>,
     sought: Vec<(RoleId, String)>,
     /// How many programs it has loaded.
@@ -208,7 +211,9 @@ impl GuestTypes {
             );
             let (unseen, taken, vacant) = (self.0.read().sought.clone(), Vec::new(), Vec::new());
             let code = Mutex::new(Code { program, engine, traits, unseen, taken, vacant });
-            let kind = Kind { name: name.into(), code, population: AtomicUsize::new(0) };
+            let takes_place = !self.0.read().placeless.iter().any(|it| it == name);
+            let kind =
+                Kind { name: name.into(), code, takes_place, population: AtomicUsize::new(0) };
             self.0.write().kinds.push(Arc::new(kind));
             return then().inspect_err(|_| self.0.write().kinds.retain(|kind| kind.name != name));
         };
@@ -275,6 +280,11 @@ impl GuestTypes {
     pub fn has_seen(&self, role: RoleId, field: &str) -> bool {
         let sought = (role, field.into());
         self.kinds().iter().any(|kind| !kind.code.lock().unseen.contains(&sought))
+    }
+
+    /// Keeps a type that is yet to be added out of the world's space.
+    pub fn give_no_place(&self, name: &str) {
+        self.0.write().placeless.push(name.into());
     }
 
     /// Lets guests call a resource by a name without its group.

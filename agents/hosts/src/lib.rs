@@ -36,6 +36,7 @@ mod verbs;
 mod wasm;
 
 pub use bridge::{Bridge, Datagrams};
+pub use engine::Field;
 pub use guest::{Guest, GuestState, OpenWorld};
 pub use guests::{GuestTypes, Guests, Spawn};
 pub use program::Program;

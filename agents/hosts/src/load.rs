@@ -28,7 +28,22 @@ impl Program {
     pub fn assigned_fields(&self) -> Vec<&str> {
         match str::from_utf8(self.bytes()) {
             #[cfg(feature = "luau")]
-            Ok(source) if self.is("luau") => crate::luau::source::assigned_fields(source),
+            Ok(source) if self.is("luau") => {
+                let sources = self.modules().values().map(String::as_str).chain([source]);
+                sources.flat_map(crate::luau::source::assigned_fields).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The paths of what a module requires, or else the script itself.
+    pub(crate) fn required(&self, module: &str, text: Option<&str>) -> Vec<String> {
+        match text.or(str::from_utf8(self.bytes()).ok().filter(|_| self.is("luau"))) {
+            #[cfg(feature = "luau")]
+            Some(source) => {
+                let names = crate::luau::source::required(source).into_iter();
+                names.filter_map(|name| crate::program::module_path(module, name)).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -9,7 +9,8 @@ mod values;
 
 use crate::{
     Program,
-    engine::{Engine, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb, copy_as_data},
+    engine::{Engine, Field, Handler, Host, MAX_STATE, MAX_VALUE, Nobody, Verb, copy_as_data},
+    program::module_path,
 };
 use anyhow::{Context, Result, anyhow, bail};
 use boundary::{PATIENCE, Spent, WORK};
@@ -75,15 +76,8 @@ fn verb_function(
                 reader.read(given).map_err(|error| anyhow!("`{}`: {error}", verb.word()))?;
         }
         boundary::charge(cost + reader.bytes() / 4);
-        let line = |level| {
-            let in_script = |frame: &mlua::debug::Debug| {
-                frame.source().source.is_some_and(|it| it != "=prelude")
-            };
-            lua.inspect_stack(level, |frame| frame.current_line().filter(|_| in_script(frame)))
-                .flatten()
-        };
         let place =
-            || (1..4).find_map(line).map_or(file.clone(), |line| format!("{file}:{line}").into());
+            || caller(lua).map_or(file.clone(), |(file, line)| format!("{file}:{line}").into());
         let (answer, work) = with_query_work(|| {
             boundary::with_host(|host| host.perform(verb, &arguments[..given.len()], &place))
         });
@@ -106,8 +100,50 @@ fn verb_function(
     }
 }
 
+fn compile(lua: &Lua, file: &str, source: &str) -> mlua::Result<Function> {
+    let compile = |source: &str| {
+        // At this level the names of captured variables are kept, which a swap needs.
+        let compiler = Compiler::new().set_debug_level(2);
+        lua.load(source)
+            .set_name(format!("={file}"))
+            .set_mode(ChunkMode::Text)
+            .set_compiler(compiler)
+            .into_function()
+    };
+    // A syntax error must speak of the text as it was written.
+    compile(source).and_then(|_| compile(&source::make_repeatable(source)))
+}
+
+/// The file and the line of the nearest call that is not the prelude's.
+fn caller(lua: &Lua) -> Option<(String, usize)> {
+    let place = |frame: &mlua::debug::Debug| {
+        let source = frame.source().source?;
+        Some((
+            source.strip_prefix('=').filter(|it| *it != "prelude")?.into(),
+            frame.current_line()?,
+        ))
+    };
+    (1..4).find_map(|level| lua.inspect_stack(level, place)?)
+}
+
+/// Is given what `require` was, and whether it is loaded. Returns the module's path, and else its code.
+fn module_loader(lua: &Lua, program: &Program) -> mlua::Result<Function> {
+    let program = program.clone();
+    lua.create_function(move |lua, (name, loaded): (String, Table)| {
+        let path = module_path(&caller(lua).unwrap_or_default().0, &name);
+        let Some((path, text)) = path.and_then(|path| program.modules().get_key_value(&path)) else {
+            return Err(mlua::Error::runtime(format!(
+                "`require`: {} is not there; name a file in the script's folder or below it in so many words, as in require(\"./rules\")",
+                rolecall_input::quote(&name)
+            )));
+        };
+        let is_new = !loaded.contains_key(&**path)?;
+        Ok((path.clone(), is_new.then(|| compile(lua, path, text)).transpose()?))
+    })
+}
+
 /// A machine that has no files, clock or randomness of its own.
-fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
+fn sandbox(program: &Program, file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
     let libraries = StdLib::TABLE
         | StdLib::STRING
         | StdLib::MATH
@@ -123,7 +159,14 @@ fn sandbox(file: &Arc<str>) -> mlua::Result<(Lua, Function)> {
         [Verb::Random, Verb::Log].map(|verb| verb_function(&lua, file, verb, false));
     let prelude = lua.load(include_str!("luau/prelude.luau")).set_name("=prelude");
     let finder = boundary::object_key_finder(&lua)?;
-    let bind = prelude.call((charge, random?, log?, mlua::Value::NULL, finder))?;
+    let bind = prelude.call((
+        charge,
+        random?,
+        log?,
+        mlua::Value::NULL,
+        finder,
+        module_loader(&lua, program)?,
+    ))?;
     lua.sandbox(true)?;
     lua.set_memory_limit(MEMORY + SLACK)?;
     boundary::install_meter(&lua)?;
@@ -153,7 +196,7 @@ impl Luau {
         let file: Arc<str> = program.file().into();
         let source =
             str::from_utf8(program.bytes()).with_context(|| format!("{file} is not UTF-8 text"))?;
-        let (lua, bind) = sandbox(&file)?;
+        let (lua, bind) = sandbox(program, &file)?;
         let verbs = Verb::ALL
             .iter()
             .map(|verb| Ok((verb.word(), verb_function(&lua, &file, *verb, true)?)));
@@ -174,17 +217,8 @@ impl Luau {
             unswept: 0,
         };
 
-        let compile = |source: &str| {
-            let chunk = it.lua.load(source).set_name(format!("={}", it.file));
-            // At this level the names of captured variables are kept, which a swap needs.
-            let compiler = Compiler::new().set_debug_level(2);
-            chunk.set_mode(ChunkMode::Text).set_compiler(compiler).into_function()
-        };
-        let (returned, spent) = boundary::run(&mut Nobody, || {
-            // A syntax error must speak of the text as it was written.
-            compile(source)?;
-            compile(&source::make_repeatable(source))?.call::<MultiValue>(())
-        });
+        let load = || compile(&it.lua, &it.file, source)?.call::<MultiValue>(());
+        let (returned, spent) = boundary::run(&mut Nobody, load);
         let returned = returned.map_err(|error| it.explain(&error, spent))?;
         let Some(mlua::Value::Table(module)) = returned.front() else {
             bail!("{}: it must return a table of handlers, such as `step`", it.file);
@@ -394,6 +428,10 @@ impl Engine for Luau {
     fn glance(&self, seat: usize) -> Value {
         self.read(seat, Reader::for_viewers(2 * MAX_STATE), &self.file)
             .unwrap_or_else(|error| format!("<{error}>").into())
+    }
+
+    fn fields(&self, seats: &[usize], name: &str, look: &mut dyn FnMut(Field)) -> Result<()> {
+        Ok(direct::fields(&self.lua, &self.states, seats, name, look)?)
     }
 
     fn field(&self, seat: usize, name: &str) -> Value {

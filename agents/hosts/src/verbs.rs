@@ -87,7 +87,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
 
     fn influence(&mut self, influence: &Value) -> Result {
         let influence = Deserialize::deserialize(influence).context("malformed influence")?;
-        self.cx.world().check(&influence).context("malformed influence")?;
+        self.cx.world().check(&influence)?;
         self.cx.influence(influence);
         self.wait_for(Awaited::Outcome);
         Ok(())
@@ -185,7 +185,10 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
                 return Ok(envelope.unwrap_or_default());
             }
             Verb::Random => return self.random(arguments),
-            Verb::Log => return Ok(log(arguments, place)),
+            Verb::Log => {
+                let who = format!("at time {}, agent {}, ", self.cx.now(), self.cx.id());
+                return Ok(log(&who, arguments, place));
+            }
             Verb::Query => return self.query(read(first, "a query's name")?, second),
             Verb::Count if arguments.len() > 1 => return self.query("count", &arguments.into()),
             Verb::Position | Verb::Mark | Verb::Vacancy | Verb::Count | Verb::Neighbours => {

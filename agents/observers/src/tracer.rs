@@ -180,6 +180,11 @@ pub struct TraceLine {
 }
 
 impl TraceLine {
+    /// Whether it was read from the file of a later release, and may mean something else.
+    pub fn is_of_later_format(&self) -> bool {
+        self.format > FORMAT
+    }
+
     #[inline]
     pub(crate) fn of(kernel: &Kernel, time: Time, event: &Event, filter: &Filter) -> Option<Self> {
         let Event::Mail { envelope, dead, plays, .. } = *event else { return None };

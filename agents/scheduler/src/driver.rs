@@ -249,6 +249,9 @@ fn advance(run: &mut impl Driven, is_wanted: &dyn Fn() -> bool) -> Result<Resume
         if was_wanted.get() || run.is_interrupted() {
             return Ok(Resume::Now);
         }
+        // The run may have brought its end forward.
+        let end = run.end().filter(|end| *end < stop);
+        let (stop, sample, target) = (end.unwrap_or(stop), end.or(sample), end.or(target));
         // A run without an end stands still where its last instant was.
         if target.is_some() || stop == now || run.next_due()?.is_some() {
             run.parts().0.advance_to(stop);

@@ -1,21 +1,31 @@
 //! `rolecall trace`
 
+mod file;
+
 use super::Address;
 use crate::{Answer, terminal::say};
 use anyhow::{Context, Result};
 use rolecall_input::short;
 use rolecall_observers::TraceLine;
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader};
+use std::{
+    io::{BufRead, BufReader},
+    path::PathBuf,
+};
 
 /// How many earlier lines are shown by default: before following, and otherwise.
 const BEFORE: usize = 100;
 const KEPT: usize = 100_000;
 
-/// Follow the mail of a served run, until it finishes. With --json, each line is an object
+/// Follow the mail of a served run until it finishes, or read a file of it. With --json, each line is an object
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  rolecall trace --from market/broker --count 20 --to live")]
+#[command(
+    after_help = "Example:\n  rolecall trace --from market/broker --count 20 --to live\n  rolecall trace mail.jsonl --conversation 12 --mermaid"
+)]
 pub struct Arguments {
+    /// What --trace wrote
+    #[arg(conflicts_with = "to")]
+    file: Option<PathBuf>,
     /// Only mail from this role
     #[arg(long, visible_alias = "from-role", value_name = "GROUP/ROLE")]
     from: Option<String>,
@@ -37,7 +47,7 @@ pub struct Arguments {
     /// Only dead letters
     #[arg(long)]
     dead: bool,
-    /// Begin with this many earlier messages, of those that the run has kept [default: 100]
+    /// Begin with this many earlier messages, of those that the run has kept [default: 100, or all of a file]
     #[arg(long, value_name = "N", value_parser = rolecall_input::whole::<usize>)]
     last: Option<usize>,
     /// End after this many messages
@@ -94,6 +104,9 @@ impl Arguments {
     }
 
     pub fn answer(self, is_json: bool) -> Result<Answer> {
+        if let Some(path) = &self.file {
+            return self.read(path, is_json);
+        }
         let (client, query) = (self.to.client()?, self.query());
         let lines: Box<dyn Iterator<Item = Result<Value>>> = if self.no_follow
             || self.mermaid

@@ -4,6 +4,7 @@ mod bad_input;
 mod bridge;
 mod checkpoints;
 mod compare;
+mod data;
 mod diff;
 mod endings;
 mod fairness;
@@ -14,6 +15,7 @@ mod live;
 #[path = "../support/manual.rs"]
 mod manual;
 mod models;
+mod networks;
 mod pages;
 mod port;
 mod processes;
@@ -28,11 +30,13 @@ mod scripts;
 mod served;
 mod slips;
 mod storms;
+mod studies;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;
 mod systems;
 mod thresholds;
+mod trace_files;
 mod uptime;
 
 use rolecall::Rng;

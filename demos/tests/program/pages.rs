@@ -51,6 +51,16 @@ fn each_bundled_file_is_among_the_examples() {
     let folder = tempfile::tempdir().unwrap();
     json_in(&folder, "examples .");
     let mut diff = Command::new("diff");
-    diff.args(["-rq", "-xsrc", "-xtests", "-xexamples", "-xhunter", "-xrebuild", "-x[CL_.]*", "."]);
+    diff.args([
+        "-rq",
+        "-xsrc",
+        "-xtests",
+        "-xexamples",
+        "-xhunter",
+        "-xdata",
+        "-xrebuild",
+        "-x[CL_.]*",
+        ".",
+    ]);
     assert_eq!(text(&diff.arg(folder.path()).output().unwrap().stdout), "");
 }

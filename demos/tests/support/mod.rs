@@ -83,3 +83,12 @@ pub fn rebuild(folder: impl AsRef<Path>) {
     let copy = shell(folder, r#"cp "$(command -v rolecall)" rebuilt && echo >> rebuilt"#).status();
     assert!(copy.unwrap().success());
 }
+
+pub fn with_files(folder: tempfile::TempDir, files: &[(&str, &str)]) -> tempfile::TempDir {
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    folder
+}

@@ -42,7 +42,7 @@ pub(crate) struct Current {
 scoped_tls_hkt::scoped_thread_local!(static SURROUNDINGS: for<'a> &'a (dyn Surroundings + 'a));
 
 thread_local! {
-    static CURRENT: RefCell<Option<Current>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<Box<Current>>> = const { RefCell::new(None) };
 }
 
 const OUTSIDE: &str = "the context of a held async agent is used outside its own future";
@@ -57,7 +57,7 @@ pub(super) fn lend<T, M: Send + 'static, W: World>(
     let (waits_lent, requests) = (std::mem::take(waits), std::mem::take(&mut cx.out.requests));
     let (now, rng_state, influences) = (cx.now(), *cx.rng_state, Vec::new());
     let current = Current { origin, now, rng_state, waits: waits_lent, influences, requests };
-    let outer = CURRENT.replace(Some(current));
+    let outer = CURRENT.replace(Some(Box::new(current)));
     let polled = SURROUNDINGS.set(&*cx, poll);
     let mut current = CURRENT.replace(outer).expect("it was put there above");
     if current.waits.is_blocked() {
@@ -86,7 +86,7 @@ pub(crate) fn with<T>(change: impl FnOnce(&mut Current) -> T) -> T {
 /// A future may be dropped outside any poll, with a run that is given up.
 #[inline]
 pub(crate) fn try_with<T>(change: impl FnOnce(&mut Current) -> T) -> Option<T> {
-    CURRENT.with_borrow_mut(|current| current.as_mut().map(change))
+    CURRENT.with_borrow_mut(|current| current.as_deref_mut().map(change))
 }
 
 pub(crate) fn look<T>(look: impl FnOnce(&dyn Surroundings) -> T) -> T {

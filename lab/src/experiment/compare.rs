@@ -1,25 +1,29 @@
 //! The same seeds under several policies: is the result an artefact of the schedule?
 
+mod equivalence;
 mod files;
 mod findings;
 mod pairs;
 mod permutation;
-mod variants;
 mod verdict;
 
+pub use equivalence::Equivalence;
 pub use findings::{Comparison, Finding};
 
 use crate::{
     Catalogue, Executor, Outcome, Progress, Run, Scenario, Task,
-    experiment::executor::{Extras, Threads},
+    experiment::{
+        executor::{Extras, Threads},
+        variants,
+    },
     store::{self, Lock},
 };
 use anyhow::bail;
+use equivalence::{MAX_SEEDS, Margin};
 use rolecall_input::{Given, InputError};
 use rolecall_kernel::{Result, Time};
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-const MAX_SEEDS: usize = 100_000;
 /// The most values of all runs' samples together, which are kept in memory. Unless the user chooses
 /// the period, it is made long enough for them to be `USUALLY_KEPT` at most.
 const MAX_KEPT: f64 = 5e7;
@@ -33,6 +37,7 @@ pub struct Compare {
     seeds: usize,
     /// Whether the user chose the period of the samples.
     has_period: bool,
+    within: Option<Margin>,
     command: String,
     executor: Box<dyn Executor>,
     out: Option<PathBuf>,
@@ -93,12 +98,20 @@ impl Compare {
             runs,
             seeds,
             has_period,
+            within: None,
             command,
             executor: Box::new(Threads(0)),
             out: None,
             force: false,
             progress: Progress::default(),
         })
+    }
+
+    /// Also tests whether the metrics end the same within a margin, such as `2.5`, or `5%` of the baseline's mean.
+    pub fn within(mut self, margin: impl std::fmt::Display) -> Result<Self, InputError> {
+        let margin = Margin::read(&Given::new("--within", margin))?;
+        self.command += &format!(" --within {margin}");
+        Ok(Self { within: Some(margin), ..self })
     }
 
     /// Sets how many runs go on at a time, which is one for each core otherwise.
@@ -166,7 +179,8 @@ impl Compare {
         let of_policy = |policy: usize| whole.iter().map(|seed| &seed[policy]).collect();
         let trials: Vec<Vec<&Outcome>> = (0..policies).map(of_policy).collect();
         let seeds = whole.iter().map(|trials| seed(trials[0].run)).collect();
-        let comparison = Comparison::new(&self.runs, &trials, seeds, whole.len() < self.seeds);
+        let comparison =
+            Comparison::new(&self.runs, &trials, seeds, whole.len() < self.seeds, self.within);
         if let Some(folder) = self.out.as_ref().filter(|_| !whole.is_empty()) {
             files::write(folder, self, &trials, &comparison)?;
         }

@@ -1,174 +1,28 @@
-//! The settings of an experiment: a full grid over some axes, or a Latin hypercube in them.
+//! The settings of an experiment: a full grid over some axes, a Latin hypercube in them, or the rows of a file.
 
-use crate::values::{ALL_ROLES, flag};
+use super::{
+    axis::{Axis, MAX_VALUES},
+    variants,
+};
 use crate::{
     Catalogue, Run, Scenario,
-    model::{params::Kind, scenario::ExperimentKeys},
-    store::Column,
-    values::{number, plain},
+    model::scenario::ExperimentKeys,
+    values::{ALL_ROLES, flag, plain},
 };
-use rolecall_input::{Given, InputError, Result, Unit, find, read_text, unknown};
+use rolecall_input::{Column, Given, InputError, Result, Sheet, find, read_data};
 use rolecall_kernel::Rng;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 use std::collections::HashSet;
 
-/// The most runs of one experiment, and the most values of one axis or settings of a hypercube.
+/// The most runs of one experiment.
 pub(crate) const MAX_RUNS: usize = 100_000_000;
-const MAX_VALUES: usize = 1_000_000;
 
-#[derive(Serialize)]
-pub(crate) struct Axis {
-    /// A parameter, `activator`, or some roles.
-    pub key: String,
-    pub is_policy: bool,
-    pub unit: String,
-    /// With `is_span`, the two ends.
-    pub values: Vec<Value>,
-    is_span: bool,
-    #[serde(skip)]
-    pub column: Column,
-    /// By path, for a parameter that names a file.
-    pub files: Map<String, Value>,
-}
-
-/// Splits at the commas that are outside brackets.
-fn split_list(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0i32;
-    text.split(move |c| {
-        depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
-        c == ',' && depth <= 0
-    })
-}
-
-/// The ends and any step of an item that is a range.
-fn range(item: &Given) -> Option<([Given; 2], Option<Given>)> {
-    let (span, step) =
-        item.split(':').map_or((item.clone(), None), |(span, step)| (span, Some(step)));
-    let (low, high) = span.text.split_once("..")?;
-    Some(([item.with(low), item.with(high.trim_start_matches('='))], step))
-}
-
-/// A number with just enough decimals to be told from one that is `step` away.
-fn rounded(value: f64, step: f64, more: usize) -> f64 {
-    let decimals = (-step.log10()).ceil().clamp(0.0, 300.0) as usize + more;
-    format!("{value:.decimals$}").parse().unwrap_or(value)
-}
-
-/// A whole number in full, which a float would round from 2⁵³ on.
-fn whole(value: &Value) -> i128 {
-    value.as_number().and_then(serde_json::Number::as_i128).unwrap_or_default()
-}
-
-impl Axis {
-    fn is_whole(&self) -> bool {
-        matches!(self.column, Column::Whole | Column::Unsigned)
-    }
-
-    fn read(key: &Given, given: &[Given], probe: &Run, is_sampled: bool) -> Result<Self> {
-        let params = &probe.model.setting.params;
-        let mut names = Vec::from_iter(params.iter().map(|param| &*param.name));
-        let param = find(&key.text, &names).map(|at| &params[at]);
-        let items = given.iter().flat_map(|it| split_list(&it.text).map(|item| it.with(item)));
-        let items = Vec::from_iter(items.filter(|item| !item.text.is_empty()));
-        let (unit, values, files) = Default::default();
-        let (is_policy, is_span) = (param.is_none(), false);
-        let column = param.map_or(Column::Text, |param| param.kind.column());
-        let mut it =
-            Self { key: key.text.clone(), is_policy, unit, values, is_span, column, files };
-        if let Some(param) = param {
-            (it.key, it.unit) = (param.name.clone(), param.unit.clone());
-            items
-                .iter()
-                .try_for_each(|item| it.add(item, &param.kind, is_sampled && items.len() == 1))?;
-        } else {
-            let roles = Some(key).filter(|key| key.text.contains('/'));
-            if roles.is_none() {
-                names.push(ALL_ROLES);
-                find(&key.text, &[ALL_ROLES, "activators", "policy"])
-                    .ok_or_else(|| key.error(unknown("parameter", &key.text, &names)))?;
-                it.key = ALL_ROLES.into();
-            }
-            for item in items {
-                let (mut editor, split) =
-                    (probe.editor(), item.split('=').filter(|_| roles.is_none()));
-                match &split {
-                    Some((roles, policy)) => editor.set(Some(roles), policy)?,
-                    None => editor.set(roles, &item)?,
-                }
-                editor.check()?;
-                it.values.push(item.text.into());
-            }
-        }
-        let mut seen = HashSet::new();
-        match it.values.iter().find(|value| !seen.insert(*value)) {
-            Some(value) => Err(key.error(format!("`{}` has the value {value} twice", it.key))),
-            None if it.values.is_empty() => Err(key.error(format!("`{}` has no values", it.key))),
-            None => Ok(it),
-        }
-    }
-
-    fn add(&mut self, item: &Given, kind: &Kind, may_span: bool) -> Result<()> {
-        let is_number = matches!(kind, Kind::Whole(_) | Kind::Real(_) | Kind::Seconds);
-        let Some((ends, step)) = range(item).filter(|_| is_number) else {
-            let value = self.values.push_mut(kind.read(item)?);
-            if let Kind::File = kind {
-                let text = read_text(&item.path()).map_err(|error| item.error(error))?;
-                self.files.insert(plain(value), text.into());
-            }
-            return Ok(());
-        };
-        let ends = [kind.read(&ends[0])?, kind.read(&ends[1])?];
-        let [low, high] = ends.each_ref().map(|end| end.as_f64().unwrap_or_default());
-        let step = match step {
-            _ if low > high => return Err(item.must_be("a range from its lower end to its higher")),
-            Some(step) if matches!(kind, Kind::Seconds) => step.period(Unit::Second)?.as_f64(),
-            Some(step) if self.is_whole() => step.number(1..=u64::MAX)? as f64,
-            Some(step) => Some(step.number(0.0..=1e15)?)
-                .filter(|step| *step > 0.0)
-                .ok_or_else(|| step.must_be("a step above 0"))?,
-            None if may_span && low < high => {
-                (self.values, self.is_span) = (ends.into(), true);
-                return Ok(());
-            }
-            None if self.is_whole()
-                || (ends.iter().all(|end| !end.is_f64()) && high - low > 1.0) =>
-            {
-                1.0
-            }
-            None => return Err(item.must_be("a range with a step, such as 0..1:0.1")),
-        };
-        let whole = self.is_whole().then(|| ends.each_ref().map(whole));
-        let steps = match whole {
-            Some([low, high]) => ((high - low) / step as i128) as f64,
-            None => ((high - low) / step + 1e-9).floor(),
-        };
-        if self.values.len() as f64 + steps >= MAX_VALUES as f64 {
-            return Err(item.error(format!("an axis has at most {MAX_VALUES} values")));
-        }
-        let value = |at: usize| match whole {
-            Some([low, _]) => json!(low + at as i128 * step as i128),
-            None => number(rounded(low + at as f64 * step, step, 9).clamp(low, high)),
-        };
-        self.values.extend((0..=steps as usize).map(value));
-        Ok(())
-    }
-
-    /// The value at a share of the way, which is in one of `strata`.
-    fn at(&self, share: f64, strata: usize) -> Value {
-        let [low, high] =
-            [0, 1].map(|at| self.values.get(at).and_then(Value::as_f64).unwrap_or_default());
-        match (self.is_span, self.is_whole()) {
-            (true, true) => {
-                let [low, high] = [0, 1].map(|at| whole(&self.values[at]));
-                json!(high.min(low + (share * (high - low + 1) as f64) as i128))
-            }
-            (true, false) => {
-                number(rounded(low + share * (high - low), (high - low) / strata as f64, 2))
-            }
-            _ => self.values[(share * self.values.len() as f64) as usize].clone(),
-        }
-    }
+/// Settings that are no grid.
+#[derive(serde::Serialize)]
+pub(crate) struct Samples {
+    pub values: Vec<Vec<Value>>,
+    /// One for each, unless all run on the same seeds.
+    pub seeds: Option<Vec<u64>>,
 }
 
 /// A scenario with its checked axes.
@@ -176,8 +30,7 @@ pub(crate) struct Design<'a> {
     catalogue: &'a Catalogue,
     pub scenario: Scenario,
     pub axes: Vec<Axis>,
-    /// The settings of a hypercube.
-    pub samples: Option<Vec<Vec<Value>>>,
+    pub samples: Option<Samples>,
     pub settings: usize,
     pub seeds: usize,
     /// The first valid setting, and the metrics of all.
@@ -188,7 +41,33 @@ pub(crate) struct Design<'a> {
 impl<'a> Design<'a> {
     /// `seeds` is the default.
     pub fn new(catalogue: &'a Catalogue, scenario: &Scenario, seeds: usize) -> Result<Self> {
-        let ExperimentKeys { axes: wished, samples, .. } = &scenario.sweep;
+        let ExperimentKeys { samples, design, .. } = &scenario.sweep;
+        Self::sampled(catalogue, scenario, seeds, samples.is_some(), |axes, probe| {
+            match (design, samples) {
+                (Some(file), None) if axes.is_empty() => listed(file, axes, probe).map(Some),
+                (Some(file), _) => {
+                    Err(file.error("gives all the settings, in the place of --vary and --lhs"))
+                }
+                (_, Some(count)) if axes.is_empty() => {
+                    Err(count.error("a hypercube needs something to --vary"))
+                }
+                (_, Some(count)) => Ok(Some(Samples {
+                    values: hypercube(axes, count.number(1..=MAX_VALUES)?, probe.seed),
+                    seeds: None,
+                })),
+                (None, None) => Ok(None),
+            }
+        })
+    }
+
+    /// With `has_spans`, a range without a step is continuous.
+    pub fn sampled(
+        catalogue: &'a Catalogue,
+        scenario: &Scenario,
+        seeds: usize,
+        has_spans: bool,
+        sample: impl FnOnce(&mut Vec<Axis>, &Run) -> Result<Option<Samples>>,
+    ) -> Result<Self> {
         // Its own parameters may make sense only together with the varied ones.
         let defaults = |error| {
             let mut bare = scenario.clone();
@@ -197,18 +76,8 @@ impl<'a> Design<'a> {
         };
         let probe = Run::fresh(catalogue, scenario).or_else(defaults)?;
         let mut axes: Vec<(&Given, Axis)> = Vec::new();
-        for (key, given) in wished {
-            let axis = Axis::read(key, given, &probe, samples.is_some())?;
-            if let Some((set, _)) = scenario
-                .params
-                .iter()
-                .find(|(it, _)| !it.is_in_file() && find(&it.text, &[&axis.key]).is_some())
-            {
-                return Err(set.error(format!(
-                    "`{0}` is varied; for one value, use --vary {0}=VALUE",
-                    axis.key
-                )));
-            }
+        for (key, given) in &scenario.sweep.axes {
+            let axis = Axis::read(key, given, &probe, has_spans)?;
             match axes.iter_mut().find(|(_, other)| other.key == axis.key) {
                 Some(earlier) if earlier.0.is_in_file() && !key.is_in_file() => {
                     *earlier = (key, axis)
@@ -217,16 +86,27 @@ impl<'a> Design<'a> {
                 None => axes.push((key, axis)),
             }
         }
-        let axes = Vec::from_iter(axes.into_iter().map(|(_, axis)| axis));
-        let samples = samples.as_ref().map(|count| match axes.is_empty() {
-            true => Err(count.error("a hypercube needs something to --vary")),
-            false => Ok(hypercube(&axes, count.number(1..=MAX_VALUES)?, probe.seed)),
-        });
-        let samples = samples.transpose()?;
+        let mut axes = Vec::from_iter(axes.into_iter().map(|(_, axis)| axis));
+        let samples = sample(&mut axes, &probe)?;
+        for (set, _) in scenario.params.iter().filter(|it| !it.0.is_in_file()) {
+            if let Some(Axis { key, .. }) =
+                axes.iter().find(|it| find(&set.text, &[&it.key]).is_some())
+            {
+                return Err(
+                    set.error(format!("`{key}` is varied; for one value, use --vary {key}=VALUE"))
+                );
+            }
+        }
         let grid = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.values.len()));
-        let settings = samples.as_ref().map_or(grid, Vec::len);
+        let settings = samples.as_ref().map_or(grid, |it| it.values.len());
         let seeds =
-            scenario.sweep.seeds.as_ref().map_or(Ok(seeds), |it| it.number(1..=MAX_RUNS))?;
+            match (&scenario.sweep.seeds, samples.as_ref().is_some_and(|it| it.seeds.is_some())) {
+                (Some(given), true) if !given.is_in_file() => {
+                    return Err(given.error("does not apply, as each run has its own seed"));
+                }
+                (_, true) => 1,
+                (given, false) => given.as_ref().map_or(Ok(seeds), |it| it.number(1..=MAX_RUNS))?,
+            };
         if settings.saturating_mul(seeds) > MAX_RUNS {
             let why =
                 format!("{settings} settings of {seeds} seeds pass the limit of {MAX_RUNS} runs");
@@ -262,7 +142,7 @@ impl<'a> Design<'a> {
     /// Each axis's value. In a grid, the last axis changes fastest.
     pub fn values(&self, setting: usize) -> Vec<&Value> {
         if let Some(samples) = &self.samples {
-            return samples[setting].iter().collect();
+            return samples.values[setting].iter().collect();
         }
         let (mut values, mut rest) = (Vec::new(), setting);
         for axis in self.axes.iter().rev() {
@@ -273,24 +153,70 @@ impl<'a> Design<'a> {
     }
 
     pub fn run(&self, setting: usize) -> Result<Run> {
-        let mut scenario = self.scenario.clone();
+        let (mut scenario, mut schedule) = (self.scenario.clone(), None);
         for (axis, value) in self.axes.iter().zip(self.values(setting)) {
             let value = plain(value);
             scenario
                 .files
                 .extend(axis.files.get(&value).map(|text| (axis.key.clone(), text.clone())));
             scenario = match axis.is_policy {
+                true if axis.key == ALL_ROLES && variants::is_arrangement(&value) => {
+                    schedule = Some(value);
+                    scenario
+                }
                 true => scenario.activator(&flag(&axis.key, true, &value)[1]),
                 false => scenario.set(&axis.key, value),
             };
         }
-        Run::fresh(self.catalogue, &scenario)
+        schedule.map_or_else(
+            || Run::fresh(self.catalogue, &scenario),
+            |name| variants::variant(self.catalogue, &scenario, &name),
+        )
     }
 
-    /// Every setting has the same seeds, so that comparisons are paired.
+    /// Unless each has its own, every setting has the same seeds, so that comparisons are paired.
     pub fn seed(&self, run: usize) -> u64 {
-        self.first.seed.wrapping_add((run % self.seeds) as u64)
+        let own = self.samples.as_ref().and_then(|it| Some(it.seeds.as_ref()?[run]));
+        own.unwrap_or(self.first.seed.wrapping_add((run % self.seeds) as u64))
     }
+}
+
+/// The rows of a file, whose columns become the axes.
+fn listed(file: &Given, axes: &mut Vec<Axis>, probe: &Run) -> Result<Samples> {
+    let sheet = Sheet::parse(&file.path(), &read_data(&file.path())?)?;
+    if !(1..=MAX_VALUES).contains(&sheet.rows()) {
+        return Err(file.error(format!("must have from 1 to {MAX_VALUES} rows below its header")));
+    }
+    let mut samples = Samples { values: vec![Vec::new(); sheet.rows()], seeds: None };
+    for column in 0..sheet.columns() {
+        // Where a column is not all numbers, the parameter says which cell it cannot take.
+        let read = sheet.column(column, "").unwrap_or(Column::Texts);
+        let cell = |row| match (sheet.given(row, column), sheet.value(row, column, &read)) {
+            (cell, _) if cell.text.is_empty() => Err(cell.error("is empty")),
+            (cell, Value::Number(number)) => Ok(cell.with(&number.to_string())),
+            (cell, _) => Ok(cell),
+        };
+        if sheet.key(column) == "seed" {
+            samples.seeds = Some(
+                (0..sheet.rows())
+                    .map(|row| cell(row)?.number(0..=u64::MAX))
+                    .collect::<Result<_>>()?,
+            );
+            continue;
+        }
+        let heading = sheet.heading(column);
+        let axis = Axis::new(&heading, probe)
+            .or_else(|error| Axis::new(&heading.with(&sheet.key(column)), probe).or(Err(error)))?;
+        if axes.iter().any(|it| it.key == axis.key) {
+            return Err(heading.error(format!("`{}` has two columns", axis.key)));
+        }
+        let (axis, mut seen) = (axes.push_mut(axis), HashSet::new());
+        for (row, setting) in samples.values.iter_mut().enumerate() {
+            let value = setting.push_mut(axis.value(&cell(row)?, probe)?);
+            axis.values.extend(seen.insert(value.clone()).then(|| value.clone()));
+        }
+    }
+    Ok(samples)
 }
 
 /// Each axis is cut into `count` strata, and each stratum is in one setting.

@@ -16,6 +16,10 @@ use tokio::runtime::Handle;
 /// The most samples of one run, which are kept in memory until it ends.
 const MAX_VALUES: usize = 20_000_000;
 
+fn too_many_samples() -> String {
+    format!("its samples pass the limit of {MAX_VALUES} values; use a longer --every")
+}
+
 /// What a task gives beside its final metrics.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Extras {
@@ -72,6 +76,18 @@ impl Outcome {
         Self { is_lost: true, ..Self::failed(run, why) }
     }
 
+    /// Repeats the last sample of a run that has stopped, so that all runs have the same times.
+    fn hold_until(&mut self, until: Time, every: Time) {
+        let last = self.values.split_off(self.values.len() - self.values.len() / self.times.len());
+        self.times.pop();
+        while self.times.last().is_none_or(|time| *time < until) {
+            let next =
+                self.times.last().map_or(Time::ZERO, |time| time.next_beat(every, Time::ZERO));
+            self.times.push(next.min(until));
+            self.values.extend(&last);
+        }
+    }
+
     /// A metric at one of the `times`, both by number.
     pub(crate) fn sample(&self, sample: usize, metric: usize) -> Option<f64> {
         *self.values.get(sample * self.metrics.len() + metric)?
@@ -118,10 +134,7 @@ impl Task {
         let mut sink = |time, sample: &[Option<f64>]| {
             it.times.push(time);
             it.values.extend(sample);
-            anyhow::ensure!(
-                it.values.len() + it.times.len() <= MAX_VALUES,
-                "its samples pass the limit of {MAX_VALUES} values; use a longer --every"
-            );
+            anyhow::ensure!(it.values.len() + it.times.len() <= MAX_VALUES, too_many_samples());
             Ok(())
         };
         let (begin, goes_on) =
@@ -153,6 +166,14 @@ impl Task {
                 return Some(Outcome::lost(self.number, why));
             }
             Status::Done => {}
+        }
+        if report.stopped_by.is_some() && self.extras.series {
+            if run.until.as_f64() / run.every.as_f64() * (report.metrics.len() + 1) as f64
+                > MAX_VALUES as f64
+            {
+                return Some(Outcome::failed(self.number, too_many_samples()));
+            }
+            it.hold_until(run.until, run.every);
         }
         let dead_letters = Some(report.mail.dead);
         Some(Outcome { digest: report.digest, metrics: report.metrics, dead_letters, ..it })

@@ -5,9 +5,9 @@ mod tables;
 
 use crate::store::format;
 use crate::{
-    Catalogue, Executor, Outcome, Progress, Scenario, Task,
+    Catalogue, Estimate, Executor, Outcome, Progress, Scenario, Task,
     experiment::{
-        design::Design,
+        design::{Design, Samples},
         executor::{Extras, Threads},
     },
     program_fingerprint,
@@ -25,12 +25,24 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// A sweep that has been checked, and is ready to run.
 #[must_use]
 pub struct Sweep<'a> {
-    design: Design<'a>,
+    pub(super) design: Design<'a>,
     extras: Extras,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     executor: Box<dyn Executor>,
     force: bool,
     progress: Progress,
+    /// The command that makes it, unless that is `sweep`.
+    pub(super) command: Option<String>,
+}
+
+/// One setting of a sweep, with the mean of each main metric over its seeds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Means {
+    /// The value of each key that is varied.
+    pub setting: serde_json::Map<String, Value>,
+    /// In the order of [`Swept::metrics`].
+    pub metrics: Vec<Estimate>,
 }
 
 /// What came of a [`Sweep`].
@@ -57,6 +69,10 @@ pub struct Swept {
     pub lost: usize,
     /// How many runs had dead letters.
     pub with_dead_letters: usize,
+    /// The names of the main metrics.
+    pub metrics: Vec<String>,
+    /// Of the first thousand settings that have runs.
+    pub means: Vec<Means>,
 }
 
 impl<'a> Sweep<'a> {
@@ -67,14 +83,14 @@ impl<'a> Sweep<'a> {
         scenario: &Scenario,
         folder: impl Into<PathBuf>,
     ) -> Result<Self, InputError> {
-        Ok(Self {
-            design: Design::new(catalogue, scenario, 10)?,
-            extras: Extras { series: scenario.sweep.series, agents: scenario.sweep.agents },
-            folder: folder.into(),
-            executor: Box::new(Threads(0)),
-            force: false,
-            progress: Progress::default(),
-        })
+        Ok(Self::of(Design::new(catalogue, scenario, 10)?, folder.into()))
+    }
+
+    pub(super) fn of(design: Design<'a>, folder: PathBuf) -> Self {
+        let extras =
+            Extras { series: design.scenario.sweep.series, agents: design.scenario.sweep.agents };
+        let (executor, progress) = (Box::new(Threads(0)), Progress::default());
+        Self { design, extras, folder, executor, force: false, progress, command: None }
     }
 
     /// Also writes each run's metrics over time, as `series.csv`.
@@ -118,12 +134,18 @@ impl<'a> Sweep<'a> {
         let (Extras { series, agents }, folder) = (self.extras, self.folder.to_string_lossy());
         let flags = [("--series", series), ("--agents", agents), ("--out", true), (&folder, true)];
         let flags = Vec::from_iter(flags.into_iter().filter(|it| it.1).map(|it| it.0));
+        let is_listed = scenario.sweep.samples.is_none();
+        let listing = |it: &Samples| {
+            let hash = xxh3_64_with_seed(json!(it).to_string().as_bytes(), 0);
+            json!({"rows": it.values.len(), "has_seeds": it.seeds.is_some(), "hash": format!("{hash:016x}")})
+        };
         let mut record = json!({
             "format": format::SWEEP,
-            "command": scenario.command("sweep", &flags),
+            "command": self.command.clone().unwrap_or_else(|| scenario.command("sweep", &flags)),
             "run": scenario.run_words(),
             "axes": axes,
-            "lhs": samples.as_ref().map(Vec::len),
+            "lhs": samples.as_ref().filter(|_| !is_listed).map(|it| it.values.len()),
+            "design": samples.as_ref().filter(|_| is_listed).map(listing),
             "seeds": seeds,
             "series": series,
             "agents": agents,
@@ -144,12 +166,17 @@ impl<'a> Sweep<'a> {
 
     /// Does the runs that the folder lacks, and blocks until they end.
     pub fn execute(&self) -> Result<Swept> {
+        self.execute_keeping(1000).map(|(swept, _)| swept)
+    }
+
+    /// It keeps the means of so many settings, and the lock on its folder.
+    pub(super) fn execute_keeping(&self, kept: usize) -> Result<(Swept, Lock)> {
         let (design, record) = (&self.design, self.record()?);
         let (runs, seeds) = (design.settings * design.seeds, design.seeds);
         self.extras.series.then(|| design.first.check_samples()).transpose()?;
-        let _lock = Lock::take(&self.folder)?;
+        let lock = Lock::take(&self.folder)?;
         let mut journal = Journal::open(&self.folder, &record, runs, self.force)?;
-        let mut tables = Tables::create(&self.folder, design, self.extras)?;
+        let mut tables = Tables::create(&self.folder, design, self.extras, kept)?;
         let earlier = journal.finished();
         let mut finished = earlier.iter().filter(|is_finished| **is_finished).count();
         tables.swept =
@@ -176,7 +203,7 @@ impl<'a> Sweep<'a> {
         let mut rest = (tables.swept.finished..journal.end()).filter_map(|run| journal.get(run));
         let written = rest.try_for_each(|outcome| tables.add(&outcome?));
         worked.and(written).and(journal.sync())?;
-        tables.finish(&record)
+        Ok((tables.finish(&record)?, lock))
     }
 }
 

@@ -46,7 +46,9 @@ impl<'a> Threshold<'a> {
         scenario: &Scenario,
         goal: &str,
     ) -> Result<Self, InputError> {
-        let mut design = Design::new(catalogue, scenario, 100)?;
+        let (mut scenario, metric) = (scenario.clone(), Goal::parts(goal)?.0);
+        scenario.main_metrics = Vec::from_iter(metric.text.contains('.').then_some(metric));
+        let mut design = Design::new(catalogue, &scenario, 100)?;
         let ([axis], None) = (&mut design.axes[..], &design.samples) else {
             return Err(InputError::new(
                 "a threshold search varies one parameter, as in --vary wolves=1..50",

@@ -20,11 +20,13 @@ struct Listing {
     prepare: Prepare,
 }
 
+type Make = Box<dyn Fn() -> Vec<u8> + Send + Sync>;
+
 /// The models and policies that a program knows by name.
 #[must_use]
 pub struct Catalogue {
     models: Vec<Listing>,
-    examples: Vec<(&'static str, &'static [u8])>,
+    examples: Vec<(&'static str, Make)>,
     pub(crate) policies: Policies,
     pub(crate) former_types: Vec<Custom>,
 }
@@ -72,15 +74,24 @@ impl Catalogue {
     }
 
     /// Adds a file that the command `examples` writes out, at this path within the user's folder.
-    pub fn example(mut self, path: &'static str, content: &'static [u8]) -> Self {
-        self.examples.push((path, content));
+    pub fn example(self, path: &'static str, content: &'static [u8]) -> Self {
+        self.made_example(path, || content.into())
+    }
+
+    /// The same for a file that is made when it is wanted.
+    pub fn made_example(
+        mut self,
+        path: &'static str,
+        make: impl Fn() -> Vec<u8> + Send + Sync + 'static,
+    ) -> Self {
+        self.examples.push((path, Box::new(make)));
         self
     }
 
     /// Each example's path and content.
     #[doc(hidden)]
-    pub fn examples(&self) -> &[(&'static str, &'static [u8])] {
-        &self.examples
+    pub fn examples(&self) -> Vec<(&'static str, Vec<u8>)> {
+        self.examples.iter().map(|(path, make)| (*path, make())).collect()
     }
 
     /// Each model's name, and what it is about.

@@ -1,13 +1,16 @@
 //! A model's parameters. Reading one declares it, so its name, default and range stand in one place.
 
-use crate::{store::Column, values::number};
+use crate::{
+    store::{Column, recipe::Files},
+    values::{number, tidy},
+};
 use anyhow::Context;
-use rolecall_input::{Given, InputError, Number, Unit, find, read_text, unknown};
+use rolecall_input::{Given, InputError, Number, Unit, find, read_data, unknown};
 use rolecall_kernel::Time;
 use rolecall_resources::Distribution;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use std::{ops::RangeInclusive, path::PathBuf};
+use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
 
 /// One declared parameter.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +46,8 @@ pub(crate) enum Kind {
     Choice(Vec<String>),
     Text,
     Distribution,
+    /// Of numbers only, or of any values.
+    List(bool),
     File,
 }
 
@@ -54,7 +59,9 @@ impl Kind {
             Self::Whole(_) => Column::Whole,
             Self::Real(_) | Self::Seconds => Column::Real,
             Self::Flag => Column::Flag,
-            Self::Choice(_) | Self::Text | Self::Distribution | Self::File => Column::Text,
+            Self::Choice(_) | Self::Text | Self::Distribution | Self::List(_) | Self::File => {
+                Column::Text
+            }
         }
     }
 
@@ -68,6 +75,7 @@ impl Kind {
             Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
             Self::Text => given.text.clone().into(),
             Self::Distribution => distribution(given)?.to_string().into(),
+            Self::List(is_numeric) => list(given, *is_numeric)?,
             Self::File => given.path().to_string_lossy().into(),
         })
     }
@@ -75,6 +83,26 @@ impl Kind {
 
 pub(crate) fn distribution(given: &Given) -> Result<Distribution, InputError> {
     given.text.parse().map_err(|error| given.error(error))
+}
+
+/// It is written as in JSON, or as items between commas.
+fn list(given: &Given, is_numeric: bool) -> Result<Value, InputError> {
+    let items = serde_json::from_str::<Vec<Value>>(&given.text).unwrap_or_else(|_| {
+        let items = given.text.trim_matches(['[', ']']).split(',').map(str::trim);
+        let item = |text: &str| text.parse().unwrap_or_else(|_| text.trim_matches('\'').into());
+        items.filter(|it| !it.is_empty()).map(item).collect()
+    });
+    match is_numeric && !items.iter().all(Value::is_number) {
+        true => Err(given.must_be("a list of numbers, such as [1, 2.5]")),
+        false => Ok(items.into_iter().map(tidy).collect()),
+    }
+}
+
+/// A file of a model's data, which all its runs share.
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub path: PathBuf,
+    pub text: Arc<str>,
 }
 
 /// A file that a parameter names. Its text is recorded with the run.
@@ -93,15 +121,14 @@ pub struct TextFile {
 pub struct Params<'a> {
     given: &'a [(Given, Given)],
     declared: Vec<Param>,
-    files: Map<String, Value>,
+    files: Files,
     error: Option<InputError>,
 }
 
 /// The parameters of a model that took them all.
 pub(crate) struct Setting {
     pub params: Vec<Param>,
-    /// The text of each file, by its parameter's name.
-    pub files: Map<String, Value>,
+    pub files: Files,
 }
 
 impl Setting {
@@ -112,7 +139,7 @@ impl Setting {
 
 impl<'a> Params<'a> {
     /// The `files` of an earlier setting are not read again.
-    pub(crate) fn new(given: &'a [(Given, Given)], files: Map<String, Value>) -> Self {
+    pub(crate) fn new(given: &'a [(Given, Given)], files: Files) -> Self {
         Self { given, declared: Vec::new(), files, error: None }
     }
 
@@ -128,7 +155,7 @@ impl<'a> Params<'a> {
         default: T,
         read: impl FnOnce(&Given) -> Result<T, InputError>,
     ) -> T {
-        let json = |value: &T| crate::values::tidy(serde_json::json!(value));
+        let json = |value: &T| tidy(serde_json::json!(value));
         let read = self.given(name).map(read).transpose().unwrap_or_else(|error| {
             self.error.get_or_insert(error);
             None
@@ -228,21 +255,37 @@ impl<'a> Params<'a> {
         self.read([name, "a distribution", unit, help], Kind::Distribution, default, distribution)
     }
 
-    /// A text file of up to 16 MiB, or none.
+    /// If all items of its default are numbers, so must those of any other value be.
+    pub(crate) fn list(&mut self, name: &str, default: &[Value], unit: &str, help: &str) -> Value {
+        let is_numeric = !default.is_empty() && default.iter().all(Value::is_number);
+        let default = default.iter().cloned().map(tidy).collect();
+        self.read([name, "a list", unit, help], Kind::List(is_numeric), default, |it| {
+            list(it, is_numeric)
+        })
+    }
+
+    /// A text file of up to 512 MiB, or none.
     pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
-        let (mut file, known) =
-            (None, self.files.get(name).and_then(Value::as_str).map(String::from));
-        self.read([name, "a file", "", help], Kind::File, String::new(), |given| {
-            if !given.text.is_empty() {
-                let path = given.path();
-                let text = known
-                    .map_or_else(|| read_text(&path), Ok)
-                    .map_err(|error| given.error(error))?;
-                file = Some(TextFile { path, text });
-            }
-            Ok(given.text.clone())
+        let Input { path, text } = self.file_or(name, &Given::new("", ""), help)?;
+        Some(TextFile { path, text: text.to_string() })
+    }
+
+    pub(crate) fn file_or(&mut self, name: &str, default: &Given, help: &str) -> Option<Input> {
+        self.read([name, "a file", "", help], Kind::File, default.text.clone(), |it| {
+            Ok(it.text.clone())
         });
-        file.inspect(|file| _ = self.files.insert(name.into(), file.text.clone().into()))
+        let given = Some(self.given(name).unwrap_or(default)).filter(|it| !it.text.is_empty())?;
+        self.input(name, given).map_err(|error| _ = self.error.get_or_insert(error)).ok()
+    }
+
+    /// Reads a file, unless its text is known under `key`, and records it.
+    pub(crate) fn input(&mut self, key: &str, given: &Given) -> Result<Input, InputError> {
+        let path = given.path();
+        if !self.files.contains_key(key) {
+            self.files
+                .insert(key.into(), read_data(&path).map_err(|error| given.error(error))?.into());
+        }
+        Ok(Input { path, text: self.files[key].clone() })
     }
 
     /// Reads the fields of a type that derives `Params`.

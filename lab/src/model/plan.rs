@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 pub(crate) type Launch<W> =
     Box<dyn Fn(&mut Scheduler<W>, &Guests<W>, &mut Rng) -> Result + Send + Sync>;
+/// Adds the values of some metrics to a list.
+type Reading<W> = Box<dyn Fn(&View<W>, &mut Vec<Option<f64>>) -> Result + Send + Sync>;
 type Adjust<W> = Box<dyn Fn(&mut Scheduler<W>) + Send + Sync>;
 type Draw<W> = Box<dyn Fn(&View<W>, &mut Picture) + Send + Sync>;
 type Place<W> = Box<dyn Fn(&View<W>, AgentId) -> usize + Send + Sync>;
@@ -39,9 +41,14 @@ pub(crate) struct Declarations {
     pub natives: Vec<(&'static str, Option<RoleId>, usize)>,
     /// Each with the role and the state that the model gives its agents.
     pub programs: Vec<(Program, RoleId, serde_json::Value)>,
+    pub placeless_types: Vec<String>,
     pub launches: Vec<String>,
     pub entries: Vec<Result<AnyEntry, TimeError>>,
     pub metrics: Vec<Metric>,
+    /// How many of those each of the plan's readings gives.
+    pub readings: Vec<usize>,
+    /// What scripts read in the place of some parameters' values.
+    pub script_params: serde_json::Map<String, serde_json::Value>,
     /// Each metric of a field of guests' state, with the role and the field.
     pub measured_fields: Vec<(String, RoleId, String)>,
     pub adjusted_params: Vec<String>,
@@ -96,7 +103,7 @@ impl Declarations {
 /// A model's agents, schedule and metrics. See [`Model::declare`](crate::Model::declare).
 pub struct Plan<W: OpenWorld> {
     pub(crate) declarations: Declarations,
-    pub(crate) probes: Vec<Probe<W>>,
+    pub(crate) readings: Vec<Reading<W>>,
     pub(crate) launches: Vec<Launch<W>>,
     pub(crate) natives: Vec<Native<W>>,
     pub(crate) adjustments: Vec<Adjust<W>>,
@@ -106,9 +113,9 @@ pub struct Plan<W: OpenWorld> {
 
 impl<W: OpenWorld> Plan<W> {
     pub(crate) fn new() -> Self {
-        let (declarations, probes, launches, natives, adjustments, draw, place) =
+        let (declarations, readings, launches, natives, adjustments, draw, place) =
             Default::default();
-        Self { declarations, probes, launches, natives, adjustments, draw, place }
+        Self { declarations, readings, launches, natives, adjustments, draw, place }
     }
 
     pub(crate) fn add_launch(&mut self, name: &str, launch: Launch<W>) {
@@ -223,8 +230,17 @@ impl<W: OpenWorld> Plan<W> {
 
     /// Declares a metric.
     pub fn metric(&mut self, name: &str, help: &str, probe: Probe<W>) {
-        self.declarations.metrics.push(Metric { name: name.into(), help: help.into() });
-        self.probes.push(probe);
+        let metric = Metric { name: name.into(), help: help.into() };
+        self.add_metrics(
+            vec![metric],
+            Box::new(move |view, values| probe.measure(view).map(|it| values.push(it))),
+        );
+    }
+
+    pub(crate) fn add_metrics(&mut self, metrics: Vec<Metric>, reading: Reading<W>) {
+        self.declarations.readings.push(metrics.len());
+        self.declarations.metrics.extend(metrics);
+        self.readings.push(reading);
     }
 
     /// Sets how long the model runs by default, which is 100 otherwise.

@@ -2,11 +2,13 @@
 
 use crate::{
     model::script::Script,
-    store::{checkpoint::Checkpoint, recipe::SourceFile},
+    store::{
+        checkpoint::Checkpoint,
+        recipe::{Files, SourceFile},
+    },
 };
 use rolecall_input::{Given, Node, Result, read_text};
 use rolecall_sos::System;
-use serde_json::{Map, Value};
 use std::{fmt::Display, path::Path, sync::Arc};
 
 const VERSION: u32 = 1;
@@ -28,20 +30,30 @@ pub(crate) struct ExperimentKeys {
     pub axes: Vec<(Given, Vec<Given>)>,
     pub seeds: Option<Given>,
     pub samples: Option<Given>,
+    pub design: Option<Given>,
     pub series: bool,
     pub agents: bool,
+}
+
+/// A single value or a list, as a flag would give it.
+fn as_flag(node: &Node) -> Result<Given> {
+    let data = node.to_json();
+    if data.is_array() { Ok(node.at.with(&data.to_string())) } else { node.value().cloned() }
 }
 
 impl ExperimentKeys {
     /// Reads a scenario's `[sweep]`.
     pub fn read(table: &Node) -> Result<Self> {
-        let table = table.fields(&["vary", "seeds", "lhs", "series", "agents"])?;
-        let axes = table.entries("vary")?.iter().map(|(key, it)| Ok((key.clone(), it.values()?)));
+        let table = table.fields(&["vary", "seeds", "lhs", "design", "series", "agents"])?;
+        let axes = table.entries("vary")?.iter().map(|(key, it)| {
+            Ok((key.clone(), it.list().iter().map(as_flag).collect::<Result<_>>()?))
+        });
         let flag = |key| table.value(key)?.map_or(Ok(false), Given::flag);
         Ok(Self {
             axes: axes.collect::<Result<_>>()?,
             seeds: table.value("seeds")?.cloned(),
             samples: table.value("lhs")?.cloned(),
+            design: table.value("design")?.cloned(),
             series: flag("series")?,
             agents: flag("agents")?,
         })
@@ -58,13 +70,15 @@ pub struct Scenario {
     pub(crate) until: Option<Given>,
     pub(crate) every: Option<Given>,
     pub(crate) warm_up: Option<Given>,
+    pub(crate) stop_when: Option<Given>,
+    pub(crate) main_metrics: Vec<Given>,
     pub(crate) params: Vec<(Given, Given)>,
     pub(crate) schedule: Vec<Node>,
     /// Roles, if not all, and their policy.
     pub(crate) activators: Vec<(Option<Given>, Given)>,
     pub(crate) sweep: ExperimentKeys,
     /// The texts of parameters' files that are not to be read again.
-    pub(crate) files: Map<String, Value>,
+    pub(crate) files: Files,
     /// The words that say all this on the command line.
     words: Vec<String>,
 }
@@ -81,6 +95,8 @@ impl Scenario {
             until,
             every,
             warm_up,
+            stop_when: None,
+            main_metrics: Vec::new(),
             params,
             schedule,
             activators,
@@ -129,6 +145,8 @@ impl Scenario {
             "until",
             "every",
             "warm_up",
+            "stop_when",
+            "main_metrics",
             "params",
             "activators",
             "schedule",
@@ -136,7 +154,7 @@ impl Scenario {
         ];
         let fields = file.fields(&[own, &keys].concat())?;
         let pairs = |key| {
-            let pair = |(name, node): &(Given, Node)| Ok((name.clone(), node.value()?.clone()));
+            let pair = |(name, node): &(Given, Node)| Ok((name.clone(), as_flag(node)?));
             fields.entries(key)?.iter().map(pair).collect::<Result<Vec<_>>>()
         };
         let mut it = Self::new("");
@@ -160,9 +178,11 @@ impl Scenario {
             ("until", &mut it.until),
             ("every", &mut it.every),
             ("warm_up", &mut it.warm_up),
+            ("stop_when", &mut it.stop_when),
         ] {
             *setting = fields.value(key)?.cloned().or(setting.take());
         }
+        it.main_metrics = fields.get("main_metrics").map_or(Ok(it.main_metrics), Node::values)?;
         if fields.get("schedule").is_some() {
             it.schedule = fields.list("schedule").to_vec();
         }
@@ -184,8 +204,9 @@ impl Scenario {
 
     /// The words of a single run, without the flags of a sweep.
     pub(crate) fn run_words(&self) -> Vec<String> {
-        let is_own =
-            |flag: &&[String]| !["--vary", "--seeds", "--lhs", "--seed"].contains(&&*flag[0]);
+        let is_own = |flag: &&[String]| {
+            !["--vary", "--seeds", "--lhs", "--design", "--seed"].contains(&&*flag[0])
+        };
         self.words[..1]
             .iter()
             .chain(self.words[1..].chunks(2).filter(is_own).flatten())
@@ -221,6 +242,20 @@ impl Scenario {
         Self { warm_up: Some(self.flag("--warm-up", time)), ..self }
     }
 
+    /// Ends the run early, once a condition on its metrics holds, such as `wolves == 0 or sheep == 0`.
+    pub fn stop_when(mut self, condition: &str) -> Self {
+        Self { stop_when: Some(self.flag("--stop-when", condition)), ..self }
+    }
+
+    /// Names one of the metrics that experiments test and show, in the place of all. It may be a summary of a
+    /// metric's course, which each run then reports: `NAME.peak`, `NAME.peak_time` or `NAME.mean`.
+    pub fn metric(mut self, name: &str) -> Self {
+        let name = self.flag("--metric", name);
+        self.main_metrics.retain(|it| !it.is_in_file());
+        self.main_metrics.push(name);
+        self
+    }
+
     /// Sets a policy: `POLICY` for every activator, `group/role=POLICY` for one role, or
     /// `group/a+group/b=POLICY` to fuse roles.
     pub fn activator(mut self, setting: &str) -> Self {
@@ -247,6 +282,13 @@ impl Scenario {
     /// Sets how many seeds a sweep or a threshold search gives each setting.
     pub fn seeds(mut self, count: impl Display) -> Self {
         self.sweep.seeds = Some(self.flag("--seeds", count));
+        self
+    }
+
+    /// Makes a sweep run the rows of a CSV file in their order. Its columns are keys as for
+    /// [`vary`](Self::vary), and may include `seed`.
+    pub fn design(mut self, file: impl AsRef<Path>) -> Self {
+        self.sweep.design = Some(self.flag("--design", file.as_ref().display()));
         self
     }
 

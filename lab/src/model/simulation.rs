@@ -14,8 +14,7 @@ pub use lock_step::Link;
 pub(crate) use lock_step::Membership;
 pub(crate) use typed::{AnyModel, Planned};
 
-use super::{prepared::Prepared, timetable::Timetable};
-use crate::Metric;
+use super::{course::Course, prepared::Prepared, timetable::Timetable};
 use anyhow::{Context, ensure};
 use rolecall_engine::{Digest, Stage};
 use rolecall_kernel::{AgentId, Data, Failure, Kernel, Result, Rng, Tally, Time, shield};
@@ -31,6 +30,7 @@ pub(crate) struct Simulation {
     launched: BTreeMap<String, usize>,
     stream: Rng,
     part: Option<lock_step::Part>,
+    pub course: Course,
 }
 
 /// The counts of a run so far.
@@ -51,6 +51,7 @@ impl Simulation {
         kernel: &Kernel,
         timetable: &Timetable,
         (seed, warm_up): (u64, Time),
+        course: Course,
     ) -> Result<Self> {
         let (declarations, streams) = (&model.declarations, Rng::new(seed).named("model"));
         declarations.data_types.iter().try_for_each(|(name, register)| register(kernel, name))?;
@@ -67,7 +68,7 @@ impl Simulation {
             schedule.add(stage, entry)?;
         }
         let (model, launched, stream) = (model.clone(), BTreeMap::new(), streams.named("live"));
-        let mut simulation = Self { typed, model, launched, stream, part: None };
+        let mut simulation = Self { typed, model, launched, stream, part: None, course };
         simulation.brief_agents()?;
         Ok(simulation)
     }
@@ -77,6 +78,7 @@ impl Simulation {
         let (declarations, guests) = (&model.declarations, self.typed.guest_types().clone());
         self.stage_mut().begin_set_up();
         declarations.measured_fields.iter().for_each(|(_, role, field)| guests.seek(*role, field));
+        declarations.placeless_types.iter().for_each(|name| guests.give_no_place(name));
         declarations.programs.iter().try_for_each(|(program, ..)| guests.declare(program))?;
         for (number, name) in declarations.launches.iter().enumerate() {
             let earlier = declarations.launches[..number].iter().filter(|it| *it == name).count();
@@ -96,7 +98,9 @@ impl Simulation {
     /// Gives agents the model's parameters, and guests its types.
     fn brief_agents(&mut self) -> Result {
         self.typed.adopt(&self.model)?;
-        self.typed.guest_types().set_params(self.model.setting.values().into())
+        let mut params = self.model.setting.values();
+        params.extend(self.model.declarations.script_params.clone());
+        self.typed.guest_types().set_params(params.into())
     }
 
     pub fn stage(&self) -> &Stage {
@@ -166,12 +170,48 @@ impl Simulation {
         self.stage().now()
     }
 
+    /// The model's own metrics, of which only those that are wanted need to have their values.
+    fn measure(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<Option<f64>>> {
+        let (declarations, mut values) = (&self.model.declarations, Vec::new());
+        for (number, width) in declarations.readings.iter().enumerate() {
+            let first = values.len();
+            if (first..first + width).any(&is_wanted) {
+                shield(|| self.typed.measure(number, &mut values)).with_context(|| {
+                    format!(
+                        "at time {}, the metric `{}`",
+                        self.now(),
+                        declarations.metrics[first].name
+                    )
+                })?;
+            }
+            values.resize(first + width, None);
+        }
+        Ok(values)
+    }
+
     pub fn metrics(&self) -> Result<Vec<Option<f64>>> {
-        let read = |(number, metric): (usize, &Metric)| {
-            let value = shield(|| self.typed.measure(number));
-            value.with_context(|| format!("at time {}, the metric `{}`", self.now(), metric.name))
-        };
-        self.model.declarations.metrics.iter().enumerate().map(read).collect()
+        Ok(self.course.complete(self.now(), self.measure(|_| true)?))
+    }
+
+    /// When its course is next sampled. The period is the model's own, so that `--every` changes no result.
+    pub fn next_course_sample(&self) -> Option<Time> {
+        let (now, every) = (self.now(), self.model.every);
+        let is_due = now.ticks().is_multiple_of(every.ticks()) && !self.course.is_sampled_at(now);
+        (!self.course.is_idle())
+            .then(|| if is_due { now } else { now.next_beat(every, Time::ZERO) })
+    }
+
+    /// Does so if all that is due at a time of that period has run.
+    pub fn sample_course(&mut self) -> Result {
+        let now = self.now();
+        if !self.course.is_idle()
+            && now.ticks().is_multiple_of(self.model.every.ticks())
+            && self.next_due()? != Some(now)
+        {
+            let values = self.measure(|metric| self.course.needs(metric))?;
+            self.course.sample(now, values);
+        }
+        Ok(())
     }
 
     pub fn counts(&self) -> Counts {

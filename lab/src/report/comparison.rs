@@ -21,6 +21,7 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     })?;
     let seeds = record["seeds"].as_array().map_or(0, Vec::len);
     let mut recipe = record["runs"][plain(&record["baseline"])].clone();
+    record["summary"].as_str().into_iter().for_each(|it| page.text(it));
     page.text(&plain(&record["method"]));
     if record["status"] != "ok" {
         page.text(&format!("It was interrupted after {seeds} seeds."));
@@ -43,8 +44,8 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
             let (p, course) = (difference["p"].as_f64().map(p_text), &difference["course"]);
             let course = match course["differs"].as_bool() {
                 Some(true) => format!("from time {} to {}", course["from"], course["to"]),
-                Some(false) => "no".into(),
-                None => String::new(),
+                Some(false) if !course["p"].is_null() => "no".into(),
+                _ => String::new(),
             };
             let (value, p) = (&values[metric], p.unwrap_or_default());
             [policy.clone(), plain(&value["n"]), shown(value), shown(difference), p, course]

@@ -1,7 +1,9 @@
 //! Figures, as SVG.
 
+mod bars;
 mod heat;
 
+pub(crate) use bars::Bars;
 pub(crate) use heat::HeatMap;
 
 use crate::Estimate;

@@ -30,6 +30,8 @@ struct Axis {
 struct Plan {
     axes: Vec<Axis>,
     lhs: Option<usize>,
+    #[serde(default)]
+    design: Value,
     seeds: std::num::NonZeroUsize,
     series: bool,
     metrics: Vec<String>,
@@ -49,7 +51,13 @@ struct Setting {
 pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result<()> {
     let damaged =
         |error| InputError::new(format!("the record in {} is damaged: {error}", folder.display()));
-    let plan = Plan::deserialize(record).map_err(damaged)?;
+    let mut plan = Plan::deserialize(record).map_err(damaged)?;
+    let design = match (plan.lhs, plan.design.is_null()) {
+        (Some(_), _) => "from a Latin hypercube",
+        (_, true) => "in a full grid",
+        _ => "from a list",
+    };
+    plan.lhs = plan.lhs.or(plan.design["rows"].as_u64().map(|it| it as usize));
     let (axes, seeds, metrics) = (plan.axes.len(), plan.seeds.get(), plan.metrics.len());
     let (mut settings, mut failures, mut rows, mut failed) = (BTreeMap::new(), Vec::new(), 0, 0);
     sheet::read(&folder.join("runs.csv"), axes + metrics + 5, |row| {
@@ -84,8 +92,14 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     })?;
     let planned =
         plan.lhs.unwrap_or(plan.axes.iter().fold(1, |all, it| it.values.len().saturating_mul(all)));
-    let design = if plan.lhs.is_some() { "from a Latin hypercube" } else { "in a full grid" };
-    page.text(&format!("{rows} runs, of which {failed} failed: {planned} settings {design}, each on the same {seeds} seeds."));
+    let each = if plan.design["has_seeds"] == true {
+        "with its own seed".into()
+    } else {
+        format!("on the same {seeds} seeds")
+    };
+    page.text(&format!(
+        "{rows} runs, of which {failed} failed: {planned} settings {design}, each {each}."
+    ));
     if rows < planned.saturating_mul(seeds) {
         page.text("The sweep is not finished. Its command, below, finishes it.");
     }

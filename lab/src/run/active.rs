@@ -98,9 +98,12 @@ impl ActiveRun {
             if self.now() < until {
                 self.catch_up()?;
             }
+            if self.has_stopped() {
+                return Ok(());
+            }
             let save = self.run.save_every.map(|every| self.now().next_beat(every, Time::ZERO));
             let stops = save.into_iter().chain(self.script.front().map(|it| it.ticks));
-            let target = stops.fold(until, Time::min);
+            let target = stops.chain(self.simulation.next_course_sample()).fold(until, Time::min);
             self.advance(target, goes_on)?;
             let now = self.now();
             if Some(now) == save
@@ -111,10 +114,20 @@ impl ActiveRun {
                     "at time {now}, {error:#}; any earlier checkpoint is kept, and the run goes on"
                 );
             }
-            if now >= until || now < target {
+            let is_held_up = now < target || self.simulation.next_course_sample() == Some(now);
+            if self.has_stopped() || now >= until || is_held_up {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether its condition holds, which makes the present its end.
+    pub fn has_stopped(&mut self) -> bool {
+        let has_stopped = self.simulation.course.stops_at(self.now());
+        if has_stopped {
+            self.run.until = self.now();
+        }
+        has_stopped
     }
 
     /// Runs the simulation, and gives an activator to each role that comes to need one.
@@ -124,7 +137,7 @@ impl ActiveRun {
             self.log_lost_bridges();
             let roles = self.simulation.take_unstepped_roles();
             if roles.is_empty() {
-                return Ok(());
+                return self.simulation.sample_course();
             }
             self.origin.get_or_insert_with(|| self.run.recipe());
             for (role, has_process) in roles {

@@ -25,6 +25,8 @@ impl Run {
             until: number(self.until.as_f64()),
             every: number(self.every.as_f64()),
             warm_up: (self.warm_up > Time::ZERO).then(|| number(self.warm_up.as_f64())),
+            stop_when: self.course.stop.as_ref().map(|it| it.0.clone()),
+            main_metrics: self.course.main.clone(),
             params: self.model.setting.values(),
             strict: self.on_guest_failure == OnFailure::Stop,
             files: self.model.setting.files.clone(),
@@ -43,6 +45,8 @@ impl Run {
             recipe.params.iter().fold(scenario, |it, (name, value)| it.set(name, plain(value)));
         scenario = scenario.seed(recipe.first_seed).until(&recipe.until).every(&recipe.every);
         scenario = scenario.warm_up(recipe.warm_up.as_ref().unwrap_or(&0.into()));
+        scenario = recipe.stop_when.as_deref().into_iter().fold(scenario, Scenario::stop_when);
+        scenario = recipe.main_metrics.iter().map(String::as_str).fold(scenario, Scenario::metric);
         scenario.files = recipe.files.clone();
         let mut run = Self::new(catalogue, &scenario)?;
         for param in run.model.setting.params.clone() {
@@ -93,6 +97,9 @@ impl Run {
             ));
         }
         run.every = scenario.every.as_ref().map_or(Ok(run.every), |it| it.period(unit))?;
+        if let Some(given) = scenario.stop_when.as_ref().or(scenario.main_metrics.first()) {
+            return Err(given.error("cannot change when a run goes on from a checkpoint"));
+        }
         if let Some(warm_up) = &scenario.warm_up
             && warm_up.time(unit)? != run.warm_up
         {

@@ -40,7 +40,7 @@ impl Driven for BatchRun<'_, '_> {
     /// No more mail can come, so only an interruption ends it early.
     fn run_while(&mut self, until: Time, _: &dyn Fn(Time) -> bool) -> Result {
         self.active.run_while(until, self.goes_on)?;
-        self.is_interrupted = !(self.goes_on)(self.active.now());
+        self.is_interrupted = self.active.has_stopped() || !(self.goes_on)(self.active.now());
         Ok(())
     }
 

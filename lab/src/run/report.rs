@@ -44,6 +44,8 @@ pub struct Report {
     pub status: Status,
     /// The time that it reached.
     pub time: Time,
+    /// The condition that has ended it, if one has.
+    pub stopped_by: Option<String>,
     /// The fingerprint of its last state, unless it failed.
     pub digest: Option<String>,
     /// The types whose state the digest leaves out, because they are not registered.
@@ -97,6 +99,9 @@ impl Report {
             "turns": self.turns,
             "conflicts": self.conflicts,
         });
+        if let Some(condition) = &self.stopped_by {
+            report["stopped_by"] = json!(condition);
+        }
         if let Some(letter) = &self.first_dead_letter {
             report["first_dead_letter"] = json!(letter);
         }

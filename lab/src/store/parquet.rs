@@ -48,6 +48,11 @@ pub fn convert(
     to: &mut File,
     record: &serde_json::Value,
 ) -> Result<()> {
+    // Readers limit the metadata, and a model's data may be large.
+    let fields =
+        record.as_object().into_iter().flatten().filter(|it| it.0 != "files" && it.0 != "runs");
+    let record =
+        serde_json::Value::from_iter(fields.map(|(key, value)| (key.clone(), value.clone())));
     let mut reader = Reader::from_path(csv)?;
     let fields = reader.headers()?.iter().zip(kinds).map(|(name, it)| field(cell_text(name), *it));
     let schema = Type::group_type_builder("rolecall").with_fields(fields.collect::<Result<_>>()?);

@@ -4,6 +4,10 @@ use crate::values::add_fields;
 use rolecall_hosts::Program;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// The text of each file of a model's data, by its parameter's name or by `file PATH`.
+pub(crate) type Files = BTreeMap<String, Arc<str>>;
 
 /// The file that declares a system or a scripted model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,9 +27,13 @@ pub(crate) struct Recipe {
     pub every: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_when: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub main_metrics: Vec<String>,
     pub params: Map<String, Value>,
     pub strict: bool,
-    pub files: Map<String, Value>,
+    pub files: Files,
     pub source: Option<SourceFile>,
     pub schedule: Value,
     /// Whether roles that come to have one policy are one population.

@@ -27,11 +27,9 @@ const LENGTHS: [&str; 6] = ["length", "distance", "dist", "weight", "cost", "val
 const IGNORED: [&str; 11] =
     ["", "id", "key", "type", "label", "name", "note", "comment", "date", "year", "timestamp"];
 /// How files of other formats begin.
-const FORMATS: [(&str, &str); 8] = [
+const FORMATS: [(&str, &str); 6] = [
     ("*vertices", "Pajek"),
     ("*network", "Pajek"),
-    ("<?xml", "XML, such as GraphML"),
-    ("<graphml", "GraphML"),
     ("graph [", "GML"),
     ("digraph ", "DOT"),
     ("p edge ", "DIMACS"),
@@ -54,14 +52,18 @@ impl Row<'_> {
     }
 
     fn length(&self, file: &Path, column: Option<usize>) -> Result<f64> {
+        let cell = || {
+            Given::in_file(file, self.number, &format!("column {}", column.unwrap_or(0) + 1), "")
+        };
         match column.map_or("", |at| self.field(at)) {
             "" => Ok(1.0),
             text if text.split_once(',').is_some_and(|(a, b)| a != "0" && b.len() == 3) => {
                 let why =
                     "may have a decimal comma or thousands; write it with a point, or with no mark";
-                Err(self.at(file).error(format!("the length {} {why}", quote(text))))
+                Err(cell().error(format!("the length {} {why}", quote(text))))
             }
-            text => self.at(file).with(&text.replace(',', ".")).number(0.0..=1e18),
+            text if let Ok(length @ 0.0..=1e18) = text.parse() => Ok(length),
+            text => cell().with(&text.replace(',', ".")).number(0.0..=1e18),
         }
     }
 }
@@ -160,6 +162,16 @@ fn lengths(header: &Row, ends: [usize; 2], file: &Path) -> Result<Option<usize>>
 
 type Graph = (Vec<String>, Vec<(usize, usize, f64)>);
 
+/// A network as a file has it.
+#[doc(hidden)]
+pub struct EdgeList {
+    /// Of the nodes, in order of appearance.
+    pub names: Vec<String>,
+    pub edges: Vec<(usize, usize, f64)>,
+    /// Unless its format does not say.
+    pub is_directed: Option<bool>,
+}
+
 fn edge_list(file: &Path, rows: &[Row]) -> Result<Graph> {
     let header = (0..rows.len().min(MAX_TITLE_ROWS)).find_map(|at| Some((at, ends(rows, at)?)));
     let (rows, ends, length, width) = match header {
@@ -187,7 +199,7 @@ fn edge_list(file: &Path, rows: &[Row]) -> Result<Graph> {
 }
 
 /// `banner` is the first line, in lower case.
-fn matrix_market(file: &Path, banner: &str, rows: &[Row]) -> Result<Graph> {
+fn matrix_market(file: &Path, banner: &str, rows: &[Row], is_directed: bool) -> Result<Graph> {
     let top = Given::in_file(file, 1, "", banner);
     if let Some(word) = ["array", "complex"].into_iter().find(|word| banner.contains(word)) {
         return Err(top.error(format!("a Matrix Market file of the kind `{word}` is no network")));
@@ -209,7 +221,9 @@ fn matrix_market(file: &Path, banner: &str, rows: &[Row]) -> Result<Graph> {
         let (a, b) = (whole(row, 0, 1..=nodes)? - 1, whole(row, 1, 1..=nodes)? - 1);
         let length = row.length(file, Some(2))?;
         // A general matrix has each edge on both sides of its diagonal.
-        edges.extend(seen.insert((a.min(b), a.max(b), length.to_bits())).then_some((a, b, length)));
+        let is_new = seen.insert((a.min(b), a.max(b), length.to_bits()));
+        edges.extend((is_new || is_directed).then_some((a, b, length)));
+        edges.extend((is_directed && !banner.contains("general")).then_some((b, a, length)));
     }
     Ok(((1..=nodes).map(|number| number.to_string()).collect(), edges))
 }
@@ -220,8 +234,25 @@ impl Topology {
     /// A line has two names and perhaps a length, between commas, semicolons, tabs, bars or spaces.
     /// Empty lines, comments after `#` or `%`, and all up to a header are skipped. A header such as
     /// `source,target,weight` may name the columns in any order, among others. A Matrix Market file
-    /// gives all its nodes, by their numbers from 1. `file` is for error messages.
+    /// gives all its nodes, by their numbers from 1. It reads GraphML too. `file` is for error messages.
     pub fn parse(file: &Path, text: &str) -> Result<(Self, Vec<String>)> {
+        let EdgeList { names, edges, is_directed } = EdgeList::parse(file, text, false)?;
+        let refuse =
+            |why: &dyn std::fmt::Display| InputError::new(format!("{}: {why}", file.display()));
+        if is_directed == Some(true) {
+            return Err(refuse(&"its edges are directed, and those of a `Topology` are not"));
+        }
+        Ok((Self::with_lengths(names.len(), edges).map_err(|error| refuse(&error))?, names))
+    }
+}
+
+impl EdgeList {
+    /// `is_directed` says how a matrix is meant.
+    pub fn parse(file: &Path, text: &str, is_directed: bool) -> Result<Self> {
+        if text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace()).starts_with('<')
+        {
+            return super::graphml::parse(file, text);
+        }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let lines =
             || text.split(['\n', '\r']).zip(1..).filter(|(line, _)| !line.trim().is_empty());
@@ -239,10 +270,9 @@ impl Topology {
         let banner = lines().next().map_or(String::new(), |(line, _)| line.trim().to_lowercase());
         let (names, edges) = match banner.trim_start_matches(['%', ' ']).starts_with("matrixmarket")
         {
-            true => matrix_market(file, &banner, &rows)?,
+            true => matrix_market(file, &banner, &rows, is_directed)?,
             false => edge_list(file, &rows)?,
         };
-        let built = Self::with_lengths(names.len(), edges);
-        Ok((built.map_err(|error| InputError::new(format!("{}: {error}", file.display())))?, names))
+        Ok(Self { names, edges, is_directed: None })
     }
 }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::boundary;
-use crate::engine::Verb;
+use crate::engine::{Field, Verb};
 use mlua::{Function, IntoLuaMulti, Lua, Table, Value, Variadic, ffi};
 use rolecall_engine::{Plain, PlainNeighbour, with_query_work};
 use std::{
@@ -28,8 +28,9 @@ const VERB: c_int = ffi::lua_upvalueindex(2);
 const PLACE: c_int = ffi::lua_upvalueindex(3);
 const NEIGHBOUR: c_int = ffi::lua_upvalueindex(4);
 const WITH_OFFSET: c_int = ffi::lua_upvalueindex(5);
-const KEYS: [&str; 6] = ["x", "y", "agent", "place", "mark", "offset"];
-const FIRST_KEY: c_int = 6;
+const WITH_WEIGHT: c_int = ffi::lua_upvalueindex(6);
+const KEYS: [&str; 7] = ["x", "y", "agent", "place", "mark", "offset", "weight"];
+const FIRST_KEY: c_int = 7;
 
 const FAILURE: &CStr = c"failure";
 
@@ -70,7 +71,7 @@ unsafe fn push(state: State, value: Plain) {
             push(state, value);
             ffi::lua_rawset(state, -3);
         };
-        let [x_key, y_key, agent, place, mark, offset] = std::array::from_fn(|key| key);
+        let [x_key, y_key, agent, place, mark, offset, weight] = std::array::from_fn(|key| key);
         match value {
             Plain::Nil => ffi::lua_pushnil(state),
             Plain::Flag(flag) => ffi::lua_pushboolean(state, flag.into()),
@@ -85,14 +86,14 @@ unsafe fn push(state: State, value: Plain) {
                 ffi::lua_createtable(state, count as c_int, 0);
                 for at in 0..count {
                     let it = NEIGHBOURS.with_borrow(|all| all[at]);
-                    lua_clonetable(
-                        state,
-                        if it.offset.is_some() { WITH_OFFSET } else { NEIGHBOUR },
-                    );
+                    let template =
+                        it.offset.map(|_| WITH_OFFSET).or(it.weight.map(|_| WITH_WEIGHT));
+                    lua_clonetable(state, template.unwrap_or(NEIGHBOUR));
                     set(agent, Plain::Number(u64::from(it.agent) as f64));
-                    set(place, Plain::Place(it.place));
+                    set(place, it.place);
                     set(mark, it.mark);
                     it.offset.into_iter().for_each(|to| set(offset, Plain::Place(to)));
+                    it.weight.into_iter().for_each(|it| set(weight, Plain::Number(it)));
                     ffi::lua_rawseti_(state, -2, at as c_int + 1);
                 }
             }
@@ -148,7 +149,12 @@ pub(super) fn wrap(
         let table = lua.create_table_with_capacity(0, keys.len())?;
         keys.iter().try_for_each(|key| table.raw_set(*key, 0)).map(|()| table)
     };
-    let tables = [table(&KEYS[..2])?, table(&KEYS[2..5])?, table(&KEYS[2..])?];
+    let tables = [
+        table(&KEYS[..2])?,
+        table(&KEYS[2..5])?,
+        table(&KEYS[2..6])?,
+        table(&[&KEYS[2..5], &KEYS[6..]].concat())?,
+    ];
     let mut upvalues = (general, which as u8, Variadic::from_iter(tables)).into_lua_multi(lua)?;
     upvalues.extend(Variadic::from_iter(KEYS).into_lua_multi(lua)?);
     let count = upvalues.len() as c_int;
@@ -248,4 +254,37 @@ pub(super) fn prefetch(lua: &Lua, states: &Table, seats: &[usize]) {
             }
         })
     };
+}
+
+/// Shows a field of each of some states.
+pub(super) fn fields(
+    lua: &Lua,
+    states: &Table,
+    seats: &[usize],
+    name: &str,
+    look: &mut dyn FnMut(Field),
+) -> mlua::Result<()> {
+    // SAFETY: The table and the name are the arguments, there is room for two more values, a text stays on
+    // the stack while it is shown, and nothing raises an error.
+    unsafe {
+        lua.exec_raw::<()>((states, name), |state| {
+            for seat in seats {
+                let is_there = ffi::lua_rawgeti_(state, 1, *seat as c_int + 1) == ffi::LUA_TTABLE;
+                ffi::lua_pushvalue(state, 2);
+                look(match if is_there { ffi::lua_rawget(state, 3) } else { ffi::LUA_TNIL } {
+                    ffi::LUA_TNIL => Field::Unset,
+                    ffi::LUA_TBOOLEAN => Field::Flag(ffi::lua_toboolean(state, 4) != 0),
+                    ffi::LUA_TNUMBER => Field::Number(ffi::lua_tonumber(state, 4)),
+                    ffi::LUA_TSTRING => {
+                        let mut length = 0;
+                        let start = ffi::lua_tolstring(state, 4, &mut length).cast();
+                        str::from_utf8(std::slice::from_raw_parts(start, length))
+                            .map_or(Field::Other, Field::Text)
+                    }
+                    _ => Field::Other,
+                });
+                ffi::lua_settop(state, 2);
+            }
+        })
+    }
 }

@@ -1,11 +1,23 @@
 -- Runs before the sandbox is sealed. It returns what binds a handler to its agents' states.
-local charge, random, log, null, has_object_key = ...
+local charge, random, log, null, has_object_key, find_module = ...
 
-require, loadstring, getfenv, setfenv, newproxy, collectgarbage, gcinfo = nil, nil, nil, nil, nil, nil, nil
+loadstring, getfenv, setfenv, newproxy, collectgarbage, gcinfo = nil, nil, nil, nil, nil, nil
 math.random, math.randomseed = random, nil
 none = null
 local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yield
 coroutine = nil
+
+local modules, loading = {}, {}
+function require(name)
+  local path, load = find_module(name, modules)
+  if load then
+    modules[path] = loading
+    modules[path] = load() or true
+  elseif modules[path] == loading then
+    error(`{path} requires itself, or has failed`, 2)
+  end
+  return modules[path]
+end
 
 -- An address would differ from run to run, so an object is numbered when it first becomes text.
 local plain, format, raw_next = tostring, string.format, next
@@ -178,7 +190,7 @@ local function waiting_context(plain)
     local got = plain.recv(...) or yield() or {}
     return got.mail, got.envelope
   end
-  return table.freeze(setmetatable(cx, { __index = plain, __metatable = false }))
+  return table.freeze(setmetatable(cx, table.freeze({ __index = plain })))
 end
 
 local function bind_run(run, states, cx, threads)

@@ -84,6 +84,21 @@ pub(super) fn make_repeatable(source: &str) -> String {
     script + &source[copied..]
 }
 
+/// The texts that follow `require`.
+pub(crate) fn required(source: &str) -> Vec<&str> {
+    let words = Vec::from_iter(tokens(source).into_iter().map(|(range, _)| &source[range]));
+    let name = |at: usize| match words[at..] {
+        ["require", "(", name, ")", ..] | ["require", name, ..] => {
+            name.strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])
+        }
+        _ => None,
+    };
+    (0..words.len())
+        .filter(|at| *at == 0 || ![".", ":"].contains(&words[at - 1]))
+        .filter_map(name)
+        .collect()
+}
+
 /// The names after a dot that the script assigns to, as in `self.a, self.b = 1, 2` or `self.c += 1`.
 pub(crate) fn assigned_fields(source: &str) -> Vec<&str> {
     let words = Vec::from_iter(tokens(source).into_iter().map(|(range, _)| &source[range]));

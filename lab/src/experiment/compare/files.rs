@@ -15,9 +15,12 @@ use std::path::{Path, PathBuf};
 /// The most steps of a trajectory in the files, unless the user chooses the period.
 const PLOTTED: usize = 500;
 
-/// One for each metric.
+/// One for each main metric.
 pub(super) fn figures(folder: &Path, run: &Run) -> Vec<PathBuf> {
-    file_names(run.metric_names()).into_iter().map(|name| folder.join(name)).collect()
+    file_names(run.main_metrics().into_iter().map(|it| it.1))
+        .into_iter()
+        .map(|name| folder.join(name))
+        .collect()
 }
 
 pub(super) fn write(
@@ -29,7 +32,10 @@ pub(super) fn write(
     let (first, policies) = (&runs[0].1, || runs.iter().map(|(name, _)| &**name).zip(trials));
     let mut record = comparison.to_json();
     (record["format"], record["command"]) = (json!(format::COMPARISON), json!(command));
-    record["runs"] = runs.iter().map(|(name, run)| (name.clone(), json!(run.recipe()))).collect();
+    let mut recipes = Vec::from_iter(runs.iter().map(|(name, run)| (name.clone(), run.recipe())));
+    // The baseline's recipe holds the files of all.
+    recipes.iter_mut().skip(1).for_each(|it| it.1.files.clear());
+    record["runs"] = recipes.into_iter().map(|(name, recipe)| (name, json!(recipe))).collect();
 
     remove(result_paths(folder))?;
     let own = [("policy", Column::Text), ("seed", Column::Unsigned), ("digest", Column::Text)];
@@ -63,7 +69,7 @@ pub(super) fn write(
         ("high", Column::Real),
     ];
     let mut table = Table::create(&folder.join("trajectories.csv"), columns)?;
-    for (number, (metric, path)) in first.metric_names().zip(figures(folder, first)).enumerate() {
+    for ((number, metric), path) in first.main_metrics().into_iter().zip(figures(folder, first)) {
         let mut curves = Vec::new();
         for (name, trials) in policies() {
             let mut points = Vec::new();

@@ -1,7 +1,10 @@
 //! What a comparison found, in numbers.
 
-use super::pairs::Pairs;
 use super::permutation::{Differences, permutation_test};
+use super::{
+    equivalence::{Equivalence, Margin},
+    pairs::Pairs,
+};
 use crate::statistics::{ALPHA, holm, p_text};
 use crate::{Estimate, Outcome, Run, values::number};
 use rolecall_kernel::Time;
@@ -24,7 +27,7 @@ pub struct Finding {
     pub p: Option<f64>,
     /// The p-value of its having no value at the end more or less often than under the first policy.
     pub missing_p: Option<f64>,
-    /// The p-value of its whole course against that under the first policy.
+    /// The p-value of its whole course against that under the first policy. A summary has none.
     pub course_p: Option<f64>,
     /// The first and the last time at which the courses are shown to differ, if they are.
     pub course_span: Option<[Time; 2]>,
@@ -81,28 +84,35 @@ pub struct Comparison {
     pub findings: Vec<Finding>,
     /// How many tests the p-values are adjusted for.
     pub(super) tests: usize,
+    pub(super) within: Option<Margin>,
 }
 
 /// The tests of one finding: of its end, of its missing values, and of its course. Each has a p-value
 /// for each of its columns, and there is no test where no seed differs.
-fn test(Pairs { values, presence }: &Pairs) -> [Option<Vec<f64>>; 3] {
+fn test(Pairs { values, presence }: &Pairs, has_course: bool) -> [Option<Vec<f64>>; 3] {
     let end = |all: &[Differences]| permutation_test(&all[all.len().saturating_sub(1)..]);
     let ever_differs = presence.iter().flatten().any(|it| *it != Some(0.0));
     let course = match ever_differs {
+        _ if !has_course => None,
         true => permutation_test(&[&values[..], presence].concat()),
         false => permutation_test(values),
     };
     [end(values), end(presence), course]
 }
 
-/// The findings, with the number of tests. `trials` has each policy's runs, in the order of their seeds.
-fn find(metrics: &[&str], policies: &[&str], trials: &[Vec<&Outcome>]) -> (Vec<Finding>, usize) {
+/// The findings, with the number of tests. Each metric has its number, and whether it has a course.
+/// `trials` has each policy's runs, in the order of their seeds.
+fn find(
+    metrics: &[(usize, &str, bool)],
+    policies: &[&str],
+    trials: &[Vec<&Outcome>],
+) -> (Vec<Finding>, usize) {
     let (mut findings, mut tests) = (Vec::new(), Vec::new());
-    for (at, metric) in metrics.iter().enumerate() {
+    for &(at, metric, has_course) in metrics {
         for (number, (policy, runs)) in policies.iter().zip(trials).enumerate() {
             let pairs = (number > 0).then(|| Pairs::new(runs, &trials[0], at));
             let end = |it: &Pairs| Estimate::of(it.values.last().into_iter().flatten().copied());
-            tests.extend(pairs.as_ref().map(test).unwrap_or_default());
+            tests.extend(pairs.as_ref().map(|it| test(it, has_course)).unwrap_or_default());
             findings.push(Finding {
                 metric: metric.to_string(),
                 policy: policy.to_string(),
@@ -110,7 +120,7 @@ fn find(metrics: &[&str], policies: &[&str], trials: &[Vec<&Outcome>]) -> (Vec<F
                 difference: pairs.as_ref().map(end),
                 p: None,
                 missing_p: None,
-                course_p: None,
+                course_p: pairs.as_ref().filter(|_| has_course).map(|_| 1.0),
                 course_span: None,
             });
         }
@@ -123,7 +133,7 @@ fn find(metrics: &[&str], policies: &[&str], trials: &[Vec<&Outcome>]) -> (Vec<F
         let [end, missing, course] = [0, 1, 2].map(|test| 3 * number + test);
         let p = |test: usize| Some(adjusted[test].unwrap_or(1.0));
         it.p = p(end).filter(|_| difference.n > 1);
-        (it.missing_p, it.course_p) = (p(missing), p(course));
+        (it.missing_p, it.course_p) = (p(missing), it.course_p.and(p(course)));
         if is_significant(it.course_p) {
             // Each time must pass at the level that Holm's method set for the course.
             let rivals = raw.iter().filter(|it| **it >= raw[course]).count() as f64;
@@ -141,9 +151,14 @@ impl Comparison {
         trials: &[Vec<&Outcome>],
         seeds: Vec<u64>,
         interrupted: bool,
+        within: Option<Margin>,
     ) -> Self {
         let (first, policies) = (&runs[0].1, Vec::from_iter(runs.iter().map(|it| &*it.0)));
-        let (findings, tests) = find(&Vec::from_iter(first.metric_names()), &policies, trials);
+        let metrics = first
+            .main_metrics()
+            .into_iter()
+            .map(|(at, name)| (at, name, !first.course.is_summary(at)));
+        let (findings, tests) = find(&Vec::from_iter(metrics), &policies, trials);
         Self {
             model: first.model.name.clone(),
             seeds,
@@ -154,6 +169,7 @@ impl Comparison {
             schedules: runs.iter().map(|it| (it.0.clone(), it.1.timetable.describe())).collect(),
             findings,
             tests,
+            within,
         }
     }
 
@@ -174,7 +190,17 @@ impl Comparison {
         }
         for findings in self.by_metric() {
             let depends = findings.iter().any(Finding::differs);
-            let verdict = json!({"depends_on_schedule": depends, "text": self.verdict(findings)});
+            let mut verdict =
+                json!({"depends_on_schedule": depends, "text": self.verdict(findings)});
+            match self.equivalence(findings) {
+                Some(Equivalence::Differs) => verdict["verdict"] = "differs".into(),
+                Some(Equivalence::Same) => verdict["verdict"] = "same".into(),
+                Some(Equivalence::Undecided(seeds)) => {
+                    (verdict["verdict"], verdict["seeds_needed"]) =
+                        ("undecided".into(), seeds.into())
+                }
+                None => {}
+            }
             verdicts.insert(findings[0].metric.clone(), verdict);
         }
         let schedules = self.schedules.iter().map(|(name, lines)| (name.clone(), json!(lines)));
@@ -190,6 +216,7 @@ impl Comparison {
             "activators": activators,
             "differences": differences,
             "verdicts": verdicts,
+            "summary": self.summary(),
             "method": self.method(),
         })
     }
@@ -228,7 +255,8 @@ mod tests {
         let rng = &mut Rng::new(1);
         for kinds in KINDS.chunks(1).chain([&KINDS[..]]) {
             for seeds in [3, 5, 7, 10] {
-                let names = Vec::from_iter(kinds.iter().map(|it| it.0));
+                let names =
+                    Vec::from_iter(kinds.iter().enumerate().map(|(at, it)| (at, it.0, true)));
                 let mut alarm = || {
                     let runs =
                         [(); 2].map(|()| Vec::from_iter((0..seeds).map(|_| run(rng, kinds))));

@@ -1,20 +1,14 @@
 //! What a comparison found, in words.
 
-use super::{Comparison, Finding, findings::is_significant, variants::ENTRIES_REVERSED};
-use crate::Estimate;
-use crate::statistics::p_text;
+use super::{Comparison, Equivalence, Finding, equivalence::FEW_SEEDS, findings::is_significant};
+use crate::{
+    Estimate,
+    experiment::variants::ENTRIES_REVERSED,
+    statistics::{listed, p_text},
+};
 use rolecall_input::short;
 
-/// With fewer seeds, no permutation test can reach 5%.
-const FEW_SEEDS: usize = 6;
-
-/// Such as `a, b or c`.
-fn listed(items: impl IntoIterator<Item = String>, word: &str) -> String {
-    match &Vec::from_iter(items)[..] {
-        [others @ .., last] if !others.is_empty() => format!("{} {word} {last}", others.join(", ")),
-        items => items.concat(),
-    }
-}
+const MAX_NAMED: usize = 6;
 
 /// Such as `p = 0.031` or `p < 0.001`.
 fn quoted(p: Option<f64>) -> String {
@@ -29,11 +23,83 @@ impl Comparison {
         let parts = [self.at_the_end(base, others), self.on_the_way(base, others)];
         let found = Vec::from_iter(parts.into_iter().flatten()).join("; and ");
         let lead = match findings.iter().any(Finding::differs) {
+            _ if let Some(text) = self.unless_it_differs(findings) => text,
             true if found.is_empty() => format!("{} depends on the schedule.", base.metric),
             true => format!("{} depends on the schedule: {found}.", base.metric),
             false => self.no_difference(base, others),
         };
         format!("In {}, {lead}{}", self.model, self.missing(findings).unwrap_or_default())
+    }
+
+    /// What the test of equivalence says, if it has not found a difference.
+    fn unless_it_differs(&self, findings: &[Finding]) -> Option<String> {
+        let ((base, others), margin) =
+            (findings.split_first()?, self.within?.describe(&findings[0]));
+        let (metric, policies) =
+            (&base.metric, listed(findings.iter().map(|it| it.policy.clone()), "and"));
+        let size = |it: &&Finding| {
+            it.difference.and_then(|it| it.one_sided_bounds()).map(|it| it[1].max(-it[0]))
+        };
+        let widest = others
+            .iter()
+            .max_by(|a, b| size(a).unwrap_or(0.0).total_cmp(&size(b).unwrap_or(0.0)))?;
+        let bounds = widest.difference.and_then(|it| it.one_sided_bounds()).map(|it| it.map(short));
+        let bounds = bounds.map(|[low, high]| {
+            format!(" Under {} the difference is from {low} to {high} (90% CI).", widest.policy)
+        });
+        let lead = match self.equivalence(findings)? {
+            Equivalence::Differs => return None,
+            Equivalence::Same => format!(
+                "{metric} is the same within {margin} under {policies}, at time {}.",
+                self.time
+            ),
+            Equivalence::Undecided(seeds) => {
+                let remedy = seeds.map_or("more seeds are unlikely to settle it".into(), |it| {
+                    format!("about {it} seeds would settle it")
+                });
+                format!(
+                    "it is undecided at {} seeds whether {metric} is the same within {margin} under {policies}; {remedy}.",
+                    self.seeds.len()
+                )
+            }
+        };
+        let course = self.on_the_way(base, others).map(|it| format!(" On the way, {it}."));
+        Some([Some(lead), bounds, course].into_iter().flatten().collect())
+    }
+
+    /// One sentence about all the metrics.
+    pub fn summary(&self) -> String {
+        let kind = |findings: &[Finding]| match self.equivalence(findings) {
+            Some(Equivalence::Same) => 1,
+            Some(Equivalence::Undecided(_)) => 2,
+            None if !findings.iter().any(Finding::differs) => 3,
+            _ => 0,
+        };
+        let margin = self.within.map(|it| it.to_string()).unwrap_or_default();
+        let clause = |wanted: usize| {
+            let mut names = Vec::from_iter(
+                self.by_metric().filter(|it| kind(it) == wanted).map(|it| it[0].metric.clone()),
+            );
+            let (count, is) = (names.len(), if names.len() == 1 { "is" } else { "are" });
+            if count > MAX_NAMED {
+                names.splice(MAX_NAMED - 1.., [format!("{} more", count + 1 - MAX_NAMED)]);
+            }
+            let names = listed(names, if wanted == 3 { "or" } else { "and" });
+            (count > 0).then(|| match wanted {
+                0 => format!("{names} depend{} on the schedule", if count == 1 { "s" } else { "" }),
+                1 => format!("{names} {is} the same within {margin}"),
+                2 => format!("{names} {is} undecided"),
+                _ => format!("no difference was found in {names}"),
+            })
+        };
+        let clauses = Vec::from_iter((0..4).filter_map(clause)).join("; ");
+        let clauses = if clauses.is_empty() { "there is no metric to compare" } else { &clauses };
+        format!(
+            "In {}, over {} seeds and {} schedules, {clauses}.",
+            self.model,
+            self.seeds.len(),
+            self.schedules.len()
+        )
     }
 
     fn at_the_end(&self, base: &Finding, others: &[Finding]) -> Option<String> {
@@ -131,7 +197,12 @@ impl Comparison {
         format!(
             "Paired permutation tests against the first policy, of each metric's end, its missing values \
              and its course with a sample every {every}. The level is 5% for all together, with p-values \
-             Holm-adjusted for the tests in which any seed differs ({tests}). Intervals are 95%, each by itself."
+             Holm-adjusted for the tests in which any seed differs ({tests}). Intervals are 95%, each by itself.{}",
+            if self.within.is_some() {
+                " Two policies are the same within the margin if the 90% interval of their difference at the end lies inside it, which is two one-sided t-tests at 5%."
+            } else {
+                ""
+            }
         )
     }
 }

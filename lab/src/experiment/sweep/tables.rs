@@ -1,20 +1,24 @@
 //! A sweep's tables, which grow a run at a time.
 
-use super::Swept;
+use super::{Means, Swept};
 use crate::{
     Outcome,
     experiment::{design::Design, executor::Extras},
+    statistics::Moments,
     store::{AGENT_COLUMNS, Column, Table, cell, number_cell, remove, text_cell},
 };
 use anyhow::Result;
 use serde_json::Value;
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 pub(super) struct Tables<'a> {
     design: &'a Design<'a>,
     runs: Table,
     series: Option<Table>,
     agents: Option<Table>,
+    /// By setting, up to `kept`, and then by main metric.
+    moments: BTreeMap<usize, Vec<Moments>>,
+    kept: usize,
     pub swept: Swept,
 }
 
@@ -49,15 +53,19 @@ const RUN_COLUMNS: [&[(&str, Column)]; 2] = [
 ];
 
 impl<'a> Tables<'a> {
-    pub fn create(folder: &Path, design: &'a Design, extras: Extras) -> Result<Self> {
+    pub fn create(folder: &Path, design: &'a Design, extras: Extras, kept: usize) -> Result<Self> {
         // Those of an earlier try would not grow with the tables.
         let twins = ["runs", "series", "agents"].map(|stem| folder.join(format!("{stem}.parquet")));
         remove(twins)?;
         let (metrics, table) = (&design.metrics[..], |name, own, metrics| {
             create(&folder.join(name), design, own, metrics)
         });
+        let main =
+            Some(&design.first.course.main).filter(|it| !it.is_empty()).unwrap_or(&design.metrics);
         Ok(Self {
             design,
+            moments: BTreeMap::new(),
+            kept,
             runs: table("runs.csv", RUN_COLUMNS, metrics)?,
             series: extras
                 .series
@@ -67,7 +75,11 @@ impl<'a> Tables<'a> {
                 .agents
                 .then(|| table("agents.csv", [&AGENT_COLUMNS, &[]], &[]))
                 .transpose()?,
-            swept: Swept { model: design.first.model.name.clone(), ..Swept::default() },
+            swept: Swept {
+                model: design.first.model.name.clone(),
+                metrics: main.clone(),
+                ..Swept::default()
+            },
         })
     }
 
@@ -104,6 +116,16 @@ impl<'a> Tables<'a> {
         }
         self.agents.iter_mut().try_for_each(|table| table.agents(&lead, &outcome.agents))?;
 
+        if run / design.seeds < self.kept {
+            let main = &self.swept.metrics;
+            let moments = self
+                .moments
+                .entry(run / design.seeds)
+                .or_insert_with(|| vec![Moments::default(); main.len()]);
+            let value =
+                |name: &String| metrics.iter().find(|it| it.0 == *name && error.is_none())?.1;
+            moments.iter_mut().zip(main).for_each(|(moments, name)| moments.add(value(name)));
+        }
         self.swept.finished += 1;
         self.swept.lost += usize::from(outcome.is_lost);
         self.swept.with_dead_letters += usize::from(*dead_letters > Some(0));
@@ -128,6 +150,16 @@ impl<'a> Tables<'a> {
             true => self.all().try_for_each(|table| table.finish(record))?,
             false => self.flush()?,
         }
-        Ok(self.swept)
+        let means = |(setting, moments): (usize, Vec<Moments>)| Means {
+            setting: self
+                .design
+                .axes
+                .iter()
+                .map(|it| it.key.clone())
+                .zip(self.design.values(setting).into_iter().cloned())
+                .collect(),
+            metrics: moments.into_iter().map(Moments::estimate).collect(),
+        };
+        Ok(Swept { means: self.moments.into_iter().map(means).collect(), ..self.swept })
     }
 }

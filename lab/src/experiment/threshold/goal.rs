@@ -1,29 +1,36 @@
 //! What a run must achieve: a bound on a metric at the end, or on how fast the metric has grown.
 
-use crate::{Outcome, Run, experiment::design::Design};
+use crate::{Outcome, Run, experiment::design::Design, model::condition::Relation};
 use rolecall_input::{Given, Result};
 use rolecall_kernel::Time;
 use std::fmt;
-
-const RELATIONS: [&str; 6] = [">=", "<=", "==", ">", "<", "="];
 
 pub(super) struct Goal {
     metric: String,
     /// The span in which growth is counted, also as it was written.
     per: Option<(Time, String)>,
-    relation: &'static str,
+    relation: Relation,
     bound: f64,
     warm_up: Option<(Time, String)>,
 }
 
 impl Goal {
-    pub fn read(text: &str, design: &Design) -> Result<Self> {
+    /// The metric, any span of its growth, the relation and the bound.
+    pub fn parts(text: &str) -> Result<(Given, Option<Given>, Relation, Given)> {
         let given = Given::new("--goal", text);
-        let parts = RELATIONS.into_iter().find_map(|it| Some((it, text.split_once(it)?)));
-        let (relation, (left, right)) = parts
+        let (left, relation, bound) = Relation::split(&given)
             .ok_or_else(|| given.must_be("like \"wolves > 0\" or \"delivered per 1h >= 120\""))?;
-        let (metric, per) =
-            left.split_once(" per ").map_or((left, None), |(it, per)| (it, Some(per.trim())));
+        let parts = left
+            .text
+            .split_once(" per ")
+            .map(|(metric, per)| (given.with(metric.trim()), Some(given.with(per.trim()))));
+        let (metric, per) = parts.unwrap_or((left, None));
+        Ok((metric, per, relation, bound))
+    }
+
+    pub fn read(text: &str, design: &Design) -> Result<Self> {
+        let (given, (metric, per, relation, bound)) =
+            (Given::new("--goal", text), Self::parts(text)?);
         let span = |text: &str| {
             let read = |text: &str| given.with(text).period(design.first.model.declarations.unit);
             let span = if text == "step" {
@@ -37,7 +44,11 @@ impl Goal {
         let warm_up = design.scenario.warm_up.clone();
         let warm_up = warm_up.unwrap_or_else(|| Given::new("the model's warm-up", run.warm_up));
         let is_warmed = run.warm_up > Time::ZERO;
-        if is_warmed && per.is_none() && !run.model.declarations.has_statistics() {
+        if is_warmed
+            && per.is_none()
+            && !run.model.declarations.has_statistics()
+            && !run.course.has_summaries()
+        {
             return Err(
                 warm_up.error("applies to a goal's growth, such as \"delivered per 1h >= 120\"")
             );
@@ -45,10 +56,10 @@ impl Goal {
             return Err(warm_up.must_be(format!("before the end of the run, at {}", run.until)));
         }
         Ok(Self {
-            metric: design.metrics[given.with(metric).one_of("metric", &design.metrics)?].clone(),
-            per: per.map(span).transpose()?,
+            metric: design.metrics[metric.one_of("metric", &design.metrics)?].clone(),
+            per: per.map(|it| span(&it.text)).transpose()?,
             relation,
-            bound: given.with(right).number(-1e15..=1e15)?,
+            bound: bound.number(-1e15..=1e15)?,
             warm_up: is_warmed.then_some((run.warm_up, warm_up.text)),
         })
     }
@@ -77,13 +88,7 @@ impl Goal {
     }
 
     pub fn is_met(&self, outcome: &Outcome) -> bool {
-        self.value(outcome).is_some_and(|value| match self.relation {
-            ">=" => value >= self.bound,
-            "<=" => value <= self.bound,
-            ">" => value > self.bound,
-            "<" => value < self.bound,
-            _ => value == self.bound,
-        })
+        self.value(outcome).is_some_and(|value| self.relation.holds(value, self.bound))
     }
 }
 
@@ -91,7 +96,7 @@ impl fmt::Display for Goal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.metric)?;
         self.per.iter().try_for_each(|(_, per)| write!(f, " per {per}"))?;
-        write!(f, " {} {}", self.relation, self.bound)?;
+        write!(f, " {} {}", self.relation.0, self.bound)?;
         self.warm_up.iter().try_for_each(|(_, time)| write!(f, " after {time}"))
     }
 }

@@ -1,26 +1,23 @@
 //! The common queries of a scripted model's space, answered without data.
 
-use super::{mark::Mark, world::Place};
+use super::mark::Mark;
 use rolecall_engine::{Plain, PlainNeighbour, PlainQuery, add_query_work};
 use rolecall_kernel::{AgentId, Rng};
 use rolecall_space::Space;
 
 #[inline(always)]
-pub fn answer<S: Space<Mark = Mark, Place: Into<Place>>>(
+pub fn answer<S: Space<Mark = Mark>>(
     space: &S,
     by: AgentId,
     query: PlainQuery,
     (rng, neighbours): (&mut Rng, &mut Vec<PlainNeighbour>),
-    (distance, offset): (
+    (point, distance, offset): (
+        impl Fn(S::Place) -> Plain,
         impl Fn(f64) -> Option<S::Distance>,
         impl Fn(S::Place) -> Option<[f64; 2]>,
     ),
 ) -> Option<Plain> {
-    let point = |place: S::Place| {
-        let Place { x, y } = place.into();
-        [x, y]
-    };
-    let place = |place: Option<S::Place>| place.map_or(Plain::Nil, |it| Plain::Place(point(it)));
+    let place = |place: Option<S::Place>| place.map_or(Plain::Nil, &point);
     let radius = |radius| distance(radius).inspect(|it| add_query_work(space.work(*it)));
     Some(match query {
         PlainQuery::Position => place(space.position(by)),
@@ -47,7 +44,13 @@ pub fn answer<S: Space<Mark = Mark, Place: Into<Place>>>(
             neighbours.clear();
             space.neighbours(by, radius(within)?).try_for_each(|it| {
                 let (agent, place, mark) = (it.agent, point(it.place), it.mark.to_plain()?);
-                neighbours.push(PlainNeighbour { agent, place, mark, offset: offset(it.place) });
+                neighbours.push(PlainNeighbour {
+                    agent,
+                    place,
+                    mark,
+                    offset: offset(it.place),
+                    weight: None,
+                });
                 Some(())
             })?;
             Plain::Neighbours

@@ -1,6 +1,6 @@
 //! A scripted model's resources, and the timetables of their shifts and of arrivals.
 
-use super::read::Values;
+use super::values::Values;
 use rolecall_input::{Fields, Given, Node, Result, Unit, find};
 use rolecall_resources::{Kind, Level, Preemption, Servers, Store, Timetable};
 
@@ -11,7 +11,7 @@ const KINDS: [(&str, &[&str]); 3] = [
 ];
 const PREEMPTIONS: [Preemption; 3] = [Preemption::Resume, Preemption::Restart, Preemption::Drop];
 
-impl Values {
+impl Values<'_, '_> {
     /// A number, or a table of times with their values.
     pub fn timetable(&mut self, node: &Node, unit: Unit, is_rate: bool) -> Result<Timetable> {
         if !node.is_table() {
@@ -64,8 +64,7 @@ impl Values {
             return Err(node.at.error("a resource needs exactly one of servers, level and store"));
         };
         let table = node.fields(&[&[name], settings].concat())?;
-        let overtakes =
-            table.value("overtaking")?.map_or(Ok(false), |it| self.resolve(it, false).flag())?;
+        let overtakes = self.flag(table.value("overtaking")?)?.unwrap_or(false);
         let (own, capacity) = (table.need(name)?, table.value("capacity")?);
         let kind = match name {
             "servers" => self.servers(&table, unit, overtakes)?.into(),

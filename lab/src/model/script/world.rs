@@ -1,6 +1,6 @@
 //! The world of a scripted model: a space, and fields on it.
 
-use super::{mark::Mark, plain};
+use super::{action::Action, mark::Mark, place::Place, plain};
 use anyhow::{Context, bail};
 use rolecall_engine::{
     Claims, Newcomer, Picture, Plain, PlainAct, PlainNeighbour, PlainQuery, Reaction, World,
@@ -8,16 +8,65 @@ use rolecall_engine::{
 };
 use rolecall_input::unknown;
 use rolecall_kernel::{AgentId, Result, Rng};
-use rolecall_space::{Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Space};
+use rolecall_space::{
+    Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Neighbour, OpenNetwork, Space, Topology,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::{collections::VecDeque, sync::Arc};
 
 /// What `[world]` says.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub enum Shape {
+    #[default]
     None,
-    Grid { lattice: Lattice, is_shared: bool },
-    Continuous { extent: DVec2, wraps: bool, reach: f64 },
+    Grid {
+        lattice: Lattice,
+        is_shared: bool,
+    },
+    Continuous {
+        extent: DVec2,
+        wraps: bool,
+        reach: f64,
+    },
+    Network(Graph),
+}
+
+/// From a node to a node, with a weight.
+pub type Edge = (usize, usize, f64);
+
+pub enum Edges {
+    Given(Arc<Vec<Edge>>),
+    Drawn { generator: &'static str, degree: f64, rewire: f64 },
+}
+
+pub struct Graph {
+    pub nodes: usize,
+    pub edges: Edges,
+    pub is_directed: bool,
+    pub is_shared: bool,
+}
+
+impl Graph {
+    fn build(&self, rng: &mut Rng) -> Result<OpenNetwork<Mark>> {
+        let Self { nodes, is_directed, is_shared, .. } = *self;
+        let drawn = match self.edges {
+            Edges::Given(ref edges) => {
+                return Ok(OpenNetwork::new(nodes, edges.iter().copied(), is_directed, is_shared));
+            }
+            Edges::Drawn { generator, degree, rewire } => match (generator, degree as usize / 2) {
+                ("random", _) => Topology::random(nodes, degree / (nodes - 1).max(1) as f64, rng),
+                ("small-world", half) => Topology::small_world(nodes, half, rewire, rng),
+                ("scale-free", half) => Topology::scale_free(nodes, half, rng),
+                ("ring", half) => Topology::ring(nodes, half),
+                ("complete", _) => Topology::complete(nodes),
+                _ => Topology::star(nodes),
+            }?,
+        };
+        let back =
+            drawn.edges().filter(|_| is_directed).map(|(from, to, weight)| (to, from, weight));
+        Ok(OpenNetwork::new(nodes, drawn.edges().chain(back), is_directed, is_shared))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,23 +76,26 @@ pub enum AnySpace {
     /// With the cells of its fields, unless they would be too many. They are equal, and as near to
     /// unit squares as fills the plane.
     Plane(Continuous<DVec2, Mark>, Option<Lattice>),
+    Network(OpenNetwork<Mark>),
 }
 
-/// Does the same on either space, or else gives `$none`.
+/// Does the same on any space, or else gives `$none`.
 macro_rules! on_space {
     ($any:expr, $space:ident => $work:expr, $none:expr) => {
         match $any {
             AnySpace::Grid($space) => $work,
             AnySpace::Plane($space, _) => $work,
+            AnySpace::Network($space) => $work,
             AnySpace::None => $none,
         }
     };
 }
 
 impl AnySpace {
-    pub fn new(shape: &Shape) -> Result<Self> {
+    pub fn new(shape: &Shape, rng: &mut Rng) -> Result<Self> {
         Ok(match *shape {
             Shape::None => Self::None,
+            Shape::Network(ref graph) => Self::Network(graph.build(rng)?),
             Shape::Grid { lattice, is_shared: true } => Self::Grid(Grid::shared(lattice)),
             Shape::Grid { lattice, .. } => Self::Grid(Grid::new(lattice)),
             Shape::Continuous { extent, wraps, reach } => {
@@ -85,37 +137,6 @@ impl AnySpace {
     }
 }
 
-/// A cell or a point, which scripts write alike.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Place {
-    pub x: f64,
-    pub y: f64,
-}
-
-impl From<Cell> for Place {
-    fn from(cell: Cell) -> Self {
-        Self { x: cell.x.into(), y: cell.y.into() }
-    }
-}
-
-impl From<DVec2> for Place {
-    fn from(point: DVec2) -> Self {
-        Self { x: point.x, y: point.y }
-    }
-}
-
-impl From<Place> for Cell {
-    fn from(place: Place) -> Self {
-        Self::new(place.x.floor() as i32, place.y.floor() as i32)
-    }
-}
-
-impl From<Place> for DVec2 {
-    fn from(place: Place) -> Self {
-        Self::new(place.x, place.y)
-    }
-}
-
 /// What happens to a field in each step.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Rates {
@@ -137,23 +158,9 @@ pub struct DynamicWorld {
     #[serde(rename = "terrain")]
     pub space: AnySpace,
     pub layers: Vec<Layer>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Action {
-    Move(Place),
-    Show(Mark),
-    Add {
-        field: String,
-        amount: f64,
-    },
-    /// Without an amount, all that is there.
-    Take {
-        field: String,
-        amount: Option<f64>,
-    },
-    Catch(AgentId),
+    /// The places of the first agents of the set-up, in their order.
+    #[serde(skip)]
+    pub planned: VecDeque<Place>,
 }
 
 impl DynamicWorld {
@@ -163,6 +170,12 @@ impl DynamicWorld {
             .iter()
             .position(|it| it.name == name)
             .with_context(|| unknown("field", name, &names()))
+    }
+
+    fn ends(&self, agents: [AgentId; 2]) -> Option<[usize; 2]> {
+        let AnySpace::Network(network) = &self.space else { return None };
+        let [from, to] = [network.position(agents[0])?, network.position(agents[1])?];
+        Some(if network.is_directed() { [from, to] } else { [from.min(to), from.max(to)] })
     }
 
     /// The value of a field under an agent, and the most that it can be.
@@ -208,10 +221,51 @@ fn ask_plane(
                 <(Place, f64)>::deserialize(argument).context("it needs a place and a radius")?;
             plane.around(place.into(), radius).map(seen).collect()
         }
+        "all" => plane.all().inspect(|_| add_query_work(1)).map(seen).collect(),
         "position" | "random_place" | "vacancy" => {
             json!(Option::<Place>::deserialize(plane.answer(by, name, argument, rng)?)?)
         }
         _ => plane.answer(by, name, argument, rng)?,
+    })
+}
+
+/// The agents at the other ends of an agent's edges with their weights, after those on its own node.
+fn linked(
+    network: &OpenNetwork<Mark>,
+    by: AgentId,
+    is_incoming: bool,
+) -> impl Iterator<Item = (Neighbour<'_, usize, Mark>, Option<f64>)> {
+    let own = network.position(by).into_iter();
+    let nodes = own.flat_map(move |node| {
+        let ends = network.edges_of(node, is_incoming).map(|(node, weight)| (node, Some(weight)));
+        (!is_incoming).then_some((node, None)).into_iter().chain(ends)
+    });
+    let agents = nodes
+        .inspect(|_| add_query_work(1))
+        .flat_map(|(node, weight)| network.on(node).map(move |it| (it, weight)));
+    agents.filter(move |it| it.0.agent != by)
+}
+
+fn ask_network(
+    network: &OpenNetwork<Mark>,
+    by: AgentId,
+    name: &str,
+    argument: &Value,
+    rng: &mut Rng,
+) -> Result<Value> {
+    let seen = |(it, weight): (Neighbour<usize, Mark>, Option<f64>)| json!({"agent": it.agent, "place": it.place, "mark": it.mark, "weight": weight});
+    Ok(match name {
+        "neighbours" if argument.as_f64() == Some(1.0) => {
+            linked(network, by, false).map(seen).collect()
+        }
+        "incoming" => linked(network, by, true).map(seen).collect(),
+        "adjacent" => network
+            .position(by)
+            .into_iter()
+            .flat_map(|node| network.edges_of(node, false))
+            .map(|it| it.0)
+            .collect(),
+        _ => network.answer(by, name, argument, rng)?,
     })
 }
 
@@ -225,17 +279,24 @@ impl World for DynamicWorld {
             Action::Move(place) => {
                 on_space!(&mut self.space, it => it.act(by, Act::Move(place.into())), false).into()
             }
+            Action::Visit(node) => self.react(by, Action::Move(node.into()), rx),
+            Action::Link(other, weight) => match (self.ends([by, other]), &mut self.space) {
+                (Some([from, to]), AnySpace::Network(network)) => {
+                    network.set_edge(from, to, weight).into()
+                }
+                _ => false.into(),
+            },
             Action::Show(mark) => {
                 on_space!(&mut self.space, it => it.act(by, Act::Show(mark)), false).into()
             }
             Action::Add { field, amount } => self
                 .under(by, &field)
-                .map(|(value, max)| *value = (*value + amount).clamp(0.0, max))
+                .map(|(value, max)| *value = (*value + amount).clamp(value.min(0.0), max))
                 .is_some()
                 .into(),
             Action::Take { field, amount } => {
                 let Some((value, _)) = self.under(by, &field) else { return 0.into() };
-                let taken = amount.unwrap_or(*value).max(0.0).min(*value);
+                let taken = amount.unwrap_or(*value).min(*value).max(0.0);
                 *value -= taken;
                 taken.into()
             }
@@ -254,6 +315,10 @@ impl World for DynamicWorld {
                 let cell = self.layers[layer].field.lattice().index(cell).unwrap_or_default();
                 claims.claim("field", (cell * self.layers.len() + layer) as u64);
             }
+            Action::Visit(node) => self.claims(by, &Action::Move((*node).into()), claims),
+            Action::Link(other, _) if let Some([from, to]) = self.ends([by, *other]) => {
+                claims.claim("edge", ((from as u64) << 32) | to as u64);
+            }
             Action::Catch(prey) => claims.claim("prey", *prey),
             _ => {}
         }
@@ -264,11 +329,19 @@ impl World for DynamicWorld {
     }
 
     fn check(&self, action: &Action) -> Result {
-        match action {
-            Action::Add { field, .. } | Action::Take { field, .. } => self.layer(field).map(drop),
-            Action::Move(_) | Action::Show(_) if matches!(self.space, AnySpace::None) => {
-                bail!(NO_SPACE)
+        match (action, &self.space) {
+            (Action::Add { field, .. } | Action::Take { field, .. }, _) => {
+                self.layer(field).map(drop)
             }
+            (Action::Catch(_), _) | (Action::Visit(_) | Action::Link(..), AnySpace::Network(_)) => {
+                Ok(())
+            }
+            (_, AnySpace::None) => bail!(NO_SPACE),
+            (Action::Move(_), AnySpace::Network(_)) => {
+                bail!("a place in a network is a node's number")
+            }
+            (Action::Visit(_), _) => bail!("a place in this world is like {{ x = 0, y = 0 }}"),
+            (Action::Link(..), _) => bail!("only a network has edges"),
             _ => Ok(()),
         }
     }
@@ -287,6 +360,13 @@ impl World for DynamicWorld {
     }
 
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
+        if let Some(place) = self.planned.pop_front() {
+            return Ok(
+                on_space!(&mut self.space, it => it.put(newcomer.id(), place.into(), Mark::None), Ok(()))?,
+            );
+        } else if let AnySpace::Network(network) = &mut self.space {
+            network.make_room();
+        }
         on_space!(&mut self.space, space => space.welcome(newcomer, Mark::None), Ok(()))
     }
 
@@ -303,6 +383,7 @@ impl World for DynamicWorld {
                 add_query_work(grid.work(radius));
                 grid.count(by, radius, |other| *other == mark).into()
             }
+            (_, AnySpace::Network(network), _) => ask_network(network, by, name, argument, rng)?,
             ("field", ..) => {
                 let (field, cell) = self.spot(by, argument)?;
                 json!(cell.and_then(|cell| field.get(cell)))
@@ -328,14 +409,43 @@ impl World for DynamicWorld {
         rng: &mut Rng,
         neighbours: &mut Vec<PlainNeighbour>,
     ) -> Option<Plain> {
+        let point = |Place { x, y }| Plain::Place([x, y]);
+        let radius = |it: f64| Some(it as u32).filter(|whole| f64::from(*whole) == it);
         match &self.space {
-            AnySpace::Grid(grid) => {
-                let radius = |it: f64| Some(it as u32).filter(|whole| f64::from(*whole) == it);
-                plain::answer(grid, by, query, (rng, neighbours), (radius, |_| None))
-            }
+            AnySpace::Grid(grid) => plain::answer(
+                grid,
+                by,
+                query,
+                (rng, neighbours),
+                (|it: Cell| point(it.into()), radius, |_| None),
+            ),
             AnySpace::Plane(plane, _) => {
                 let offset = |to| Some(plane.offset(plane.position(by)?, to).into());
-                plain::answer(plane, by, query, (rng, neighbours), (Some, offset))
+                plain::answer(
+                    plane,
+                    by,
+                    query,
+                    (rng, neighbours),
+                    (|it: DVec2| point(it.into()), Some, offset),
+                )
+            }
+            AnySpace::Network(network) => {
+                let node = |node: usize| Plain::Number(node as f64);
+                let PlainQuery::Neighbours(1.0) = query else {
+                    return plain::answer(
+                        network,
+                        by,
+                        query,
+                        (rng, neighbours),
+                        (node, radius, |_| None),
+                    );
+                };
+                neighbours.clear();
+                for (it, weight) in linked(network, by, false) {
+                    let (agent, place, mark) = (it.agent, node(it.place), it.mark.to_plain()?);
+                    neighbours.push(PlainNeighbour { agent, place, mark, offset: None, weight });
+                }
+                Some(Plain::Neighbours)
             }
             AnySpace::None => None,
         }
@@ -344,6 +454,7 @@ impl World for DynamicWorld {
     fn plain_influence(&self, act: PlainAct) -> Option<Action> {
         match act {
             _ if matches!(self.space, AnySpace::None) => None,
+            PlainAct::Move(_) if matches!(self.space, AnySpace::Network(_)) => None,
             PlainAct::Move([x, y]) => Some(Action::Move(Place { x, y })),
             PlainAct::Show(mark) => Mark::from_plain(mark).map(Action::Show),
         }

@@ -50,7 +50,7 @@ pub(crate) trait TypedRun: Send {
     fn populate(&mut self, rng: &mut Rng) -> Result;
     fn launch_natives(&mut self, number: usize, batch: &Batch) -> Result<Vec<AgentId>>;
     fn launch_guests(&mut self, name: &str, batch: &Batch) -> Result<Vec<AgentId>>;
-    fn measure(&self, number: usize) -> Result<Option<f64>>;
+    fn measure(&self, number: usize, values: &mut Vec<Option<f64>>) -> Result;
     fn query(&self, agent: AgentId, name: &str) -> Result<Value>;
     fn draw(&self, picture: &mut Picture);
     fn node_of(&self, agent: AgentId) -> Option<usize>;
@@ -118,8 +118,8 @@ impl<M: Model> TypedRun for Typed<M> {
         self.scheduler.launch_all(role, guests, &batch.stream)
     }
 
-    fn measure(&self, number: usize) -> Result<Option<f64>> {
-        self.planned.plan.probes[number].measure(&self.scheduler.view())
+    fn measure(&self, number: usize, values: &mut Vec<Option<f64>>) -> Result {
+        self.planned.plan.readings[number](&self.scheduler.view(), values)
     }
 
     fn query(&self, agent: AgentId, name: &str) -> Result<Value> {

@@ -148,7 +148,13 @@ impl ActiveRun {
         given.push((key, Given::new(&param.name, value)));
         let model = (self.run.maker)(Params::new(&given, setting.files.clone()))?;
         ensure!(
-            model.declarations.metrics.iter().map(|it| &*it.name).eq(self.run.metric_names()),
+            model.declarations.metrics.iter().map(|it| &it.name).eq(self
+                .run
+                .model
+                .declarations
+                .metrics
+                .iter()
+                .map(|it| &it.name)),
             "with that value the model has other metrics, so it needs a new run"
         );
         let model = Arc::new(model);

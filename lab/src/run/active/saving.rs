@@ -96,7 +96,7 @@ impl ActiveRun {
             base: None,
         };
         let repeats = self.is_repeatable && !self.simulation.stage().has_had_outside_mail();
-        if self.simulation.programs().is_empty() {
+        if self.simulation.programs().is_empty() && self.run.course.is_idle() {
             match self.state(&header, looks_ahead) {
                 Err(error) if repeats && error.is::<Undeclared>() => {}
                 state => return checkpoint::encode(&header, &state?),
@@ -104,7 +104,7 @@ impl ActiveRun {
         }
         ensure!(
             repeats,
-            "a run with guests is resumed by replaying it, and one that has used the policy `free` or \
+            "a run with guests, summaries or a condition to stop at is resumed by replaying it, and one that has used the policy `free` or \
              an outside process does not repeat"
         );
         (header.replayed, header.base) =

@@ -213,7 +213,7 @@ impl Session {
     pub fn set_until(&mut self, given: &Given) -> Result {
         let (now, until) =
             (self.active.now(), given.time(self.active.run.model.declarations.unit)?);
-        if self.error.is_some() {
+        if self.error.is_some() || self.active.has_stopped() {
             return self.check_open();
         } else if until < now {
             return Err(given.must_be(format!("the present time, {now}, or later")).into());
@@ -230,6 +230,9 @@ impl Session {
     pub fn check_open(&self) -> Result {
         match &self.error {
             Some(error) => Err(refusal(format!("the run has failed: {error}"))),
+            None if self.active.simulation.course.stops_at(self.active.now()) => Err(refusal(
+                format!("the run has met its condition to stop, at time {}", self.active.now()),
+            )),
             None if self.is_finished => Err(refusal(format!(
                 "the run has finished, at time {}; `ctl until T` moves its end",
                 self.active.run.until

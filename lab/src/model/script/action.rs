@@ -1,0 +1,89 @@
+//! The influences of a scripted model's agents.
+
+use super::{mark::Mark, place::Place};
+use rolecall_input::unknown;
+use rolecall_kernel::AgentId;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Each with how it is written.
+const FORMS: [(&str, &str); 7] = [
+    ("move", "a place: { x = 0, y = 0 }, or a node's number"),
+    ("show", "a mark"),
+    ("add", "{ field = \"name\", amount = 1 }"),
+    ("take", "{ field = \"name\", amount = 1 }, or that without an amount"),
+    ("catch", "an agent's id"),
+    ("link", "an agent's id, or { agent = id, weight = 1 } with a weight from 0 up"),
+    ("unlink", "an agent's id"),
+];
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Action {
+    Move(Place),
+    /// A move to a node.
+    Visit(usize),
+    Show(Mark),
+    Add {
+        field: String,
+        amount: f64,
+    },
+    /// Without an amount, all that is there.
+    Take {
+        field: String,
+        amount: Option<f64>,
+    },
+    Catch(AgentId),
+    /// Without a weight, the edge is removed.
+    Link(AgentId, Option<f64>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Amount {
+    field: String,
+    amount: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Link {
+    agent: AgentId,
+    weight: Option<f64>,
+}
+
+fn read(kind: &str, with: &Value) -> Option<Action> {
+    let (agent, amount) = (|| AgentId::deserialize(with).ok(), || Amount::deserialize(with).ok());
+    match kind {
+        "move" if let Some(node) = with.as_u64() => Some(Action::Visit(node as usize)),
+        "move" => Place::deserialize(with).ok().map(Action::Move),
+        "show" => Some(Action::Show(Mark::of(with))),
+        "add" => amount().and_then(|it| Some(Action::Add { field: it.field, amount: it.amount? })),
+        "take" => amount().map(|Amount { field, amount }| Action::Take { field, amount }),
+        "catch" => agent().map(Action::Catch),
+        "link" => {
+            let Link { agent, weight } = agent()
+                .map(|agent| Link { agent, weight: None })
+                .or(Link::deserialize(with).ok())?;
+            Some(Action::Link(agent, Some(Some(weight.unwrap_or(1.0)).filter(|it| *it >= 0.0)?)))
+        }
+        _ => agent().map(|it| Action::Link(it, None)),
+    }
+}
+
+impl TryFrom<Value> for Action {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let only = value.as_object().filter(|it| it.len() == 1).and_then(|it| it.iter().next());
+        let (kind, with) =
+            only.ok_or("it must be a table with one key, such as { move = place }")?;
+        let form = FORMS
+            .iter()
+            .find(|it| it.0 == kind)
+            .ok_or_else(|| unknown("influence", kind, &FORMS.map(|it| it.0)))?;
+        read(kind, with).ok_or_else(|| {
+            format!("`{kind}` takes {}, and was given {:.80}", form.1, with.to_string())
+        })
+    }
+}
