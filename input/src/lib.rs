@@ -98,7 +98,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// The same for a model's data, which may be larger.
 pub fn read_data(path: &Path) -> Result<String> {
-    decode(path, &read_up_to(path, MAX_DATA)?)
+    // A device may never end.
+    decode(path, &read_up_to(path, if path.is_file() { MAX_DATA } else { MAX_FILE })?)
 }
 
 fn decode(path: &Path, bytes: &[u8]) -> Result<String> {

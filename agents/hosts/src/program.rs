@@ -98,7 +98,10 @@ impl Program {
         let mut program = Self::new(&file.to_string_lossy(), bytes);
         let (mut modules, mut unread) = (BTreeMap::new(), program.required("", None));
         while let Some(name) = unread.pop().filter(|_| modules.len() <= MAX_MODULES) {
-            if let Entry::Vacant(entry) = modules.entry(name) {
+            // One that is missing is an error only if the script comes to require it.
+            if path.with_file_name(&name).is_file()
+                && let Entry::Vacant(entry) = modules.entry(name)
+            {
                 let text = read_text(&path.with_file_name(entry.key()))?;
                 unread.extend(program.required(entry.key(), Some(&text)));
                 entry.insert(text);

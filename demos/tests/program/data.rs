@@ -92,7 +92,7 @@ fn texts_lists_and_the_rows_of_a_file_reach_a_script() {
     assert_refused(&folder, "run m.toml --set shares=1,b", "a list of numbers");
     assert!(
         text(&rolecall(&folder, "run m.toml").stderr)
-            .contains("at time 1, agent 1, a.luau:1: hello")
+            .contains("at time 1, agent 0, a.luau:1: hello")
     );
 }
 
@@ -142,6 +142,9 @@ fn a_bad_cell_or_a_full_world_is_refused_in_the_models_words() {
         );
     }
     let script = "return { step = function(self) self.age = 1 end }";
+    let assert_fails = |model: &str, script, flags, cause| {
+        assert_fails(&format!("{model}\nagents.a.role = 'g/a'"), script, flags, cause)
+    };
     assert_fails(
         "metrics.n = { count = 'g/a', where = 'age == old' }",
         script,

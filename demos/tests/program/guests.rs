@@ -138,9 +138,10 @@ fn a_guest_that_sends_malformed_mail_or_influences_is_removed() {
 
 #[test]
 fn a_guest_has_no_files_no_clock_and_no_other_code() {
-    for name in ["os", "io", "debug", "require", "loadstring", "getfenv"] {
+    for name in ["os", "io", "debug", "loadstring", "getfenv"] {
         assert_removed(luau(&format!("assert({name}, 'it is not there')")), "it is not there");
     }
+    assert_removed(luau("require('../secret')"), "`../secret` is not there");
     let wasi =
         r#"(module (import "wasi" "clock" (func)) (func (export "rolecall_1") (param i32)))"#;
     let error = Program::new("clock.wasm", wat::parse_str(wasi).unwrap()).verify().unwrap_err();

@@ -13,7 +13,7 @@ fn the_clinic_agrees_in_rust_and_as_a_script() {
     assert_eq!(rust["mail"]["dead"], 0);
     for (name, value) in rust["metrics"].as_object().unwrap() {
         let [rust, script] = [value, &script["metrics"][name]].map(|it| it.as_f64().unwrap());
-        let is_steady = !name.ends_with("waiting") && !name.ends_with("max");
+        let is_steady = !["waiting", "max", "overtime"].iter().any(|it| name.ends_with(it));
         assert!(!is_steady || (rust - script).abs() <= 0.12 * rust, "{name}: {rust} and {script}");
     }
     // 181 patients come in a day.

@@ -37,7 +37,7 @@ fn a_scripted_run_repeats_and_records_its_files() {
     assert_refused(
         &folder,
         "run scenario.toml --set side=5",
-        "agents.resident.count: must be a whole number from 0 to 25",
+        "agents.resident.count: the world is full: it has 25 places",
     );
 }
 
@@ -78,12 +78,7 @@ fn a_mistake_in_a_scripted_model_is_named_with_its_line() {
     assert_refused(model(agents, "return {\nstep = }"), "run m.toml", "a.luau:2:");
 
     let script = "return { step = function(self, cx)\ncx:influence({ add = { field = 'x', amount = 1 } }) end }";
-    assert_fails(
-        agents,
-        script,
-        "",
-        "a.luau:2: `influence`: malformed influence: unknown field `x`",
-    );
+    assert_fails(agents, script, "", "a.luau:2: `influence`: unknown field `x`");
 }
 
 #[test]
@@ -106,9 +101,13 @@ fn a_density_is_a_share_of_the_cells() {
             count
         );
     }
-    assert_refused(&folder, "run m.toml --set d=1.2", "m.toml:11: agents.a.density: must be");
+    assert_refused(
+        &folder,
+        "run m.toml --set d=1.2",
+        "m.toml:11: agents.a.density: the world is full",
+    );
     let both = model(&format!("{scenario}count = 1"), "return {}");
-    assert_refused(both, "run m.toml", "in the place of `count`");
+    assert_refused(both, "run m.toml", "only one of `from`, `count` and `density`");
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn a_margin_gives_one_of_three_verdicts_and_one_sentence_sums_up() {
         "In schelling, over 10 seeds and 2 schedules, alike is the same within 10%."
     );
     let undecided =
-        compare("--activators shuffled,sequential --within 0.5%")["verdicts"]["alike"].take();
+        compare("--activators shuffled,sequential --within 2%")["verdicts"]["alike"].take();
     assert!(
         undecided["verdict"] == "undecided" && undecided["seeds_needed"].as_u64() > Some(10),
         "{undecided}"

@@ -98,7 +98,7 @@ impl Cohort {
         match vacant {
             _ if self.count > MAX_COUNT => Err(given.error(format!("has more than the limit of {MAX_COUNT} rows"))),
             Some(vacant) if self.count > vacant => Err(given.error(format!(
-                "the world is full: it has {} places, of which {vacant} are left for these {} agents. Make it larger, \
+                "the world is full: it has {} places, with {vacant} left for these {} agents. Make it larger, \
                  let agents share a place with `shared = true`, or give these none with `place = false`",
                 room.area, self.count
             ))),
