@@ -4,6 +4,7 @@
 
 mod compare;
 mod diff;
+mod embedding;
 #[cfg(feature = "console")]
 mod live;
 mod models;
@@ -18,6 +19,9 @@ mod sweep;
 mod target;
 mod terminal;
 mod threshold;
+
+#[doc(hidden)]
+pub use embedding::Embedding;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -112,41 +116,65 @@ impl Answer {
 }
 
 fn completions(shell: Shell) -> anyhow::Result<Answer> {
-    let (program, mut script) = (std::env::current_exe()?, Vec::new());
+    let (program, mut script) = (
+        rolecall_lab::PROGRAM_FILE
+            .get()
+            .map_or_else(std::env::current_exe, |_| Ok("rolecall".into()))?,
+        Vec::new(),
+    );
     let name = program.file_stem().unwrap_or_default().to_string_lossy();
     clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
     let script = String::from_utf8(script)?.replace('\t', "    ");
     Ok(Answer::new(script.clone(), json!({"script": script})))
 }
 
+#[cfg_attr(not(feature = "console"), allow(unused_variables))]
+fn carry_out(command: Command, catalogue: &Catalogue, json: bool) -> anyhow::Result<Answer> {
+    match command {
+        Command::Models(arguments) => arguments.answer(catalogue),
+        Command::Run(arguments) => arguments.answer(catalogue),
+        Command::Compare(arguments) => arguments.answer(catalogue),
+        Command::Resume(arguments) => arguments.answer(catalogue),
+        Command::Replay(arguments) => arguments.answer(catalogue),
+        Command::Diff(arguments) => arguments.answer(catalogue),
+        Command::Sweep(arguments) => arguments.answer(catalogue),
+        Command::Sensitivity(arguments) => arguments.answer(catalogue),
+        Command::Threshold(arguments) => arguments.answer(catalogue),
+        Command::Report(arguments) => arguments.answer(),
+        Command::Sos(command) => command.answer(catalogue),
+        Command::Worker(arguments) => arguments.answer(catalogue),
+        Command::New(arguments) => arguments.answer(),
+        Command::Examples(arguments) => arguments.answer(catalogue),
+        Command::Completions { shell } => completions(shell),
+        #[cfg(feature = "console")]
+        Command::Live(command) => command.answer(json),
+    }
+}
+
+/// One command's text and JSON. The first word is the program's name.
+#[doc(hidden)]
+pub fn call(catalogue: &Catalogue, words: Vec<String>) -> anyhow::Result<(String, Value)> {
+    let arguments =
+        Arguments::try_parse_from(words).map_err(|error| InputError::new(error.to_string()))?;
+    carry_out(arguments.command, catalogue, true).map(|answer| (answer.text, answer.json))
+}
+
 /// The whole command line, for the models of a catalogue.
 pub fn main(catalogue: Catalogue) -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
+    main_with(catalogue, std::env::args_os().collect()).into()
+}
+
+/// The same with other words than the process's.
+#[doc(hidden)]
+pub fn main_with(catalogue: Catalogue, words: Vec<std::ffi::OsString>) -> u8 {
+    let Arguments { command, json } = Arguments::parse_from(words);
     _ = tracing_subscriber::fmt()
         .with_writer(std::io::stderr.with_filter(|it| !it.target().starts_with("async_nats")))
         .log_internal_errors(false)
         .without_time()
         .with_target(false)
         .try_init();
-    let answer = match command {
-        Command::Models(arguments) => arguments.answer(&catalogue),
-        Command::Run(arguments) => arguments.answer(&catalogue),
-        Command::Compare(arguments) => arguments.answer(&catalogue),
-        Command::Resume(arguments) => arguments.answer(&catalogue),
-        Command::Replay(arguments) => arguments.answer(&catalogue),
-        Command::Diff(arguments) => arguments.answer(&catalogue),
-        Command::Sweep(arguments) => arguments.answer(&catalogue),
-        Command::Sensitivity(arguments) => arguments.answer(&catalogue),
-        Command::Threshold(arguments) => arguments.answer(&catalogue),
-        Command::Report(arguments) => arguments.answer(),
-        Command::Sos(command) => command.answer(&catalogue),
-        Command::Worker(arguments) => arguments.answer(&catalogue),
-        Command::New(arguments) => arguments.answer(),
-        Command::Examples(arguments) => arguments.answer(&catalogue),
-        Command::Completions { shell } => completions(shell),
-        #[cfg(feature = "console")]
-        Command::Live(command) => command.answer(json),
-    };
+    let answer = carry_out(command, &catalogue, json);
     let answer = answer.unwrap_or_else(|error| {
         let exit = match error.is::<InputError>() {
             true => Exit::BadInput,
@@ -159,5 +187,5 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Answer { text: String::new(), json: json!({"status": status, "error": error}), exit }
     });
     let printed = answer.print(json).inspect_err(|it| terminal::say("error", &format!("{it:#}")));
-    ExitCode::from(printed.map_or(Exit::Failed, |_| answer.exit) as u8)
+    printed.map_or(Exit::Failed, |_| answer.exit) as u8
 }

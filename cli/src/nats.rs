@@ -79,7 +79,7 @@ impl Nats {
     /// The workers, if there is a server.
     pub fn executor(&self) -> Result<Option<Box<dyn Executor>>> {
         if self.nats.is_none() {
-            return Ok(None);
+            return Ok(crate::embedding::EMBEDDING.with_borrow(|it| it.executor.as_ref()?()));
         }
         with_server!(self, server => Ok(Some(Box::new(Workers::connect(&server)?) as _)));
     }

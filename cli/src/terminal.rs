@@ -1,5 +1,6 @@
 //! Messages, tables, the progress bar and Ctrl-C.
 
+use crate::embedding::EMBEDDING;
 use indicatif::{ProgressBar, ProgressStyle};
 use rolecall_input::printable;
 use rolecall_lab::Progress;
@@ -18,7 +19,10 @@ use std::{
 
 /// Writes a line to standard error, which may be closed.
 pub fn say(kind: &str, message: &str) {
-    _ = writeln!(std::io::stderr(), "{kind}: {}", printable(message));
+    EMBEDDING.with_borrow_mut(|it| match it.progress {
+        Some(_) => it.said.push((kind.into(), message.into())),
+        None => _ = writeln!(std::io::stderr(), "{kind}: {}", printable(message)),
+    });
 }
 
 /// Rows in aligned columns, indented.
@@ -74,6 +78,9 @@ pub fn interruptible() -> Progress {
 
 /// Does long work that is [`interruptible`], with a bar if standard error is a terminal.
 pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
+    if let Some(progress) = EMBEDDING.with_borrow(|it| it.progress.clone()) {
+        return work(progress);
+    }
     let progress = interruptible();
     let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {elapsed} gone, {eta} to go");
     let bar = ProgressBar::new(1000).with_style(style.expect("the template is valid"));

@@ -8,17 +8,20 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use std::{net::IpAddr, sync::Arc};
+use std::{
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 use subtle::ConstantTimeEq;
 
 /// Room for the largest program, in base 64.
 pub const MAX_REQUEST: usize = 8 << 20;
 
-const HEADERS: [(&str, &str); 4] = [
-    (
-        "content-security-policy",
-        "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    ),
+const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'";
+const HEADERS: [(&str, &str); 3] = [
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
     ("cache-control", "no-store"),
@@ -29,6 +32,8 @@ pub struct Guard {
     /// The host as the user wrote it.
     name: String,
     pub is_local: bool,
+    /// Whether another page may show it in a frame.
+    pub is_framed: AtomicBool,
 }
 
 impl Guard {
@@ -39,6 +44,7 @@ impl Guard {
             token: format!("{:032x}", u128::from_le_bytes(bytes)),
             name: name.into(),
             is_local,
+            is_framed: false.into(),
         })
     }
 
@@ -85,6 +91,9 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
         Ok(request) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
+    let frames = if guard.is_framed.load(Relaxed) { "" } else { "; frame-ancestors 'none'" };
+    let policy = HeaderValue::try_from(format!("{POLICY}{frames}")).expect("it is ASCII");
+    response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

@@ -80,6 +80,11 @@ impl Console {
         self.guard.is_local
     }
 
+    /// Lets a page that has its address, such as a notebook, show it in a frame.
+    pub fn allow_frames(&self) {
+        self.guard.is_framed.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// Serves a run, on a thread of its own.
     pub fn serve(&mut self, live: &Live) -> Result<()> {
         let listener = self.listener.take().context("it serves a run already")?;

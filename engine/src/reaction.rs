@@ -38,7 +38,9 @@ impl Census<'_> {
     #[inline(always)]
     pub fn may_act(&self, agent: AgentId) -> bool {
         match &self.actors {
-            Actors::Held(slots) => slots.of.get(agent).is_some_and(|it| it.life() != Life::Doomed),
+            Actors::Held(slots) => {
+                slots.of.get(agent).map_or(agent == AgentId::WORLD, |it| it.life() != Life::Doomed)
+            }
             Actors::Free(mailbox) => mailbox.is_none_or(|it| it.exit() != Some(Exit::Killed)),
         }
     }

@@ -178,6 +178,16 @@ impl<'b, 'a, M: Send + 'static, W: World> Batch<'b, 'a, M, W> {
         }
     }
 
+    /// An influence of the whole batch, which no row's end cancels. It has no outcome.
+    #[doc(hidden)]
+    pub fn influence_together(&mut self, influence: W::Influence) {
+        if self.is_turn {
+            self.cx.influence(influence)
+        } else {
+            self.cx.influence_as(AgentId::WORLD, influence)
+        }
+    }
+
     /// Lets the agent of a row do anything else, such as send mail, join a role, launch or stop.
     #[inline(always)]
     pub fn act<T>(&mut self, row: usize, act: impl FnOnce(&mut Context<M, W>) -> T) -> T {

@@ -15,13 +15,11 @@ pub use experiment::{
     compare::{Compare, Comparison, Equivalence, Finding},
     diff::{Difference, Parting, diff},
     executor::{Executor, Outcome, Task},
-    fingerprint::program_fingerprint,
+    fingerprint::{PROGRAM_FILE, program_fingerprint},
     sensitivity::{Analysis, Indices, Sensitivity, Share},
     sweep::{Means, Sweep, Swept},
     threshold::Threshold,
 };
-#[doc(hidden)]
-pub use model::derived;
 pub use model::{
     Model,
     catalogue::Catalogue,
@@ -31,6 +29,8 @@ pub use model::{
     scenario::Scenario,
     simulation::{Frame, Link},
 };
+#[doc(hidden)]
+pub use model::{derived, script::hosted};
 pub use progress::Progress;
 pub use report::write_report;
 pub use run::{

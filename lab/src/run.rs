@@ -104,7 +104,7 @@ impl Run {
             given.as_ref().map_or(Ok(or), |it| it.time(declarations.unit))
         };
         let (until, warm_up) = (time(until, model.until)?, time(warm_up, model.warm_up)?);
-        let course = Course::new(&declarations.metrics, scenario, warm_up)?;
+        let course = Course::new(declarations, scenario, warm_up)?;
         if warm_up > Time::ZERO && !declarations.has_statistics() && !course.has_summaries() {
             editor.notes.push("the model has no observations, resources or summaries, so the warm-up changes none of its metrics".into());
         } else if warm_up > Time::ZERO && warm_up >= until {
@@ -298,8 +298,9 @@ impl Run {
             self.course.clone(),
         )?;
         simulation.set_threads(self.threads);
+        simulation.scope.take_if(|_| !self.is_repeatable());
         simulation.stage_mut().on_guest_failure = self.on_guest_failure;
-        simulation.populate(&self.timetable, self.seed)?;
+        simulation.in_scope(|it| it.populate(&self.timetable, self.seed))?;
         self.member.iter().try_for_each(|member| simulation.divide(member))?;
         Ok(simulation)
     }

@@ -3,10 +3,11 @@
 //! A [`Network`](crate::Network) keeps its edges side by side for the passes of tables, and so cannot change.
 
 use crate::{Neighbour, Space, SpaceError, sites::Sites};
-use rolecall_engine::{Claims, add_query_work};
+use rolecall_engine::{Agents, Claims, add_query_work};
 use rolecall_kernel::{AgentId, Rng};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use std::hint::black_box;
 
 /// Edges belong to nodes, and stay when an agent leaves one. A radius counts edges, along their direction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,6 +107,57 @@ impl<T: Default> OpenNetwork<T> {
             place: node,
             mark,
         })
+    }
+
+    /// For each agent, the sum of a value over its neighbours at radius 1, perhaps times the edges' weights.
+    /// For many agents it spreads each value that is not 0 along the edges, which reads few of those.
+    pub fn sums_over_edges(
+        &self,
+        agents: Agents,
+        value: impl Fn(&T) -> f64,
+        is_weighted: bool,
+    ) -> Vec<f64> {
+        let at = |node: usize| match self.sites.taken.get(node) {
+            Some(0) => 0.0,
+            Some(_) => value(&self.sites.marks[node]),
+            None => self.on(node).fold(0.0, |sum, it| sum + value(it.mark)),
+        };
+        let times = |weight: f64| if is_weighted { weight } else { 1.0 };
+        let spread = (agents.len() > self.size() / 4).then(|| {
+            let lists = self.incoming.as_ref().unwrap_or(&self.edges);
+            let sources = (0..self.size()).map(|node| (node, at(node))).filter(|it| it.1 != 0.0);
+            let (sources, mut sums) = (
+                Vec::from_iter(sources.map(|(node, own)| (&lists[node][..], own))),
+                vec![0.0; self.size()],
+            );
+            for batch in sources.chunks(32) {
+                // The waits for the lists' memory overlap.
+                black_box(
+                    batch
+                        .iter()
+                        .filter_map(|it| {
+                            Some(it.0.first()?.0 ^ it.0[it.0.len() / 2].0 ^ it.0.last()?.0)
+                        })
+                        .max(),
+                );
+                for (edges, own) in batch {
+                    edges
+                        .iter()
+                        .for_each(|(other, weight)| sums[*other as usize] += own * times(*weight));
+                }
+            }
+            sums
+        });
+        let gather = |node| {
+            self.edges_of(node, false)
+                .fold(0.0, |sum, (other, weight)| sum + at(other) * times(weight))
+        };
+        let sum = |agent| {
+            let node = self.sites.place(agent)?;
+            let beside = if self.is_shared() { at(node) - value(self.mark(agent)?) } else { 0.0 };
+            Some(beside + spread.as_ref().map_or_else(|| gather(node), |sums| sums[node]))
+        };
+        agents.iter().map(|agent| sum(agent).unwrap_or(0.0)).collect()
     }
 
     fn site(&self, node: usize) -> Option<usize> {

@@ -1,7 +1,9 @@
 //! The seam between a guest's code and its agent. What crosses it is data, or else plain numbers.
+#![allow(missing_docs)]
 
 use anyhow::{Result, bail};
 use rolecall_engine::{Plain, PlainNeighbour};
+use rolecall_kernel::{AgentId, Rng};
 use serde_json::Value;
 use std::{any::Any, sync::Arc};
 
@@ -13,7 +15,7 @@ macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal),* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq)]
-        pub(crate) enum $name { $($variant),* }
+        pub enum $name { $($variant),* }
 
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
@@ -49,9 +51,24 @@ words! {
 }
 
 /// Names the file and line from which a verb is called.
-pub(crate) type Place<'a> = &'a dyn Fn() -> Arc<str>;
+pub type Place<'a> = &'a dyn Fn() -> Arc<str>;
 
-pub(crate) trait Host {
+pub trait Host {
+    /// The world and the agent, for a language that knows the world's type.
+    fn world(&self) -> Option<(&dyn Any, AgentId)> {
+        None
+    }
+
+    /// Takes the influence out of an `Option` of one, unless it is another world's.
+    fn take_influence(&mut self, _: &mut dyn Any) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets it draw from the agent's own stream, or from a named one. False if it has none.
+    fn draw_from(&mut self, _stream: Option<&str>, _draw: &mut dyn FnMut(&mut Rng)) -> bool {
+        false
+    }
+
     fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value>;
 
     /// Does the same with plain values. If it cannot, or would fail, it does nothing.
@@ -87,7 +104,6 @@ pub(crate) fn log(who: &str, arguments: &[Value], place: Place) -> Value {
 
 /// A field of a guest's state.
 #[derive(Clone, Copy, PartialEq)]
-#[allow(missing_docs)]
 pub enum Field<'a> {
     Unset,
     Flag(bool),
@@ -110,7 +126,7 @@ impl<'a> From<&'a Value> for Field<'a> {
 }
 
 /// One program, with the states of its agents by their seats. Its errors name the file.
-pub(crate) trait Engine: Any + Send {
+pub trait Engine: Any + Send {
     fn has(&self, handler: Handler) -> bool;
     /// False if the code has no such handler.
     fn call(

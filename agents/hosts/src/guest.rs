@@ -2,7 +2,7 @@
 
 use crate::{
     Guests,
-    engine::{Field, Handler},
+    engine::{Engine, Field, Handler, Host},
     guests::Kind,
     process::{Awaited, Waiting},
     resource_verbs::told,
@@ -22,6 +22,9 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 pub trait OpenWorld: World<Influence: DeserializeOwned, Outcome: Serialize> {}
 
 impl<W: World<Influence: DeserializeOwned, Outcome: Serialize>> OpenWorld for W {}
+
+/// The key of mail that is a transfer. A process takes it at once, and never waits for it.
+pub const GIFT: &str = "$gift";
 
 enum Life {
     /// Its engine may be busy with its parent, so it takes its seat when it starts.
@@ -87,20 +90,36 @@ impl GuestState {
         }
     }
 
-    /// Shows a field of each of some guests, in their order.
+    /// Shows a field of each of some guests, with its number among them. It goes by seats, as their states lie in that order.
     #[doc(hidden)]
-    pub fn fields(guests: &[&Self], name: &str, look: &mut dyn FnMut(Field)) -> Result {
-        let seat =
-            |guest: &&Self| if let Life::Seated(seat) = guest.life { Some(seat) } else { None };
-        for alike in guests.chunk_by(|one, next| {
-            Arc::ptr_eq(&one.kind, &next.kind) && seat(one).and(seat(next)).is_some()
-        }) {
-            match alike.iter().map(seat).collect::<Option<Vec<_>>>() {
-                Some(seats) => alike[0].kind.code.lock().engine.fields(&seats, name, look)?,
-                None => look((&alike[0].field(name)).into()),
-            }
+    pub fn fields(guests: &[&Self], name: &str, look: &mut dyn FnMut(usize, Field)) -> Result {
+        let mut kinds: Vec<(&Arc<Kind>, Vec<Option<usize>>)> = Vec::new();
+        for (number, guest) in guests.iter().enumerate() {
+            let Life::Seated(seat) = guest.life else {
+                look(number, (&guest.field(name)).into());
+                continue;
+            };
+            let at =
+                kinds.iter().position(|it| Arc::ptr_eq(it.0, &guest.kind)).unwrap_or(kinds.len());
+            kinds.extend((at == kinds.len()).then(|| (&guest.kind, Vec::new())));
+            let numbers = &mut kinds[at].1;
+            numbers.resize(numbers.len().max(seat + 1), None);
+            numbers[seat] = Some(number);
         }
-        Ok(())
+        kinds.into_iter().try_for_each(|(kind, numbers)| {
+            let seats = Vec::from_iter((0..numbers.len()).filter(|seat| numbers[*seat].is_some()));
+            let mut numbers = numbers.into_iter().flatten();
+            kind.code.lock().engine.fields(&seats, name, &mut |value| {
+                look(numbers.next().expect("one for each seat"), value)
+            })
+        })
+    }
+
+    /// Shows its engine and its seat there.
+    #[doc(hidden)]
+    pub fn with_engine<T>(&self, look: impl FnOnce(&dyn Engine, usize) -> Option<T>) -> Option<T> {
+        let Life::Seated(seat) = self.life else { return None };
+        look(&*self.kind.code.lock().engine, seat)
     }
 
     /// Does so for those of the first one's type.
@@ -274,9 +293,11 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     fn receive(&mut self, mail: Data, cx: &mut Context<Data, W>) -> Result {
         if self.hand_to_run(mail.ticket(), || mail.value().clone(), cx) {
             return Ok(());
-        } else if let (Some(_), Some(waiting), Some(envelope)) =
-            (self.awaited().map(drop), &mut self.own.waiting, cx.envelope())
-        {
+        } else if let (Some(_), Some(waiting), Some(envelope)) = (
+            self.awaited().map(drop).filter(|()| mail.value().get(GIFT).is_none()),
+            &mut self.own.waiting,
+            cx.envelope(),
+        ) {
             match waiting.unread.len() < Kernel::MAILBOX {
                 true => waiting.unread.push_back((*envelope, mail)),
                 false => cx.reject(*envelope, mail, Undelivered::MailboxFull),
@@ -338,6 +359,19 @@ impl Drop for GuestState {
 }
 
 impl<W: OpenWorld> Guests<W> {
+    /// Gives another kind of agent the verbs of a guest.
+    #[doc(hidden)]
+    pub fn host<T>(&self, cx: &mut Context<Data, W>, act: impl FnOnce(&mut dyn Host) -> T) -> T {
+        act(&mut Turn {
+            cx,
+            guests: self,
+            own_type: "",
+            mail_type: None,
+            waiting: &mut None,
+            is_running: false,
+        })
+    }
+
     /// Reads a guest from a checkpoint that holds its state. Its type must have been injected before.
     #[doc(hidden)]
     pub fn loader(&self) -> Custom {

@@ -36,10 +36,15 @@ mod verbs;
 mod wasm;
 
 pub use bridge::{Bridge, Datagrams};
-pub use engine::Field;
 pub use guest::{Guest, GuestState, OpenWorld};
 pub use guests::{GuestTypes, Guests, Spawn};
 pub use program::Program;
 pub use verbs::check_role_name;
+#[doc(hidden)]
+pub use {
+    engine::{Engine, Field, Handler, Host, Place, Verb},
+    guest::GIFT,
+    program::PYTHON,
+};
 
 rolecall_kernel::opaque!(Bridge<W: OpenWorld>, Guest<W: OpenWorld>, Guests<W: OpenWorld>);

@@ -11,6 +11,7 @@ impl Program {
     pub(crate) fn load(&self) -> Result<Box<dyn Engine>> {
         self.check()?;
         match self.is("luau") {
+            _ if let Some(load) = crate::PYTHON.get().filter(|_| self.is("py")) => load(self),
             #[cfg(feature = "luau")]
             true => Ok(Box::new(crate::luau::Luau::load(self)?)),
             #[cfg(feature = "wasm")]

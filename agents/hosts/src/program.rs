@@ -13,6 +13,11 @@ use std::{
 const MAX_BYTES: usize = 4 << 20;
 const MAX_MODULES: usize = 1000;
 
+type Load = fn(&Program) -> Result<Box<dyn crate::engine::Engine>>;
+
+/// The Python package sets it. A `.py` program holds no code, and only names a class of its process.
+pub static PYTHON: std::sync::OnceLock<Load> = std::sync::OnceLock::new();
+
 /// The content of a `.luau` or a `.wasm` file. The file's stem names the agent type.
 ///
 /// As data it has the fields `file`, `text` or `base64`, and any `modules`.
@@ -44,7 +49,7 @@ enum Content {
 impl From<Program> for Written {
     fn from(program: Program) -> Self {
         let content = match str::from_utf8(&program.bytes) {
-            Ok(text) if program.is("luau") => Content::Text(text.into()),
+            Ok(text) if !program.is("wasm") => Content::Text(text.into()),
             _ => Content::Base64(BASE64_STANDARD.encode(&program.bytes)),
         };
         Self { file: program.file, content, modules: Arc::unwrap_or_clone(program.modules) }
@@ -141,7 +146,11 @@ impl Program {
 
     pub(crate) fn check(&self) -> Result<()> {
         let (file, is_odd) = (quote(&self.file), |c: char| c.is_control() || c == '/');
-        ensure!(self.is("luau") || self.is("wasm"), "{file} must be a .luau or a .wasm file");
+        let is_python = self.is("py") && PYTHON.get().is_some();
+        ensure!(
+            self.is("luau") || self.is("wasm") || is_python,
+            "{file} must be a .luau or a .wasm file"
+        );
         ensure!(
             self.name().len() <= 100 && !self.file.contains(is_odd),
             "{file} must have a name of up to 100 bytes, without slashes or control characters"

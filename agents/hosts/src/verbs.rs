@@ -7,10 +7,11 @@ use crate::{
 };
 use anyhow::{Context as _, anyhow, bail, ensure};
 use rolecall_engine::{Context, Plain, PlainAct, PlainNeighbour, PlainQuery};
-use rolecall_kernel::{AgentId, Data, Envelope, Result, Role, RoleId, Ticket, Time, To};
+use rolecall_kernel::{AgentId, Data, Envelope, Result, Rng, Role, RoleId, Ticket, Time, To};
 use rolecall_resources::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use std::any::Any;
 
 /// Refuses the name of a role that comes from outside the program, if it is too long.
 pub fn check_role_name(name: &str) -> Result {
@@ -86,7 +87,10 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
     }
 
     fn influence(&mut self, influence: &Value) -> Result {
-        let influence = Deserialize::deserialize(influence).context("malformed influence")?;
+        self.exert(Deserialize::deserialize(influence).context("malformed influence")?)
+    }
+
+    fn exert(&mut self, influence: W::Influence) -> Result {
         self.cx.world().check(&influence)?;
         self.cx.influence(influence);
         self.wait_for(Awaited::Outcome);
@@ -277,6 +281,19 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
 }
 
 impl<W: OpenWorld> Host for Turn<'_, '_, W> {
+    fn world(&self) -> Option<(&dyn Any, AgentId)> {
+        Some((self.cx.world(), self.cx.id()))
+    }
+
+    fn take_influence(&mut self, influence: &mut dyn Any) -> Result {
+        influence.downcast_mut().and_then(Option::take).map_or(Ok(()), |it| self.exert(it))
+    }
+
+    fn draw_from(&mut self, stream: Option<&str>, draw: &mut dyn FnMut(&mut Rng)) -> bool {
+        draw(stream.map(|it| self.cx.stream(it)).as_mut().unwrap_or(self.cx.rng()));
+        true
+    }
+
     fn perform(&mut self, verb: Verb, arguments: &[Value], place: Place) -> Result<Value> {
         self.carry_out(verb, arguments, place)
             .map_err(|error| anyhow!("`{}`: {error:#}", verb.word()))

@@ -67,6 +67,9 @@ struct State {
     timer: Option<(Time, Ticket)>,
     now: Time,
     claims: u64,
+    /// Who has ended in this instant. That is heard of before the last that they sent.
+    #[serde(skip)]
+    ended: BTreeSet<AgentId>,
     /// Empty between two messages.
     #[serde(skip)]
     responses: Vec<(Envelope, Option<Response>)>,
@@ -258,7 +261,7 @@ impl<W: World> Agent<W> for Resources {
             },
             Request::Release(number) => match state.find(&envelope, number) {
                 Some(slot) => state.withdraw(slot),
-                None if number.is_some() => {}
+                None if number.is_some() || state.ended.contains(&envelope.from) => {}
                 None => cx.reject(
                     envelope,
                     request,
@@ -278,6 +281,7 @@ impl<W: World> Agent<W> for Resources {
     fn notice(&mut self, notice: Notice, cx: &mut Context<Request, W>) -> Result {
         if let Notice::Ended(agent, _) = notice {
             self.0.advance(cx.now());
+            self.0.ended.insert(agent);
             self.0.of_agents.remove(agent).into_iter().flatten().for_each(|it| self.0.withdraw(it));
             self.0.finish(cx);
         }

@@ -10,7 +10,7 @@ fn process(model: &str, agents: &str, body: &str) -> tempfile::TempDir {
 fn the_clinic_agrees_in_rust_and_as_a_script() {
     let [rust, script] = ["clinic", "@scripted/clinic.toml"]
         .map(|it| json(&format!("run {it} --until 300d --warm-up 1d")));
-    assert_eq!(rust["mail"]["dead"], 0);
+    assert_eq!([&rust["mail"]["dead"], &script["mail"]["dead"]], [0, 0]);
     for (name, value) in rust["metrics"].as_object().unwrap() {
         let [rust, script] = [value, &script["metrics"][name]].map(|it| it.as_f64().unwrap());
         let is_steady = !["waiting", "max", "overtime"].iter().any(|it| name.ends_with(it));

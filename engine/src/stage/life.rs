@@ -13,7 +13,7 @@ use crate::{
 };
 use rolecall_kernel::{
     Address, AgentId, Error, Event, Exit, LifeError, Result, Roles, Topic,
-    custody::{Change, MAX_AGENTS, Office, Origin, RngState, RoleRequests},
+    custody::{Change, MAX_AGENTS, Office, Origin, Purpose, RngState, RoleRequests},
 };
 use std::{any::Any, mem::take};
 
@@ -248,6 +248,14 @@ impl Stage {
 
     #[inline(never)]
     pub(super) fn remove_ended(&mut self) {
+        // An answer that is written counts, though its writer ends before it is sent.
+        for draft in &self.state.out.drafts {
+            if let (Purpose::Answer(ticket), Some(links)) =
+                (&draft.purpose, self.state.links.get_mut(&draft.origin.by))
+            {
+                links.owed.remove(ticket);
+            }
+        }
         let mut ending = take(&mut self.ending);
         for (agent, exit) in ending.drain(..) {
             if !self.state.out.drafts.is_empty() {

@@ -8,6 +8,7 @@ use crate::{
         scenario::Source,
     },
 };
+use crate::{Params, model::prepared::Prepared};
 use rolecall_activators::Policy;
 use rolecall_engine::Custom;
 use rolecall_input::{InputError, Result, find};
@@ -20,6 +21,7 @@ struct Listing {
     prepare: Prepare,
 }
 
+type Host = Box<dyn Fn(&str) -> Option<Prepare> + Send + Sync>;
 type Make = Box<dyn Fn() -> Vec<u8> + Send + Sync>;
 
 /// The models and policies that a program knows by name.
@@ -27,6 +29,8 @@ type Make = Box<dyn Fn() -> Vec<u8> + Send + Sync>;
 pub struct Catalogue {
     models: Vec<Listing>,
     examples: Vec<(&'static str, Make)>,
+    /// Finds a model in another language by its name.
+    host: Option<Host>,
     pub(crate) policies: Policies,
     pub(crate) former_types: Vec<Custom>,
 }
@@ -43,6 +47,7 @@ impl Catalogue {
         Self {
             models: Vec::new(),
             examples: Vec::new(),
+            host: None,
             former_types: Vec::new(),
             policies: Policies(Policy::built_in()),
         }
@@ -55,6 +60,22 @@ impl Catalogue {
         let prepare: Prepare = Arc::new(move |params| prepare(name, params, M::new));
         self.models.push(Listing { name, about: super::about::<M>(), prepare });
         self
+    }
+
+    /// Lets `find` take names before all others. It gives a model's description, and what makes it.
+    #[doc(hidden)]
+    pub fn hosting<M: Model, New: Fn(&mut Params) -> anyhow::Result<M> + Send + Sync + 'static>(
+        self,
+        find: impl Fn(&str) -> Option<(String, New)> + Send + Sync + 'static,
+    ) -> Self {
+        let host = move |name: &str| {
+            let ((about, new), name) = (find(name)?, name.to_string());
+            let make: Prepare = Arc::new(move |params| {
+                Ok(Prepared { about: about.clone(), ..prepare(&name, params, &new)? })
+            });
+            Some(make)
+        };
+        Self { host: Some(Box::new(host)), ..self }
     }
 
     /// Says that checkpoints of format 1 hold an `Old` where a model now has a `New`.
@@ -107,8 +128,13 @@ impl Catalogue {
     /// The scenario that a user means by a model's name or a file's path.
     pub fn scenario(&self, target: impl AsRef<Path>) -> Result<Scenario> {
         let (path, name) = (target.as_ref(), target.as_ref().to_string_lossy());
-        let is_model = find(&name, &self.names()).is_some();
-        if !is_model && path.is_dir() {
+        let is_model = find(&name, &self.names()).is_some()
+            || self.host.as_ref().is_some_and(|it| it(&name).is_some());
+        if !is_model && name.ends_with(".py") {
+            return Err(InputError::new(format!(
+                "{name} needs the `rolecall` program that the Python package installs"
+            )));
+        } else if !is_model && path.is_dir() {
             return Err(InputError::new(format!("{name} is a folder; name a scenario file in it")));
         }
         match is_model || !(path.exists() || name.contains(['.', '/', '\\'])) {
@@ -123,6 +149,12 @@ impl Catalogue {
 
     pub(crate) fn maker(&self, scenario: &Scenario) -> Result<Prepare> {
         Ok(match scenario.source.clone() {
+            Source::Named(name)
+                if let Some(found) =
+                    self.host.as_ref().and_then(|it| it(&name.path().to_string_lossy())) =>
+            {
+                found
+            }
             Source::Named(name) => {
                 self.models[name.one_of("model", &self.names())?].prepare.clone()
             }

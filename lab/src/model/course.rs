@@ -1,6 +1,9 @@
 //! What is followed all through a run: summaries of its metrics, and the condition that ends it.
 
-use super::condition::{Condition, Relation};
+use super::{
+    condition::{Condition, Relation},
+    plan::Declarations,
+};
 use crate::{Metric, Scenario};
 use rolecall_input::{Given, Result, find, unknown};
 use rolecall_kernel::Time;
@@ -46,9 +49,11 @@ pub(crate) struct Course {
 }
 
 impl Course {
-    pub fn new(metrics: &[Metric], scenario: &Scenario, warm_up: Time) -> Result<Self> {
+    pub fn new(model: &Declarations, scenario: &Scenario, warm_up: Time) -> Result<Self> {
+        let (metrics, stop_when) =
+            (&model.metrics, scenario.stop_when.as_ref().or(model.stop_when.as_ref()));
         let mut it = Self { metrics: metrics.to_vec(), warm_up, ..Self::default() };
-        if let Some(given) = &scenario.stop_when {
+        if let Some(given) = stop_when {
             let test = |name, relation, bound: Given| {
                 Ok((it.find(&name)?, relation, bound.number(-1e300..=1e300)?))
             };
@@ -61,7 +66,7 @@ impl Course {
             };
             it.main.extend((!it.main.contains(&name)).then_some(name));
         }
-        if let Some(given) = &scenario.stop_when {
+        if let Some(given) = stop_when {
             if metrics.iter().any(|it| it.name == STOP_TIME) {
                 return Err(given.error(format!(
                     "gives the metric `{STOP_TIME}`, and the model has one of that name"

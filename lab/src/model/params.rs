@@ -100,7 +100,7 @@ fn list(given: &Given, is_numeric: bool) -> Result<Value, InputError> {
 
 /// A file of a model's data, which all its runs share.
 #[derive(Clone)]
-pub(crate) struct Input {
+pub struct Input {
     pub path: PathBuf,
     pub text: Arc<str>,
 }
@@ -256,7 +256,8 @@ impl<'a> Params<'a> {
     }
 
     /// If all items of its default are numbers, so must those of any other value be.
-    pub(crate) fn list(&mut self, name: &str, default: &[Value], unit: &str, help: &str) -> Value {
+    #[doc(hidden)]
+    pub fn list(&mut self, name: &str, default: &[Value], unit: &str, help: &str) -> Value {
         let is_numeric = !default.is_empty() && default.iter().all(Value::is_number);
         let default = default.iter().cloned().map(tidy).collect();
         self.read([name, "a list", unit, help], Kind::List(is_numeric), default, |it| {
@@ -295,6 +296,12 @@ impl<'a> Params<'a> {
         let derived =
             derived.with_context(|| format!("`{name}` needs `#[derive(Params)]`, or a `new`"))?;
         Ok(*(derived.read)(self).downcast().expect("found by type"))
+    }
+
+    /// Records a hash of the model's code, where that is no part of the program.
+    #[doc(hidden)]
+    pub fn note_code(&mut self, hash: &str) {
+        self.files.insert("the model's code".into(), hash.into());
     }
 
     pub(super) fn make_latest_live(&mut self) {

@@ -5,7 +5,7 @@ use crate::Metric;
 use rolecall_activators::{AnyEntry, Entry};
 use rolecall_engine::{Agent, Picture, Stage};
 use rolecall_hosts::{Guests, OpenWorld, Program};
-use rolecall_input::Unit;
+use rolecall_input::{Given, Unit};
 use rolecall_kernel::{
     AgentId, Answer, Answers, AnyRole, IntoTime, Kernel, Result, Rng, Role, RoleId, Time, TimeError,
 };
@@ -20,6 +20,8 @@ pub(crate) type Launch<W> =
     Box<dyn Fn(&mut Scheduler<W>, &Guests<W>, &mut Rng) -> Result + Send + Sync>;
 /// Adds the values of some metrics to a list.
 type Reading<W> = Box<dyn Fn(&View<W>, &mut Vec<Option<f64>>) -> Result + Send + Sync>;
+/// Does a stretch of a run's work with whatever its language needs for that, such as Python's lock.
+pub type Scope = Arc<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
 type Adjust<W> = Box<dyn Fn(&mut Scheduler<W>) + Send + Sync>;
 type Draw<W> = Box<dyn Fn(&View<W>, &mut Picture) + Send + Sync>;
 type Place<W> = Box<dyn Fn(&View<W>, AgentId) -> usize + Send + Sync>;
@@ -55,6 +57,9 @@ pub(crate) struct Declarations {
     pub until: Option<Result<Time, TimeError>>,
     pub every: Option<Result<Time, TimeError>>,
     pub warm_up: Option<Result<Time, TimeError>>,
+    pub stop_when: Option<Given>,
+    /// Of a model in another language, whose run has one thread and is resumed by replaying it.
+    pub scope: Option<fn(u64) -> Scope>,
     pub unit: Unit,
     /// The roles of processes, which are stepped by events unless an entry follows them.
     pub process_roles: Vec<AnyRole>,

@@ -4,6 +4,7 @@ mod action;
 mod cohort;
 mod data;
 mod groups;
+pub mod hosted;
 mod mark;
 mod metric;
 mod network;
@@ -55,7 +56,7 @@ pub(crate) struct Script {
 impl Script {
     pub fn prepare(&self, params: Params) -> Result<Prepared, InputError> {
         let new = |params: &mut Params| {
-            Ok(self.declared(Values::new(&self.params, params, &self.cache)?)?)
+            Ok(self.declared(Values::new(&self.params, params, &self.cache)?, Vec::new())?)
         };
         let mut prepared = prepared::prepare(&self.name, params, new)?;
         prepared.about = self.about.clone();
@@ -105,7 +106,9 @@ impl Model for Declared {
         (plan.declarations.is_scripted, plan.declarations.unit) = (true, self.unit);
         for (number, name) in self.roles.iter().enumerate() {
             let role = plan.role_named::<Data>(name).expect("it was checked when it was read");
-            if self.agents.iter().any(|it| it.is_process && it.role == role) {
+            if let Some((_, policy)) = self.policies.iter().find(|it| it.0 == *name) {
+                plan.schedule(Activator::new(role, policy.clone()));
+            } else if self.agents.iter().any(|it| it.is_process && it.role == role) {
                 plan.note_processes(role);
             } else if number < self.stepped {
                 plan.schedule(Activator::new(role, Policy::shuffled()));
@@ -165,12 +168,15 @@ impl Model for Declared {
         let planned = self
             .agents
             .iter()
-            .flat_map(|it| it.places.iter().flat_map(|it| it.iter().copied()))
+            .flat_map(|it| {
+                it.places.iter().flat_map(|it| it.iter().map(|it| (Some(*it), Default::default())))
+            })
             .collect();
         Ok(DynamicWorld {
             layers: self.fields.iter().map(layer).collect::<Result<_>>()?,
             space,
             planned,
+            host: None,
         })
     }
 }

@@ -14,7 +14,7 @@ pub use lock_step::Link;
 pub(crate) use lock_step::Membership;
 pub(crate) use typed::{AnyModel, Planned};
 
-use super::{course::Course, prepared::Prepared, timetable::Timetable};
+use super::{course::Course, plan::Scope, prepared::Prepared, timetable::Timetable};
 use anyhow::{Context, ensure};
 use rolecall_engine::{Digest, Stage};
 use rolecall_kernel::{AgentId, Data, Failure, Kernel, Result, Rng, Tally, Time, shield};
@@ -31,6 +31,8 @@ pub(crate) struct Simulation {
     stream: Rng,
     part: Option<lock_step::Part>,
     pub course: Course,
+    /// There is none once agents may run on other threads.
+    pub scope: Option<Scope>,
 }
 
 /// The counts of a run so far.
@@ -67,10 +69,18 @@ impl Simulation {
         for entry in timetable.entries(kernel)? {
             schedule.add(stage, entry)?;
         }
+        let scope = declarations.scope.map(|make| make(seed));
         let (model, launched, stream) = (model.clone(), BTreeMap::new(), streams.named("live"));
-        let mut simulation = Self { typed, model, launched, stream, part: None, course };
+        let mut simulation = Self { typed, model, launched, stream, part: None, course, scope };
         simulation.brief_agents()?;
         Ok(simulation)
+    }
+
+    pub fn in_scope<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let Some(scope) = self.scope.clone() else { return work(self) };
+        let (mut work, mut done) = (Some(work), None);
+        scope(&mut || done = work.take().map(|work| work(self)));
+        done.expect("a scope does its work once")
     }
 
     pub fn populate(&mut self, timetable: &Timetable, seed: u64) -> Result {
@@ -112,7 +122,15 @@ impl Simulation {
     }
 
     pub fn set_threads(&mut self, threads: usize) {
-        self.typed.parts_mut().1.set_threads(threads);
+        self.typed.parts_mut().1.set_threads(if self.model.declarations.scope.is_some() {
+            1
+        } else {
+            threads
+        });
+    }
+
+    pub fn scheduler(&self) -> &dyn std::any::Any {
+        self.typed.scheduler()
     }
 
     fn system(&self) -> Option<(&System, &Scheduler<rolecall_sos::World>)> {
@@ -131,7 +149,7 @@ impl Simulation {
     pub fn run_while(&mut self, until: Time, goes_on: &dyn Fn(Time) -> bool) -> Result {
         match self.part {
             Some(_) => self.run_in_step(until, goes_on),
-            None => self.run_alone(until, Some(goes_on)),
+            None => self.in_scope(|it| it.run_alone(until, Some(goes_on))),
         }
     }
 
@@ -157,7 +175,7 @@ impl Simulation {
 
     /// Calls every agent's `end`. It can only be looked at afterwards.
     pub fn finish(&mut self) -> Result {
-        self.stage_mut().finish()?;
+        self.in_scope(|it| it.stage_mut().finish())?;
         self.check_measured_fields()
     }
 
@@ -235,7 +253,14 @@ impl Simulation {
 
     pub fn digest(&self) -> Result<Digest> {
         let (stage, schedule) = self.typed.parts();
-        let mut digest = stage.digest(&schedule.pending()).context("the digest cannot be taken")?;
+        let mut taken = None;
+        let mut take = || taken = Some(stage.digest(&schedule.pending()));
+        match &self.scope {
+            Some(scope) => scope(&mut take),
+            None => take(),
+        }
+        let mut digest =
+            taken.expect("a scope does its work").context("the digest cannot be taken")?;
         digest.hash = self.whole().map_or(digest.hash, |(hash, _)| *hash);
         Ok(digest)
     }

@@ -118,11 +118,63 @@ impl Live {
         self.command(json!("resume"), |session| session.set_goal(Goal::End))
     }
 
+    /// The same without keeping its mail, unless somebody looks at that.
+    #[doc(hidden)]
+    pub fn race(&self) -> Result {
+        self.command(json!("resume"), |session| {
+            session.set_goal(Goal::End).map(|()| session.mail.forget_unwatched())
+        })
+    }
+
     /// Runs the next instants at which anything is due, and pauses. A pause cuts that short.
     pub fn step(&self, instants: u64) -> Result {
         let goal = if instants == 0 { Goal::Paused } else { Goal::Steps(instants) };
         self.command(json!({"step": instants}), move |session| session.set_goal(goal))?;
         self.wait_for_pause()
+    }
+
+    /// Runs what is due up to a time, and pauses. That moves its end if it is later.
+    pub fn run_to(&self, time: impl Display) -> Result {
+        let given = Given::new("the time", time);
+        self.command(json!({"run_to": given.text}), move |session| {
+            let (time, run) =
+                (given.time(session.active.run.model.declarations.unit)?, &session.active.run);
+            if time > run.until || time < session.active.now() {
+                session.set_until(&given)?;
+            }
+            if time > session.active.now() { session.set_goal(Goal::Until(time)) } else { Ok(()) }
+        })?;
+        self.wait_for_pause()
+    }
+
+    /// Shows its `Scheduler`, between two instants.
+    #[doc(hidden)]
+    pub fn look<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&dyn std::any::Any) -> T + Send + 'static,
+    ) -> Result<T> {
+        self.ask(|session| Ok(look(session.active.simulation.scheduler())))
+    }
+
+    /// Its clock, whether it has finished, and why it has failed. Unlike a status, that costs nothing.
+    #[doc(hidden)]
+    pub fn standing(&self) -> Result<(f64, bool, Option<String>)> {
+        self.ask(|it| {
+            Ok((it.active.now().as_f64(), it.state() == State::Finished, it.error.clone()))
+        })
+    }
+
+    /// Each metric's value now.
+    pub fn metrics(&self) -> Result<Vec<(String, Option<f64>)>> {
+        self.ask(|it| {
+            Ok(it
+                .active
+                .run
+                .metric_names()
+                .map(String::from)
+                .zip(it.active.simulation.metrics()?)
+                .collect())
+        })
     }
 
     /// Waits until it is paused or finished.

@@ -247,6 +247,9 @@ impl State {
 
     /// At each moment, requests give up, then work ends, then shifts change, and then grants follow.
     pub(super) fn advance(&mut self, to: Time) {
+        if to > self.now {
+            self.ended.clear();
+        }
         while let Some(next) = self.next_change().filter(|next| *next <= to) {
             self.now = self.now.max(next);
             while let Some(&(_, is_done, place)) = self.deadlines.first().filter(|it| it.0 <= next)

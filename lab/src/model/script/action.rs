@@ -1,6 +1,8 @@
 //! The influences of a scripted model's agents.
+#![allow(missing_docs)]
 
 use super::{mark::Mark, place::Place};
+use rolecall_hosts::GIFT;
 use rolecall_input::unknown;
 use rolecall_kernel::AgentId;
 use serde::Deserialize;
@@ -36,6 +38,12 @@ pub enum Action {
     Catch(AgentId),
     /// Without a weight, the edge is removed.
     Link(AgentId, Option<f64>),
+    /// A mark that follows the agent's state, and so has null as its outcome.
+    Wear(Mark),
+    /// The same for the rows of a table.
+    Dress(Vec<(AgentId, Mark)>),
+    /// Mail that comes back as the outcome if its receiver has gone. The outcome is null otherwise.
+    Give(AgentId, Value),
 }
 
 #[derive(Deserialize)]
@@ -78,6 +86,9 @@ impl TryFrom<Value> for Action {
         let only = value.as_object().filter(|it| it.len() == 1).and_then(|it| it.iter().next());
         let (kind, with) =
             only.ok_or("it must be a table with one key, such as { move = place }")?;
+        if let (GIFT, Ok(to)) = (&**kind, AgentId::deserialize(&with["to"])) {
+            return Ok(Self::Give(to, value.clone()));
+        }
         let form = FORMS
             .iter()
             .find(|it| it.0 == kind)

@@ -1,4 +1,5 @@
 //! What a scripted agent shows its neighbours.
+#![allow(missing_docs)]
 
 use rolecall_engine::{Look, Plain};
 use rolecall_kernel::Data;

@@ -51,19 +51,18 @@ struct Agents<'a> {
 
 impl Agents<'_> {
     /// What each agent's value of a field comes to. `read` is given the agent's number too.
-    fn map<T>(
+    fn map<T: Clone + Default>(
         &self,
         field: &str,
         mut read: impl FnMut(usize, Field) -> Result<T, Misfit>,
     ) -> Result<Vec<T>> {
-        let (mut all, mut misfit) = (Vec::with_capacity(self.ids.len()), None);
-        GuestState::fields(&self.states, field, &mut |value| {
-            if misfit.is_none() {
-                misfit = read(all.len(), value).map(|it| all.push(it)).err();
-            }
+        let (mut all, mut misfit) = (vec![T::default(); self.ids.len()], None);
+        GuestState::fields(&self.states, field, &mut |at, value| match read(at, value) {
+            Ok(read) => all[at] = read,
+            Err(why) => misfit = misfit.take().filter(|(first, _)| *first < at).or(Some((at, why))),
         })?;
-        let Some(why) = misfit else { return Ok(all) };
-        let (agent, guest) = (self.ids[all.len()], self.states[all.len()]);
+        let Some((at, why)) = misfit else { return Ok(all) };
+        let (agent, guest) = (self.ids[at], self.states[at]);
         let value = guest.field(field);
         let shown = value["$number"].as_str().map_or(value.to_string(), String::from);
         Err(anyhow!("agent {agent} ({}) has {shown:.80} in `{field}`, {why}", guest.type_name()))

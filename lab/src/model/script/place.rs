@@ -1,4 +1,5 @@
 //! A place in any of the spaces of a scripted model.
+#![allow(missing_docs)]
 
 use rolecall_space::{Cell, DVec2};
 use serde::{Deserialize, Serialize};

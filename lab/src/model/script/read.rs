@@ -11,6 +11,7 @@ use super::{
     world::{Graph, Shape},
 };
 use crate::{model::condition::Condition, store::recipe::SourceFile};
+use rolecall_activators::Policy;
 use rolecall_hosts::Program;
 use rolecall_input::{Fields, Given, Node, Result, Unit, find, unknown};
 use rolecall_kernel::{Data, Role, Time};
@@ -35,6 +36,8 @@ pub struct Declared {
     /// The first `stepped` are those of `[agents]`. The others are named by metrics.
     pub roles: Vec<String>,
     pub stepped: usize,
+    /// Of roles that have their own.
+    pub policies: Vec<(String, Policy)>,
     pub metrics: Vec<Measure>,
     pub live: Vec<String>,
     /// The rows of the files that scripts read.
@@ -88,7 +91,9 @@ impl Declared {
                     what.error("is a field of the world, and `where` and `by` speak of agents")
                 );
             }
-            (None, None) if self.stepped == 1 => Of::Everybody(self.agents[0].role),
+            (None, None) if self.stepped == 1 && !self.agents.is_empty() => {
+                Of::Everybody(self.agents[0].role)
+            }
             (None, None) => {
                 let unknown = unknown("field", &what.text, &fields);
                 return Err(
@@ -149,7 +154,13 @@ impl Script {
                 .named(&name.text);
             program.verify().map(|is_process| (program, is_process, node))
         };
-        let agents = file.need("agents").and(entries("agents"))?.into_iter().map(agent);
+        let agents = file.need("agents").and(entries("agents"))?.into_iter();
+        // A type may be launched into several roles.
+        let agents = agents
+            .flat_map(|(name, node)| {
+                Vec::from_iter(node.list().iter().map(|it| (name.clone(), it.clone())))
+            })
+            .map(agent);
         let agents: Vec<(Program, bool, Node)> = agents.collect::<Result<_>>()?;
         source.programs = agents.iter().map(|(program, ..)| program.clone()).collect();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -211,7 +222,11 @@ impl Script {
         Ok(())
     }
 
-    pub(super) fn declared(&self, mut values: Values) -> Result<Declared> {
+    pub(super) fn declared(
+        &self,
+        mut values: Values,
+        policies: Vec<(String, Policy)>,
+    ) -> Result<Declared> {
         let (unit, observed) = (self.unit, self.observed.clone());
         let every = self.every.as_ref().map(|it| it.period(unit)).transpose()?;
         let mut model = Declared { unit, every, observed, ..Declared::default() };
@@ -229,7 +244,10 @@ impl Script {
             let role = model.role(agents.2.fields(&cohort::KEYS)?.need("role")?.value()?)?;
             model.agents.push(Cohort::read(agents, role, &mut values, unit)?);
         }
-        model.stepped = model.roles.len();
+        policies
+            .iter()
+            .try_for_each(|(role, _)| model.role(&Given::new("role", role)).map(drop))?;
+        (model.stepped, model.policies) = (model.roles.len(), policies);
         self.populate(&mut model, &mut values)?;
         for (name, node) in &self.metrics {
             let metric = model.metric(name, node, &mut values)?;

@@ -1,4 +1,5 @@
 //! The world of a scripted model: a space, and fields on it.
+#![allow(missing_docs)]
 
 use super::{action::Action, mark::Mark, place::Place, plain};
 use anyhow::{Context, bail};
@@ -7,7 +8,7 @@ use rolecall_engine::{
     add_query_work,
 };
 use rolecall_input::unknown;
-use rolecall_kernel::{AgentId, Result, Rng};
+use rolecall_kernel::{AgentId, Data, Result, Rng};
 use rolecall_space::{
     Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Neighbour, OpenNetwork, Space, Topology,
 };
@@ -158,9 +159,12 @@ pub struct DynamicWorld {
     #[serde(rename = "terrain")]
     pub space: AnySpace,
     pub layers: Vec<Layer>,
-    /// The places of the first agents of the set-up, in their order.
+    /// The places and the marks of the first agents of the set-up, in their order.
     #[serde(skip)]
-    pub planned: VecDeque<Place>,
+    pub planned: VecDeque<(Option<Place>, Mark)>,
+    /// What a model in another language keeps for this run.
+    #[serde(skip)]
+    pub host: Option<Arc<dyn std::any::Any + Send + Sync>>,
 }
 
 impl DynamicWorld {
@@ -176,6 +180,26 @@ impl DynamicWorld {
         let AnySpace::Network(network) = &self.space else { return None };
         let [from, to] = [network.position(agents[0])?, network.position(agents[1])?];
         Some(if network.is_directed() { [from, to] } else { [from.min(to), from.max(to)] })
+    }
+
+    pub fn value_under(&self, agent: AgentId, field: &str) -> Option<f64> {
+        self.layers.iter().find(|it| it.name == field)?.field.get(self.space.cell(agent)?).copied()
+    }
+
+    /// On a grid or in a network.
+    pub fn adjacent(&self, agent: AgentId) -> Option<Vec<Plain>> {
+        Some(match &self.space {
+            AnySpace::Grid(grid) => grid
+                .lattice()
+                .adjacent(grid.position(agent)?)
+                .map(|it| Plain::Place([it.x.into(), it.y.into()]))
+                .collect(),
+            AnySpace::Network(network) => network
+                .edges_of(network.position(agent)?, false)
+                .map(|it| Plain::Number(it.0 as f64))
+                .collect(),
+            _ => return None,
+        })
     }
 
     /// The value of a field under an agent, and the most that it can be.
@@ -301,6 +325,21 @@ impl World for DynamicWorld {
                 taken.into()
             }
             Action::Catch(prey) => rx.kill(prey).into(),
+            Action::Wear(mark) => {
+                on_space!(&mut self.space, it => it.act(by, Act::Show(mark)), false);
+                Value::Null
+            }
+            Action::Dress(marks) => {
+                for (agent, mark) in marks {
+                    on_space!(&mut self.space, it => it.act(agent, Act::Show(mark)), false);
+                }
+                Value::Null
+            }
+            Action::Give(to, gift) if rx.is_alive(to) => {
+                rx.send(to, Data::new(gift));
+                Value::Null
+            }
+            Action::Give(_, gift) => gift,
         }
     }
 
@@ -333,9 +372,8 @@ impl World for DynamicWorld {
             (Action::Add { field, .. } | Action::Take { field, .. }, _) => {
                 self.layer(field).map(drop)
             }
-            (Action::Catch(_), _) | (Action::Visit(_) | Action::Link(..), AnySpace::Network(_)) => {
-                Ok(())
-            }
+            (Action::Catch(_) | Action::Wear(_) | Action::Dress(_) | Action::Give(..), _)
+            | (Action::Visit(_) | Action::Link(..), AnySpace::Network(_)) => Ok(()),
             (_, AnySpace::None) => bail!(NO_SPACE),
             (Action::Move(_), AnySpace::Network(_)) => {
                 bail!("a place in a network is a node's number")
@@ -360,14 +398,16 @@ impl World for DynamicWorld {
     }
 
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {
-        if let Some(place) = self.planned.pop_front() {
+        let (place, mark) = self.planned.pop_front().unwrap_or_default();
+        let mark = newcomer.mark()?.unwrap_or(mark);
+        if let Some(place) = place {
             return Ok(
-                on_space!(&mut self.space, it => it.put(newcomer.id(), place.into(), Mark::None), Ok(()))?,
+                on_space!(&mut self.space, it => it.put(newcomer.id(), place.into(), mark), Ok(()))?,
             );
         } else if let AnySpace::Network(network) = &mut self.space {
             network.make_room();
         }
-        on_space!(&mut self.space, space => space.welcome(newcomer, Mark::None), Ok(()))
+        on_space!(&mut self.space, space => space.welcome(newcomer, mark), Ok(()))
     }
 
     fn remove(&mut self, agent: AgentId) {
@@ -468,4 +508,4 @@ impl World for DynamicWorld {
     }
 }
 
-const NO_SPACE: &str = "the world has no space; declare one under [world]";
+pub(super) const NO_SPACE: &str = "the world has no space; declare one under [world]";

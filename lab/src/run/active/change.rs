@@ -41,14 +41,15 @@ impl ActiveRun {
                 let (name, is_guest) = self.simulation.find_type(name)?;
                 let (role, timetable) =
                     self.role_and_timetable(&name, is_guest, cohort, changed)?;
-                changed.agents = self.simulation.launch(&name, &role, cohort)?;
+                changed.agents = self.simulation.in_scope(|it| it.launch(&name, &role, cohort))?;
                 self.reschedule(timetable)
             }
             Change::Inject(program, None) => self.simulation.inject(program, None).map(drop),
             Change::Inject(program, Some(cohort)) => {
                 let (role, timetable) =
                     self.role_and_timetable(program.name(), true, cohort, changed)?;
-                changed.agents = self.simulation.inject(program, Some((&role, cohort)))?;
+                changed.agents =
+                    self.simulation.in_scope(|it| it.inject(program, Some((&role, cohort))))?;
                 self.reschedule(timetable)
             }
             Change::Kill(agent) => self.simulation.kill(*agent),
@@ -125,6 +126,7 @@ impl ActiveRun {
     pub(super) fn reschedule(&mut self, timetable: Timetable) -> Result {
         self.simulation.reschedule(&self.run.timetable, &timetable)?;
         self.is_repeatable &= timetable.is_repeatable();
+        self.simulation.scope.take_if(|_| !self.is_repeatable);
         self.run.timetable = timetable;
         Ok(())
     }

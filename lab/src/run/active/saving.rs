@@ -96,7 +96,9 @@ impl ActiveRun {
             base: None,
         };
         let repeats = self.is_repeatable && !self.simulation.stage().has_had_outside_mail();
-        if self.simulation.programs().is_empty() && self.run.course.is_idle() {
+        let is_data =
+            self.simulation.programs().is_empty() && self.run.model.declarations.scope.is_none();
+        if is_data && self.run.course.is_idle() {
             match self.state(&header, looks_ahead) {
                 Err(error) if repeats && error.is::<Undeclared>() => {}
                 state => return checkpoint::encode(&header, &state?),

@@ -32,6 +32,10 @@ impl MailArchive {
         Self { archive: Some(Arc::new(Archive::open(kernel))), looked: None, followers: Vec::new() }
     }
 
+    pub fn forget_unwatched(&mut self) {
+        self.archive.take_if(|_| self.looked.is_none());
+    }
+
     pub fn end_traces(&mut self) {
         self.followers.clear();
     }
