@@ -1,6 +1,7 @@
 import asyncio
 import random
 import signal
+import time
 import traceback
 
 import networkx as nx
@@ -179,6 +180,7 @@ def test_ctrl_c_leaves_a_run_that_ends_as_an_unbroken_one():
             if alarms and cx.now == alarms[0]:
                 alarms.clear()
                 signal.raise_signal(signal.SIGINT)
+                time.sleep(1)
 
     model = rc.model(lambda m: m.add(Counter, 500))
     with pytest.raises(KeyboardInterrupt) as caught:

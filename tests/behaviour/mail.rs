@@ -14,6 +14,7 @@ free_and_held!(
     asking_a_role_gives_the_answers_so_far_and_who_is_missing,
     asking_oneself_names_the_cycle,
     an_ask_fails_at_once_when_the_asked_agent_stops,
+    an_answer_arrives_though_its_writer_stops_in_the_same_turn,
     timers_and_futures_come_back_as_mail_unless_cancelled,
 );
 
@@ -114,6 +115,14 @@ async fn an_ask_fails_at_once_when_the_asked_agent_stops(rig: &Rig) {
     let (answer, ()) = tokio::join!(rig.kernel.ask::<u32, _>(Y, IGNORED, PATIENCE), stop);
     assert_eq!(answer, Err(AskError::Abandoned));
     assert_eq!(asker.next().await, Heard::Answer(answer));
+}
+
+async fn an_answer_arrives_though_its_writer_stops_in_the_same_turn(rig: &Rig) {
+    let (mut asker, mut asked) = (rig.actor(X).await, rig.actor(Y).await);
+    asker.act(|cx| _ = cx.ask(Y, IGNORED, 1000)).await;
+    let (_, question) = asked.number().await;
+    asked.act(move |cx| (cx.reply_to(&question, 7u32), cx.stop()).1).await;
+    assert_eq!(asker.next().await, Heard::Answer(Ok(7)));
 }
 
 async fn timers_and_futures_come_back_as_mail_unless_cancelled(rig: &Rig) {
