@@ -217,7 +217,7 @@ impl Sheet {
 
     fn is_footer(&self, row: usize) -> bool {
         let first = self.cells.cell(row, 0).to_lowercase();
-        let is_note = ["note", "source", "*", "#"].iter().any(|it| first.starts_with(it));
+        let is_note = ["note", "source", "*", "#", "```"].iter().any(|it| first.starts_with(it));
         let is_apart =
             self.cells.rows[row].0 > self.cells.rows[row - 1].0 + 1 && first.contains(' ');
         ["total", "totals", "grand total", "sum"].contains(&first.trim_end_matches(':'))
@@ -338,6 +338,7 @@ mod tests {
             "id,age_group,income,ill\n007,a b,1234.5,true\n12,,2,false",
             "People, 2024;;;\r\n\r\nID;Age Group;Income;Ill\r\n007;a b;1.234,5;TRUE\r\n;;;\r\n12;;2,0;FALSE\r\n;;;\r\nSource: made up;;;",
             "sep=\t\rid\tage-group\tincome\till\t\r007\t a b \t1 234.5\tTrue\t\r12\t\t2\tFalse\t\rTotal\t\t1236.5",
+            "```csv\nid,age_group,income,ill\n007,a b,1234.5,true\n12,,2,false\n```",
             ",id,age_group,income,ill\n0,\"007\", \"a b\",\"1,234.50\",True\n1,12,,2e0,False\n",
         ] {
             assert_eq!(read(text), Ok(clean.clone()), "{text}");

@@ -91,6 +91,8 @@ fn what_is_no_edge_list_is_refused_by_name() {
         ("*Vertices 2\n*Edges\n1 2", "Pajek"),
         ("from,to,km,minutes\na,b,1,2", "`km` and `minutes`"),
         ("a;b;1,200", "decimal comma"),
+        ("a,b,1\nb,c,#DIV/0!", "net:2: `#DIV/0!`"),
+        ("a,b,1\n#N/A,c,2", "net:2: `#N/A`"),
     ] {
         let error = Topology::parse(Path::new("net"), text).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -26,6 +26,9 @@ const TARGETS: [&str; 11] = [
 const LENGTHS: [&str; 6] = ["length", "distance", "dist", "weight", "cost", "value"];
 const IGNORED: [&str; 11] =
     ["", "id", "key", "type", "label", "name", "note", "comment", "date", "year", "timestamp"];
+/// What a spreadsheet writes for a formula that failed, which would pass for a comment.
+const FAILED_CELLS: [&str; 7] =
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 /// How files of other formats begin.
 const FORMATS: [(&str, &str); 6] = [
     ("*vertices", "Pajek"),
@@ -256,6 +259,13 @@ impl EdgeList {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let lines =
             || text.split(['\n', '\r']).zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        for (line, number) in lines().filter(|(line, _)| line.contains('#')) {
+            let mut cells = line.split(['\t', ';', ',', '|']).map(|it| it.trim_matches([' ', '"']));
+            if let Some(cell) = cells.find(|cell| FAILED_CELLS.contains(cell)) {
+                let why = format!("{} is a spreadsheet's error, not a value", quote(cell));
+                return Err(Given::in_file(file, number, "", line).error(why));
+            }
+        }
         let rows =
             lines().map(|(line, number)| Row { number, line: line.trim(), fields: fields(line) });
         let rows = Vec::from_iter(rows.filter(|row| !row.fields.is_empty()));

@@ -35,6 +35,9 @@ fn matched(
     [is_shared, has_others]: [bool; 2],
     is_directed: Option<bool>,
 ) -> Result<Matched> {
+    if file.text.trim().is_empty() {
+        return Err(InputError::new(format!("{} is empty", file.path.display())));
+    }
     let list = EdgeList::parse(&file.path, &file.text, is_directed == Some(true))?;
     let refuse = |why: String| InputError::new(format!("{}: {why}", file.path.display()));
     let (mut numbers, mut places) = (HashMap::<Cow<str>, usize>::new(), Vec::new());
