@@ -151,5 +151,8 @@ class Buildable:
         self.parameters = function.parameters
         self.fingerprint = fingerprint(function.function, True)
 
+    def has_changed(self) -> bool:
+        return fingerprint(self._function.function, True) != self.fingerprint
+
     def build(self, values: dict[str, Any], seed: int) -> Built:
         return Built(self._function, values, seed)

@@ -28,6 +28,12 @@ def _is_library(value: Any) -> bool:
     return module.split(".")[0] in ("builtins", "rolecall") or (module != "__main__" and path.startswith(_LIBRARIES))
 
 
+def is_users(module: ModuleType) -> bool:
+    path = getattr(module, "__dict__", {}).get("__file__") or ""
+    is_installed = path.startswith(_LIBRARIES) or "-packages" in path
+    return path.endswith(".py") and not is_installed and module.__name__.split(".")[0] != "rolecall"
+
+
 def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for it in code.co_consts if isinstance(it, CodeType) for name in _names(it))]
 
@@ -61,12 +67,7 @@ def _parts(value: Any, seen: set[int], is_deep: bool) -> Iterator[object]:
             used = [value.__globals__.get(name) for name in names] + [
                 cell.cell_contents for cell in value.__closure__ or ()
             ]
-            modules = [
-                it
-                for it in used
-                if isinstance(it, ModuleType)
-                and not (getattr(it, "__file__", None) or _LIBRARIES[0]).startswith(_LIBRARIES)
-            ]
+            modules = [it for it in used if isinstance(it, ModuleType) and is_users(it)]
             yield from _parts([used, [vars(it).get(name) for it in modules for name in names]], seen, is_deep)
     elif isinstance(value, property | staticmethod | classmethod):
         yield from _parts(value.fget if isinstance(value, property) else value.__func__, seen, is_deep)

@@ -20,6 +20,10 @@ from ._workers import Workers
 
 Folder = str | PathLike[str]
 _SHOWN_FIGURES = 6
+_SHARED_STATE = (
+    "the model changes a global variable or a class attribute as it runs. "
+    "If agents read it, they see each other's turns even under `buffered`"
+)
 
 
 class Settings(TypedDict, total=False):
@@ -120,6 +124,8 @@ def _call(finder: Finder, words: list[str], settings: Mapping[str, Any] = {}) ->
         text, answer, said = _native.call(
             finder, workers, ["rolecall", *words], lambda share: bar.update(share - bar.n)
         )
+    if workers.has_changed_globals and words[0] == "compare":
+        said.append(("warning", _SHARED_STATE))
     for kind, message in said:
         warnings.warn(message, RuntimeWarning if kind != "note" else UserWarning, stacklevel=4)
     result = Result(answer)

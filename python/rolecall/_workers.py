@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from functools import cached_property, lru_cache
 from typing import Any
@@ -10,21 +11,34 @@ import cloudpickle
 import loky
 
 from . import _native
+from ._classes import is_users
 from ._errors import InputError
 from ._finder import Finder
 
 _AHEAD_ELSEWHERE = 1000
+_imported_by_model: set[str] = set()
 
 
 @lru_cache(maxsize=1)
 def _finder(pickled: bytes, experiment: bytes) -> Any:
+    while _imported_by_model:
+        sys.modules.pop(_imported_by_model.pop(), None)
     return cloudpickle.loads(pickled)
 
 
-def _perform(pickled: bytes, experiment: bytes, folder: str, setting: bytes, number: int, seed: int) -> str:
+def _perform(pickled: bytes, experiment: bytes, folder: str, setting: bytes, number: int, seed: int) -> tuple[str, bool]:
+    """The outcome, and whether the run has changed the model's globals. The next run then gets them afresh."""
     if folder and os.path.isdir(folder):
         os.chdir(folder)
-    return _native.perform(_finder(pickled, experiment), setting, number, seed)
+    modules = dict(sys.modules)
+    finder = _finder(pickled, experiment)
+    outcome = _native.perform(finder, setting, number, seed)
+    _imported_by_model.update(
+        name for name, it in list(sys.modules.items()) if it is not modules.get(name) and is_users(it)
+    )
+    if has_changed := any(model.has_changed() for _, model in finder.found.values()):
+        _finder.cache_clear()
+    return outcome, has_changed
 
 
 def _ignore_ctrl_c() -> None:
@@ -34,7 +48,8 @@ def _ignore_ctrl_c() -> None:
 class Workers:
     def __init__(self, finder: Finder, executor: Executor | None, count: int | None) -> None:
         self._finder, self._given, self._count = finder, executor, count or loky.cpu_count()
-        self._pending: dict[Future[str], int] = {}
+        self._pending: dict[Future[tuple[str, bool]], int] = {}
+        self.has_changed_globals = False
         # A worker reads a model's file anew for each experiment.
         self._experiment = os.urandom(8)
 
@@ -49,7 +64,15 @@ class Workers:
 
     @cached_property
     def _pickled(self) -> bytes:
-        return bytes(cloudpickle.dumps(self._finder))
+        """The model's own module goes by value, so that a worker keeps none of its globals."""
+        module = sys.modules.get(self._finder.model.function.__module__) if self._finder.model else None
+        if module is None or not is_users(module) or module.__name__ in cloudpickle.list_registry_pickle_by_value():
+            return bytes(cloudpickle.dumps(self._finder))
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps(self._finder))
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
 
     def submit(self, setting: bytes, number: int, seed: int) -> None:
         folder = "" if self._given else os.getcwd()
@@ -62,9 +85,9 @@ class Workers:
         ended = []
         for future in wait(self._pending, 0.1, FIRST_COMPLETED).done if self._pending else ():
             error = future.exception()
-            ended.append(
-                (self._pending.pop(future), None if error else future.result(), f"its worker has failed: {error!r}")
-            )
+            outcome, has_changed = (None, False) if error else future.result()
+            self.has_changed_globals |= has_changed
+            ended.append((self._pending.pop(future), outcome, f"its worker has failed: {error!r}"))
         return (_AHEAD_ELSEWHERE if self._given else 3 * self._count) - len(self._pending), ended
 
     def cancel(self) -> None:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import loky
 import pandas as pd
 import polars as pl
 import pytest
@@ -110,3 +111,36 @@ def test_the_program_runs_a_file_in_every_command():
     assert program("replay", "run")["matches"]
     program("sweep", "adding.py", "--until=6", "--seeds=2", "--out=sweep")
     assert pd.read_csv("sweep/runs.csv").digest[0] == whole["digest"]
+
+
+COUNTING = """
+import rolecall as rc
+import tally
+
+seen = []
+
+class Counter(rc.Agent):
+    turns = 0
+
+    def step(self, cx):
+        Counter.turns += 1
+        seen.append(1)
+        tally.marks.append(1)
+
+@rc.model
+def adding(m):
+    m.add(Counter, 2)
+    m.metric("n", lambda view: Counter.turns + len(seen) + len(tally.marks))
+"""
+
+
+@pytest.mark.parametrize("way", ["cell", "module", "file"])
+def test_no_run_of_a_study_sees_the_globals_of_another(way, tmp_path, monkeypatch):
+    (tmp_path / "tally.py").write_text("marks = []")
+    (tmp_path / "counting.py").write_text(COUNTING)
+    monkeypatch.syspath_prepend(tmp_path)
+    loky.get_reusable_executor(1).shutdown()
+    target = {"cell": defined(COUNTING), "module": __import__("counting").adding, "file": tmp_path / "counting.py"}[way]
+    assert rc.sweep(target, seeds=4, until=3, workers=1).table()["n"].tolist() == [18] * 4
+    with pytest.warns(RuntimeWarning, match="changes a global"):
+        rc.compare(target, seeds=3, until=1, workers=1)
