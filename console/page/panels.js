@@ -18,7 +18,8 @@ const options = (words) => words.map((word) => make("option", { value: word }, w
 /** @param {Param} param */
 function inputsFor({ default: usual, allowed }) {
   if (typeof usual === "boolean") return [make("input", { type: "checkbox" })];
-  if (typeof usual === "string") return [make("select", {}, ...options(allowed.split(", ")))];
+  const words = allowed.split(", ");
+  if (typeof usual === "string") return [words.includes(usual) ? make("select", {}, ...options(words)) : make("input", { className: "text" })];
   const [min, max] = allowed.split(" to ");
   const step = Number.isInteger(usual) && Number(max) > 1 ? "1" : String((Number(max) - Number(min)) / 100);
   return [make("input", {}), ...(Number(max) - Number(min) <= 200 ? [make("input", { type: "range", min, max, step })] : [])];
@@ -76,7 +77,7 @@ export function showPanels({ params, schedule, roles }, policies) {
     if (text) fill(text, value, () => [String(value) || "–"]);
     const own = inputs.get(name) ?? [];
     if (own.some((input) => input === document.activeElement)) continue;
-    for (const input of own) Object.assign(input, { value: String(value), checked: value === true });
+    for (const input of own) Object.assign(input, { value: Array.isArray(value) ? JSON.stringify(value) : String(value), checked: value === true });
   }
   fill(byId("schedule"), schedule, () => schedule.flatMap((entry) => showEntry(entry, policies)));
   fill(byId("roles"), roles, () => showRoles(roles));

@@ -55,6 +55,18 @@ test("a model is stepped, changed and inspected", async (t) => {
   await shows("#state", "paused");
 });
 
+test("a parameter that is a distribution is shown and edited as text", async (t) => {
+  const { page, shows, ctl } = await open(t, "clinic");
+  const triage = page.locator("#params").getByRole("textbox", { name: "triage" });
+  await shows("#state", "paused");
+  assert.match(await triage.inputValue(), /^triangular/);
+  await triage.fill("exponential(mean=3)");
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Step" }).click();
+  await shows("#time", /[1-9]/);
+  assert.match(ctl("status").params.triage, /^exponential/);
+});
+
 test("the editor shows a script's error, and then injects it", async (t) => {
   const { page, shows, ctl } = await open(t, "wolf-sheep");
   await page.locator("nav").getByText("Inject").click();

@@ -182,7 +182,11 @@ impl Sheet {
         let mut rows = Vec::from_iter(
             (header + 1..cells.len()).filter(|row| !cells.row(*row).eq(cells.row(header))),
         );
-        while rows.pop_if(|row| sheet.is_footer(*row)).is_some() {}
+        while let [above @ .., last] = &rows[..]
+            && (sheet.is_note(*last) || sheet.is_total(*last, above)?)
+        {
+            rows.pop();
+        }
         let width = cells.row(header).len();
         for row in &rows {
             let is_stray = |(cell, at): &(&str, usize)| {
@@ -215,13 +219,39 @@ impl Sheet {
         Ok(())
     }
 
-    fn is_footer(&self, row: usize) -> bool {
+    fn is_note(&self, row: usize) -> bool {
         let first = self.cells.cell(row, 0).to_lowercase();
         let is_note = ["note", "source", "*", "#", "```"].iter().any(|it| first.starts_with(it));
         let is_apart =
             self.cells.rows[row].0 > self.cells.rows[row - 1].0 + 1 && first.contains(' ');
-        ["total", "totals", "grand total", "sum"].contains(&first.trim_end_matches(':'))
-            || (self.cells.filled(row) == 1 && self.headings.len() > 1 && (is_note || is_apart))
+        self.cells.filled(row) == 1 && self.headings.len() > 1 && (is_note || is_apart)
+    }
+
+    /// It fails for a row that could as well be data as sum up the others.
+    fn is_total(&self, row: usize, above: &[usize]) -> Result<bool> {
+        let first = self.cells.cell(row, 0);
+        let is_called = |words: &[&str]| {
+            words.iter().any(|it| first.trim_end_matches(':').eq_ignore_ascii_case(it))
+        };
+        let has_sum_over = |count: usize| {
+            self.cells.row(row).enumerate().any(|(at, cell)| {
+                [Mark::Point, Mark::Comma].into_iter().any(|mark| {
+                    let numbers = above.iter().filter_map(|it| mark.read(self.cells.cell(*it, at)));
+                    let sum = numbers.sum::<f64>() / count as f64;
+                    mark.read(cell).is_some_and(|it| (it - sum).abs() <= 0.01 * sum.abs())
+                })
+            })
+        };
+        let is_total = is_called(&["total", "totals", "grand total", "sum"]);
+        let is_unclear = match is_total {
+            true => self.cells.row(row).any(is_number) && !has_sum_over(1),
+            false => is_called(&["mean", "average"]) && has_sum_over(above.len()),
+        };
+        if is_unclear {
+            let why = "may be data or sum up the rows above; delete it, or else move it up";
+            return Err(self.cells.given(row, "", first).error(format!("{} {why}", quote(first))));
+        }
+        Ok(is_total)
     }
 
     /// The number of rows.
@@ -355,6 +385,8 @@ mod tests {
             ),
             ("a,b\n1,2\n1,2,3", "p.csv:3: column 3: `3` has no heading"),
             ("a,b\n1,\"x\n2,y\n", "p.csv:2: a quotation mark is never closed"),
+            ("a,b\nS,1\nI,2\nTotal,40", "p.csv:4: `Total` may be data"),
+            ("a,b\nS,1\nI,2\nAverage,1.5", "p.csv:4: `Average` may be data"),
             ("1,2\n3,4", "p.csv:1: a header must name the columns"),
             ("Age,age\n3,4", "two columns are called `age`"),
             (" \n", "p.csv is empty"),

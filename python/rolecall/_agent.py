@@ -1,14 +1,30 @@
 """An agent as an object."""
 
+import copy
 import inspect
+from collections.abc import MutableMapping, MutableSequence, MutableSet
 from typing import Any
 from weakref import WeakSet
+
+import numpy as np
 
 _HANDLERS = ("start", "step", "outcome", "receive", "answer", "refused", "finish")
 
 
+class _OwnCopy:
+    """A default such as `seen: list = []`, of which each agent gets its own."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name, self.value = name, value
+
+    def __get__(self, agent: object, cls: type | None = None) -> Any:
+        return self.value if agent is None else vars(agent).setdefault(self.name, copy.deepcopy(self.value))
+
+
 class Agent:
     """The base of an agent's class. Its attributes are its state, and it changes only itself.
+
+    An annotated default, such as `seen: list = []`, is each agent's own, unless it is a `ClassVar`.
 
     Give it any of these methods, where `cx` is a `Context`:
 
@@ -27,8 +43,13 @@ class Agent:
             setattr(self, name, value)
 
     def __init_subclass__(cls) -> None:
+        for name, annotation in inspect.get_annotations(cls).items():
+            is_mutable = isinstance(vars(cls).get(name), MutableSequence | MutableMapping | MutableSet | np.ndarray)
+            if is_mutable and "ClassVar" not in str(annotation):
+                setattr(cls, name, _OwnCopy(name, vars(cls)[name]))
         for name in _HANDLERS:
-            if inspect.iscoroutinefunction(getattr(cls, name, None)):
+            handler = getattr(cls, name, None)
+            if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
                 raise TypeError(
                     f"{cls.__name__}.{name} cannot wait; a process is written as `async def live(self, cx)`"
                 )
@@ -55,11 +76,10 @@ classes: WeakSet[type[Agent]] = WeakSet()
 
 
 def _defaults(cls: type) -> dict[str, Any]:
-    """The numbers and texts that the class has for all its agents."""
+    """The numbers, texts and annotated collections that the class has for all its agents."""
     if "_known_defaults" not in vars(cls):
         values = {name: it for base in reversed(cls.__mro__) for name, it in vars(base).items() if name[0] != "_"}
-        type.__setattr__(
-            cls, "_known_defaults", {name: it for name, it in values.items() if isinstance(it, int | float | str)}
-        )
+        names = [name for name, it in values.items() if isinstance(it, int | float | str | _OwnCopy)]
+        type.__setattr__(cls, "_known_defaults", {name: getattr(cls, name) for name in names})
     known: dict[str, Any] = vars(cls)["_known_defaults"]
     return known

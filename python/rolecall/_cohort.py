@@ -1,6 +1,8 @@
 """The agents of one call of `Model.add`."""
 
 import copy
+import difflib
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,11 +31,19 @@ class Cohort:
     activator: str | None
     frame: dict[str, Array]
     state: dict[str, Any]
+    index: Any
+    """That of a DataFrame of pandas."""
 
     def __post_init__(self) -> None:
         if self.is_table and (self.mark or self.arrivals is not None or not self.takes_place):
             raise InputError("`mark`, `arrivals` and `place` are not for a table; it shows its `Column(shown=True)`")
+        annotated = [name for base in self.cls.__mro__ for name in inspect.get_annotations(base)]
         for name, value in self.state.items():
+            is_known = name in annotated or hasattr(self.cls, name) or self.cls.__init__ is not Agent.__init__
+            if not is_known and (alike := difflib.get_close_matches(name, annotated, 1, 0.9)):
+                raise InputError(f"{self.cls.__name__} declares `{alike[0]}`, and not `{name}`")
+            if self.index is not None and hasattr(value, "reindex") and not value.index.equals(self.index):
+                raise InputError(f"`{name}` has another index than the DataFrame; give `{name}.reindex(frame.index)`")
             if _is_column(value) and (len(value) != self.count or self.arrivals is not None):
                 raise InputError(
                     f"`{name}` has {len(value)} values, and needs one for each agent; a tuple would go to each whole"
@@ -71,6 +81,9 @@ class Cohort:
             return None
         if isinstance(world, Network):
             at = columns[0].tolist() if at is None and columns else at
+            is_labelled = self.index is not None and type(self.index).__name__ != "RangeIndex"
+            if at is None and is_labelled and world._is_graph and all(it in world._numbers for it in self.index):
+                at = self.index
             if at is None and (not world._is_given or world.shared):
                 return None
             nodes = np.arange(earlier, earlier + self.count) if at is None else world._nodes_of(at)
@@ -78,8 +91,10 @@ class Cohort:
         elif at is None and not columns:
             return None
         pairs = np.ascontiguousarray(np.column_stack(columns) if at is None else at, dtype=np.float64)
-        if pairs.shape != (self.count, 2) or not np.isfinite(pairs).all():
+        if pairs.shape != (self.count, 2):
             raise InputError(f"there must be a place for each of the {self.count} agents of {self.cls.__name__}")
+        for row in np.flatnonzero(~np.isfinite(pairs).all(axis=1))[:1]:
+            raise InputError(f"the place in row {row} of {self.cls.__name__} is {pairs[row].tolist()}")
         if isinstance(world, Grid | Network) and ((pairs % 1).any() or (pairs < 0).any()):
             raise InputError("a cell or a node is given by whole numbers from 0 up")
         return pairs

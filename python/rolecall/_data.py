@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import datetime
 import enum
 import json
 from collections.abc import Iterable, Mapping
@@ -27,6 +28,10 @@ def simplified(value: object, is_strict: bool) -> object:
         raise TypeError(f"a {type(value).__name__} is no data; use numbers, texts, lists and dicts")
     if isinstance(value, set | frozenset):
         return sorted(repr(it) for it in value if isinstance(it, int | float | str | tuple))
+    if isinstance(value, datetime.date | datetime.time):
+        return None if value != value else value.isoformat()  # noqa: PLR0124
+    if type(value).__name__ == "NAType":
+        return None
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return f"<{type(value).__name__}>"

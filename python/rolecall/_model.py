@@ -86,8 +86,9 @@ class Model:
             agents: Their number, or a DataFrame with a row for each. It is 1 by default, and 0 with `arrivals`.
             role: As "group/role". It is made of the model's name and the class's otherwise.
             mark: The attribute that their neighbours see.
-            at: A place for each. A DataFrame's columns `x` and `y`, or `node` or `id`, give it too. On a network with given
-                edges, the first agents are otherwise on the first nodes. Elsewhere they are placed at random.
+            at: A place for each. A DataFrame's columns `x` and `y`, or `node`, `id` or an index of a graph's nodes, give it
+                too. On a network with given edges, the first agents are otherwise on the first nodes. Elsewhere they
+                are placed at random.
             place: False for agents that take none.
             arrivals: How many more come in a unit of time on average, or a timetable such as
                 `{"every": "24h", "per": "1h", "08:00": 12, "18:00": 2}`.
@@ -104,7 +105,8 @@ class Model:
             columns = {name: np.asarray(it) for name, it in columns_of(agents).items()}
             count = len(next(iter(columns.values()), ()))
         role = role or f"{self._name}/{cls.__name__.lower()}"
-        self._cohorts.append(Cohort(cls, int(count), role, mark, at, place, arrivals, activator, columns, state))
+        index = agents.index if hasattr(agents, "reindex") else None
+        self._cohorts.append(Cohort(cls, int(count), role, mark, at, place, arrivals, activator, columns, state, index))
 
     def field(
         self,

@@ -85,6 +85,8 @@ class ArrayRng:
 
     def chance(self, probability: ArrayLike) -> Array:
         """True with a probability, which may differ from row to row."""
+        if np.isnan(np.asarray(probability)).any():
+            raise ValueError("a probability is NaN")
         return np.asarray(self.random() < np.asarray(probability))
 
     def integers(self, low: int, high: int | None = None) -> Array:

@@ -15,7 +15,7 @@ from . import _native
 from ._agent import Agent
 from ._classes import program
 from ._data import Frame, as_flag
-from ._errors import InputError, exception_for
+from ._errors import InputError, RunError, exception_for
 from ._finder import Finder, Target
 from ._model import ModelFunction, Time
 from ._study import Folder, Settings, figures, flags
@@ -78,8 +78,10 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+    def __exit__(self, kind: object, *_: object) -> None:
+        # The error of a run that has failed is on its way out already.
+        with suppress(*([RunError] if kind else [])):
+            self.stop()
 
     def __repr__(self) -> str:
         return f"<{'finished ' if self.report else ''}run at time {self.time:g}: {self.metrics}>"

@@ -35,7 +35,7 @@ class Table:
 
 
 class Batch(_native.Batch):
-    """What a table's handler is given. `where` is an array of flags, or of the numbers of rows."""
+    """What a table's handler is given. `where` is an array with a flag for each row."""
 
     params: Any
     """The model's parameters, as attributes."""
@@ -53,7 +53,17 @@ class Batch(_native.Batch):
         return np.frombuffer(self._ids(), np.uint64)
 
     def count(self, radius: float = 1, mark: Any = None) -> Array:
-        """For each row, the number of its neighbours, or of those that show a mark."""
+        """For each row, the number of its neighbours, or of those that show a mark, which may differ from row to row."""
+        if np.ndim(mark):
+            if np.shape(mark) != (self._rows,):
+                raise InputError(f"`mark` must be one value, or one for each of the {self._rows} rows")
+            counts = np.zeros(self._rows, np.int64)
+            for value in np.unique(mark):
+                np.copyto(counts, self.count(radius, value), where=np.equal(mark, value))
+            return counts
+        shown = self._columns.declared.get(self._columns.shown)
+        if shown and shown.dtype.kind == "f" and isinstance(mark, float):
+            mark = np.array(mark, shown.dtype).item()
         return np.frombuffer(self._counts(radius, mark)).astype(np.int64)
 
     def sum(self, radius: float = 1) -> Array:
@@ -62,8 +72,10 @@ class Batch(_native.Batch):
 
     def act(self, where: ArrayLike, act: Callable[[int, Context], object]) -> None:
         """Calls `act(row, cx)` for some rows, with that agent's own `Context` for moves, mail, roles and all else."""
-        cx = self._columns.context
-        for row in np.arange(self._rows)[np.asarray(where)].tolist() if np.size(where) else ():
+        cx, flags = self._columns.context, np.asarray(where)
+        if flags.dtype != bool or flags.shape not in ((), (self._rows,)):
+            raise InputError(f"`where` must have True or False for each of the {self._rows} rows, as `self.age > 80` has")
+        for row in np.flatnonzero(np.broadcast_to(flags, self._rows)).tolist():
             self._act(row, lambda row: act(row, cx))
 
     def stop(self, where: ArrayLike) -> None:
@@ -94,6 +106,8 @@ class Columns:
         if name not in self.declared:
             raise InputError(f"{self.cls.__name__} has no column `{name}`; it has {', '.join(self.declared)}")
         given, dtype = np.broadcast_to(value, count), self.declared[name].dtype
+        if given.dtype.kind in "OUS" and (text := next((it for it in given.tolist() if isinstance(it, str)), None)):
+            raise InputError(f"the column `{name}` is {dtype}, and cannot hold the text {text!r}")
         with np.errstate(invalid="ignore"):
             fitted = given.astype(dtype)
         if dtype.kind != "f" and given.dtype != dtype and not np.array_equal(fitted, given):
@@ -127,9 +141,14 @@ class Columns:
             getattr(table, handler)(*arguments, cx)
         else:
             setattr(table, gift["of"], lent[gift["of"]] + gift["amount"])
-        for name, value in vars(table).items():
-            if value is not lent.get(name) or not isinstance(rows, slice):
-                self.values[name][rows] = self._fitted(name, value, cx._rows)
+        # One column may have been given another's array, so all are copied before any is written.
+        assigned = {
+            name: self._fitted(name, value, cx._rows)
+            for name, value in vars(table).items()
+            if value is not lent.get(name) or not isinstance(rows, slice)
+        }
+        for name, value in assigned.items():
+            self.values[name][rows] = value
         if before is not None:
             after = self.values[self.shown][rows]
             changed = np.flatnonzero(after != before)

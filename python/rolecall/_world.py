@@ -45,7 +45,8 @@ class Network:
 
     `edges` is one of:
 
-    - a graph of networkx, whose nodes are numbered in their order, and whose edges may have a `weight`;
+    - a graph of networkx, whose edges may have a `weight`. Its nodes are numbered from 0 in their order, unless those
+      numbers are their labels already. `Model.add` takes labels, and all else numbers;
     - an array of pairs of numbers, or a DataFrame of numbers in `source`, `target` and perhaps `weight`;
     - "random", "ring", "scale-free" or "small-world", with a mean `degree`, and for the last a share to `rewire`;
     - "complete", "star", or None for no edges.
@@ -74,7 +75,8 @@ class Network:
 
     @cached_property
     def _numbers(self) -> dict[Hashable, int]:
-        return {label: number for number, label in enumerate(self.edges)}
+        is_numbered = set(self.edges) == set(range(len(self.edges)))
+        return {label: number for number, label in enumerate(sorted(self.edges) if is_numbered else self.edges)}
 
     def _size(self, agents: int) -> int:
         return len(self.edges) if self._is_graph else self.nodes or max(agents, 1)

@@ -306,3 +306,62 @@ def test_a_slip_in_a_process_is_an_error(live, cause):
 def test_a_slip_in_a_model_is_named(declare, cause):
     with pytest.raises((rc.InputError, rc.RunError), match=cause):
         rc.run(rc.model(declare), until=0)
+
+
+def test_an_annotated_default_is_each_agents_own():
+    class Walker(rc.Agent):
+        seen: list = []  # noqa: RUF012
+
+        def step(self, cx):
+            self.seen.append(cx.now)
+
+    @rc.model
+    def walk(m):
+        m.add(Walker, 2)
+        m.metric("most", lambda view: max(len(it.seen) for it in view.agents().values()))
+
+    assert [rc.run(walk, until=2).metrics["most"] for _ in range(2)] == [2, 2]
+    assert rc.sweep(walk, until=2, seeds=3).table()["most"].tolist() == [2] * 3
+
+
+def test_missing_values_and_dates_come_back_as_they_went():
+    class Row(rc.Agent):
+        pass
+
+    frame = pd.DataFrame({"pay": [1, np.nan], "born": pd.to_datetime(["2001-02-03", None]).date})
+    agents = rc.run(rc.model(lambda m: m.add(Row, frame)), until=1, agents=True).agents.to_pandas()
+    assert not [name for name in agents if "$" in name]
+    assert agents.pay.isna().tolist() == [False, True]
+    assert agents.born[0] == "2001-02-03"
+
+
+def test_slips_in_a_declaration_are_refused():
+    with pytest.raises(TypeError, match="cannot wait"):
+
+        class Yielder(rc.Agent):
+            def step(self, cx):
+                yield
+
+    class Trader(rc.Agent):
+        wealth: int = 1
+
+    with pytest.raises(rc.InputError, match="declares `wealth`"):
+        rc.run(rc.model(lambda m: m.add(Trader, 2, welth=5)))
+    frame = pd.DataFrame({"age": [1, 2]}, index=[1, 0])
+    with pytest.raises(rc.InputError, match="another index"):
+        rc.run(rc.model(lambda m: m.add(Trader, frame, wealth=pd.Series([5, 6]))))
+
+
+@pytest.mark.parametrize(("edges", "index"), [([("b", "a"), ("a", "c")], list("abc")), ([(2, 0), (0, 1)], None)])
+def test_a_row_is_on_the_node_that_its_index_names(edges, index):
+    class Node(rc.Agent):
+        def step(self, cx):
+            self.found = cx.count(radius=1)
+
+    @rc.model
+    def star(m):
+        m.world = rc.Network(nx.Graph(edges))
+        m.add(Node, pd.DataFrame({"degree": [2, 1, 1]}, index=index))
+
+    agents = rc.run(star, until=1, agents=True).agents
+    assert agents["found"].tolist() == agents["degree"].tolist() == [2, 1, 1]

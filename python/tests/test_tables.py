@@ -105,3 +105,35 @@ def test_what_a_column_would_lose_is_refused(name, value, cause):
 
     with pytest.raises(rc.InputError, match=cause):
         rc.run(rc.model(lambda m: m.add(Rows, 2)), until=1)
+
+
+def on_a_path(step, activator="buffered"):
+    columns = {"a": rc.Column(np.float32, shown=True), "b": rc.Column(np.float32), "step": step}
+
+    @rc.model
+    def path(m):
+        m.world = rc.Network([(0, 1), (1, 2)])
+        m.add(type("Row", (rc.Table,), columns), 3, role="g/row", a=[0.1, 0.1, 2], b=[4, 5, 6], activator=activator)
+
+    with rc.start(path) as run:
+        run.step()
+        return run.look(lambda view: {name: it.tolist() for name, it in vars(view.columns("g/row")).items()})
+
+
+@pytest.mark.parametrize("activator", ["buffered", "shuffled"])
+def test_columns_can_be_swapped(activator):
+    def swap(self, cx):
+        self.a, self.b = self.b, self.a
+
+    assert on_a_path(swap, activator) == {"a": [4, 5, 6], "b": pytest.approx([0.1, 0.1, 2])}
+
+
+def test_a_mark_is_counted_as_its_column_holds_it():
+    assert on_a_path(lambda self, cx: setattr(self, "b", cx.count(mark=self.a)))["b"] == [1, 1, 0]
+    assert on_a_path(lambda self, cx: setattr(self, "b", cx.count(mark=0.1)))["b"] == [1, 1, 1]
+
+
+def test_rows_are_picked_by_flags_alone():
+    assert on_a_path(lambda self, cx: cx.stop(self.b > 5))["b"] == [4, 5]
+    with pytest.raises(rc.InputError, match="True or False"):
+        on_a_path(lambda self, cx: cx.stop(np.where(self.b > 5, 1, 0)))

@@ -260,6 +260,7 @@ impl<W: World> Agent<W> for Resources {
                 Err(why) => cx.reply(Response::Refused(format!("{why:#}").into())),
             },
             Request::Release(number) => match state.find(&envelope, number) {
+                Some(slot) if number.is_none() => state.release(slot, envelope.to_role),
                 Some(slot) => state.withdraw(slot),
                 None if number.is_some() || state.ended.contains(&envelope.from) => {}
                 None => cx.reject(

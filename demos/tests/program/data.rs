@@ -97,6 +97,22 @@ fn texts_lists_and_the_rows_of_a_file_reach_a_script() {
 }
 
 #[test]
+fn only_nil_takes_an_agent_that_lacks_the_field() {
+    for (condition, count) in [
+        ("pay != 100", 1),
+        ("town != Aix", 1),
+        ("town == nil", 1),
+        ("pay ~= nil", 2),
+        ("ill != true", 2),
+    ] {
+        let model = format!("until = 1\nmetrics.n = {{ count = 'g/a', where = '{condition}' }}");
+        let file = [("f.csv", "n,pay,town,ill\n1,100,Aix,true\n2,NA,,\n3,7,Ur,false")];
+        let folder = with_files(scripted_model(&model, "from = 'f.csv'", IDLE), &file);
+        assert_eq!(json_in(folder, "run m.toml")["metrics"]["n"], count, "{condition}");
+    }
+}
+
+#[test]
 fn a_bad_cell_or_a_full_world_is_refused_in_the_models_words() {
     let grid = "world = { space = 'grid', width = 2 }";
     for (model, agents, file, cause) in [
@@ -127,6 +143,7 @@ fn a_bad_cell_or_a_full_world_is_refused_in_the_models_words() {
             "1,2,3",
             "3 columns and 1 rows, and the world is 2 by 2",
         ),
+        ("metrics.n = { count = 'g/a', where = 'town == Aix & ill' }", "", "", "joined by `and`"),
         ("metrics.n = { count = 'g/a', by = 'stage' }", "", "", "list its values in `groups`"),
         (
             "metrics.n = { count = 'g/a', where = 'age > sixty' }",
@@ -155,7 +172,7 @@ fn a_bad_cell_or_a_full_world_is_refused_in_the_models_words() {
         "metrics.n = { count = 'g/a', where = 'aeg > 0' }",
         script,
         "",
-        "did you mean `age`",
+        "unknown field `aeg`",
     );
     assert_fails(
         grid,

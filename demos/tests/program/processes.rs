@@ -16,9 +16,9 @@ fn the_clinic_agrees_in_rust_and_as_a_script() {
         let is_steady = !["waiting", "max", "overtime"].iter().any(|it| name.ends_with(it));
         assert!(!is_steady || (rust - script).abs() <= 0.12 * rust, "{name}: {rust} and {script}");
     }
-    // 181 patients come in a day.
+    // 165 patients come in a day.
     let treated = rust["metrics"]["nurses_granted"].as_f64().unwrap() / 299.0;
-    assert!((treated - 181.0).abs() < 3.0, "{treated}");
+    assert!((treated - 165.0).abs() < 3.0, "{treated}");
 }
 
 #[test]
@@ -95,6 +95,19 @@ fn a_script_waits_for_servers_levels_stores_mail_and_outcomes() {
         assert(select(2, cx:ask("g/child", 1, 1)) ~= nil)
         cx:observe("done", cx:now())"#;
     assert_eq!(json_in(process(model, "", body), "run m.toml")["metrics"]["done_max"], 8);
+}
+
+#[test]
+fn servers_that_were_taken_together_are_released_apart() {
+    let model = "until = 20\nresources.a.servers = 2\nresources.b.servers = 1";
+    for (first, second, shares) in [("a", "b", [0.1, 0.5]), ("b", "a", [0.5, 0.1])] {
+        let body = format!(
+            "cx:acquire('a', {{ units = 2, also = 'b' }}) cx:sleep(2) cx:release('{first}')
+            cx:sleep(8) cx:release('{second}') cx:sleep(99)"
+        );
+        let metrics = json_in(process(model, "", &body), "run m.toml")["metrics"].take();
+        assert_eq!([&metrics["a_utilisation"], &metrics["b_utilisation"]], shares);
+    }
 }
 
 #[test]

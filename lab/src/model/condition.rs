@@ -73,10 +73,11 @@ impl<T> Condition<T> {
             if name.text.is_empty()
                 || value.text.is_empty()
                 || is_nested
-                || (!is_quoted && value.text.contains(['<', '>', '=']))
+                || (!is_quoted && value.text.contains(['<', '>', '=', '&', '|', ',']))
+                || (!is_quoted && value.text.contains(" not "))
             {
                 return Err(given.must_be(
-                    "comparisons such as `a >= 5`, joined by `and` or `or`, without brackets",
+                    "comparisons such as `a >= 5`, joined by `and` or `or`, without brackets, and with any long text in quotes",
                 ));
             }
             test(name, relation, value)

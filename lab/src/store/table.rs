@@ -163,6 +163,8 @@ fn gather<'a>(path: String, value: &'a Value, leaves: &mut Vec<(String, &'a Valu
         Value::Array(items) => {
             items.iter().zip(0..).for_each(|(it, at)| gather(format!("{path}[{at}]"), it, leaves))
         }
+        _ if value["$number"] == "NaN" => {}
+        _ if let Some(infinity) = value.get("$number") => leaves.push((path, infinity)),
         Value::Object(fields) => {
             fields.iter().for_each(|(key, it)| gather(format!("{path}.{key}"), it, leaves))
         }

@@ -2,7 +2,7 @@
 
 use super::{Entry, State, Task, pool::Place};
 use crate::{Cause, Preemption, Response};
-use rolecall_kernel::Time;
+use rolecall_kernel::{RoleId, Time};
 
 impl Entry {
     fn is_put(&self) -> bool {
@@ -114,6 +114,20 @@ impl State {
         }
         self.responses.push((entry.envelope, response));
         self.forget(&entry);
+    }
+
+    /// Of servers that were taken together, it keeps those of the other resources.
+    pub(super) fn release(&mut self, slot: u32, resource: Option<RoleId>) {
+        let entry = self.entry(slot);
+        if !entry.is_granted || !matches!(entry.task, Task::Hold) || entry.pools.len() == 1 {
+            return self.withdraw(slot);
+        }
+        let (pool, mut entry) = (resource.and_then(|it| self.pool(it)), self.detach(slot));
+        if pool == Some(entry.pools[0].into()) {
+            entry.amount = 1.0;
+        }
+        entry.pools.retain(|it| Some(usize::from(*it)) != pool);
+        self.attach(entry);
     }
 
     /// Releases what a claim holds, and undoes a `get` that is not yet final.

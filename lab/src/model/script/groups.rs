@@ -50,7 +50,8 @@ impl Label {
 pub struct Test {
     pub field: String,
     relation: Relation,
-    value: Label,
+    /// `None` for `nil`.
+    value: Option<Label>,
 }
 
 impl Test {
@@ -67,13 +68,18 @@ impl Test {
                 Label::new(&values.number(value, -1e300..=1e300, false)?.to_string())
             }
             Some(text) => Label::new(text),
+            None if ["nil", "None"].contains(&&*value.text) => {
+                return Ok(Self { field: field.text, relation, value: None });
+            }
             None => Label::new(&values.resolve(value, false).text),
         };
-        Ok(Self { field: field.text, relation, value })
+        Ok(Self { field: field.text, relation, value: Some(value) })
     }
 
     pub fn passes(&self, value: Field) -> std::result::Result<bool, Misfit> {
-        let Self { relation, value: wanted, .. } = self;
+        let Self { relation, value: Some(wanted), .. } = self else {
+            return Ok(self.relation.holds(matches!(value, Field::Unset), true));
+        };
         let misfit = || Err(format!("which cannot be compared with {}", quote(&wanted.text)));
         match (value, wanted.number) {
             (Field::Number(number), _) if number.is_nan() => misfit(),
@@ -81,7 +87,7 @@ impl Test {
                 Ok(relation.holds(number != 0.0, bound != 0.0))
             }
             (Field::Number(number), Some(bound)) => Ok(relation.holds(number, bound)),
-            (Field::Unset, _) if relation.is_order() => Ok(false),
+            (Field::Unset, _) if !wanted.is_flag() => Ok(false),
             (Field::Number(_) | Field::Other, _) => misfit(),
             _ if relation.is_order() || (wanted.is_flag() && matches!(value, Field::Text(_))) => {
                 misfit()
