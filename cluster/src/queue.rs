@@ -115,7 +115,12 @@ async fn open(client: &Client, server: &Server) -> Result<PullConsumer> {
         retention: RetentionPolicy::WorkQueue,
         ..Default::default()
     };
-    let stream = jetstream::new(client.clone()).get_or_create_stream(stream).await;
+    let context = jetstream::new(client.clone());
+    // Of two that make it at once, the server may refuse one, which then finds the other's.
+    let stream = match context.get_or_create_stream(stream.clone()).await {
+        Err(_) => context.get_or_create_stream(stream).await,
+        found => found,
+    };
     let stream = stream.with_context(|| {
         format!("the server at {server} has no work queue; start it with --jetstream")
     })?;

@@ -199,7 +199,7 @@ impl Comparison {
              and its course with a sample every {every}. The level is 5% for all together, with p-values \
              Holm-adjusted for the tests in which any seed differs ({tests}). Intervals are 95%, each by itself.{}",
             if self.within.is_some() {
-                " Two policies are the same within the margin if the 90% interval of their difference at the end lies inside it, which is two one-sided t-tests at 5%."
+                " Two policies are the same within the margin if the 90% interval of their difference at the end lies inside it, which is two one-sided t-tests at 5%, and if there are at least six seeds."
             } else {
                 ""
             }
