@@ -125,7 +125,8 @@ class Run:
         for agent, kind, role, field, value, text in zip(*(it.tolist() for it in Frame._read(path).values())):
             row = rows.setdefault(agent, {"agent": agent, "type": kind, "role": role})
             name = field.removeprefix("state.")
-            row[field if name in row else name] = text if math.isnan(value) else value
+            if field != "state" or text or not math.isnan(value):
+                row[field if name in row else name] = text if math.isnan(value) else value
         return Frame._of_rows({name: None for row in rows.values() for name in row if name}, list(rows.values()))
 
     def step(self, instants: int = 1) -> Self:

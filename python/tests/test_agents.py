@@ -170,6 +170,8 @@ def test_a_context_that_is_kept_raises():
 
 
 def test_ctrl_c_leaves_a_run_that_ends_as_an_unbroken_one():
+    # A job in the background starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     alarms = [5]
 
     class Counter(rc.Agent):

@@ -83,9 +83,12 @@ impl Table {
             for (name, value) in [("position", position), ("mark", mark), ("state", state)] {
                 gather(name.into(), value, &mut leaves);
             }
+            // An agent with no values is still there.
+            leaves.extend(leaves.is_empty().then(|| ("state".into(), &Value::Null)));
             for (field, value) in leaves {
                 let number = value.as_bool().map_or(value.clone(), |it| u8::from(it).into());
                 let cells = match value {
+                    Value::Null => Default::default(),
                     Value::String(text) => [String::new(), text_cell(text)],
                     // A reader would round it, or take the whole column for text.
                     _ if let Some(large) = value.as_u64().filter(|it| it >> 53 > 0) => {
