@@ -153,8 +153,9 @@ pub mod levels {
 /// and audited, tried against losses, or launched as agents that repair it while it runs.
 pub mod sos {
     pub use rolecall_sos::{
-        Capacity, Case, Characteristic, Duty, Fate, Formation, Journal, Lack, Loss, Mail, Member,
-        OBSERVER, Outline, Posting, Remedy, Resilience, System, Tier, Tolerance, Uptime, World,
+        Capacity, Case, Change, Characteristic, Duty, Fate, Formation, Importance, Journal, Lack,
+        Loss, Mail, Member, Mention, Message, OBSERVER, Outline, Performance, Posting, Remedy,
+        Replan, Resilience, System, Tier, Tolerance, Topic, Uptime, World,
     };
 }
 
@@ -175,10 +176,10 @@ pub mod lab {
     #[doc(hidden)]
     pub use rolecall_lab::derived;
     pub use rolecall_lab::{
-        Analysis, Attempt, Catalogue, Compare, Comparison, Description, Difference, Equivalence,
-        Estimate, Executor, Finding, Found, Indices, Means, Metric, Model, Param, Params, Parting,
-        Plan, Progress, Replay, Report, Run, Scenario, Sensitivity, Share, Status, Sweep, Swept,
-        TextFile, Threshold, diff, write_report,
+        Analysis, Attempt, Candidate, Catalogue, Compare, Comparison, Description, Designs,
+        Difference, Equivalence, Estimate, Executor, Finding, Found, Indices, Means, Metric, Model,
+        Param, Params, Parting, Plan, Progress, Replay, Report, Run, Scenario, Sensitivity, Share,
+        Sizing, Standing, Status, Sweep, Swept, TextFile, Threshold, diff, write_report,
     };
 }
 

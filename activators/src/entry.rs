@@ -34,6 +34,17 @@ impl Activator {
 type Condition = Arc<dyn Fn(&dyn Any) -> bool + Send + Sync>;
 type Change = Arc<dyn Fn(&mut dyn Any, AnyReaction) -> Result + Send + Sync>;
 
+/// When a rule changes the world.
+#[derive(Clone)]
+pub enum Trigger {
+    /// At each of its beats.
+    Beat,
+    /// At those beats at which this has held since an earlier instant. The others cost nothing.
+    BeatWhile(Condition),
+    /// When this turns true.
+    Edge(Condition),
+}
+
 /// What an entry does. `R` stands for a role.
 #[derive(Clone)]
 pub enum Work<R = AnyRole> {
@@ -45,7 +56,7 @@ pub enum Work<R = AnyRole> {
     Nest(u32, Vec<AnyEntry<R>>),
     /// Changes the world in each period, or when a condition turns true. As it is code, a stored
     /// schedule knows it by its number among the model's entries.
-    Rule(usize, Option<Condition>, Change),
+    Rule(usize, Trigger, Change),
 }
 
 /// An [`Entry`] of any world. It is the one form in which schedules are run, edited and stored.
@@ -119,6 +130,10 @@ fn erase<W: World>(
     Arc::new(move |world, rx| change(world.downcast_mut().expect(ITS_WORLD), &mut rx.typed()))
 }
 
+fn erase_condition<W: World>(holds: impl Fn(&W) -> bool + Send + Sync + 'static) -> Condition {
+    Arc::new(move |world| holds(world.downcast_ref().expect(ITS_WORLD)))
+}
+
 const ITS_WORLD: &str = "an entry is added to a scheduler of its world";
 
 impl<W: World> Entry<W> {
@@ -140,7 +155,18 @@ impl<W: World> Entry<W> {
         name: &str,
         change: impl Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync + 'static,
     ) -> Self {
-        Self::new(Work::Rule(0, None, erase(change))).named(name)
+        Self::new(Work::Rule(0, Trigger::Beat, erase(change))).named(name)
+    }
+
+    /// Like [`change`](Self::change), for one that does nothing unless the world `has_work` for it.
+    #[doc(hidden)]
+    pub fn change_while(
+        name: &str,
+        has_work: impl Fn(&W) -> bool + Send + Sync + 'static,
+        change: impl Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Work::Rule(0, Trigger::BeatWhile(erase_condition(has_work)), erase(change)))
+            .named(name)
     }
 
     /// Steps an inner schedule on the same world, `steps` inner steps to each of its own periods.
@@ -160,9 +186,9 @@ impl<W: World> Entry<W> {
         delay: impl IntoTime,
         event: impl Fn(&mut W, &mut Reaction<W>) -> Result + Send + Sync + 'static,
     ) -> Self {
-        let condition: Condition =
-            Arc::new(move |world| condition(world.downcast_ref().expect(ITS_WORLD)));
-        Self::new(Work::Rule(0, Some(condition), erase(event))).named(name).phase(delay)
+        Self::new(Work::Rule(0, Trigger::Edge(erase_condition(condition)), erase(event)))
+            .named(name)
+            .phase(delay)
     }
 
     /// Sets the period, which is 1 otherwise.

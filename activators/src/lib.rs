@@ -10,7 +10,7 @@ mod policy;
 mod schedule;
 
 pub use conflict::Conflict;
-pub use entry::{Activator, AnyEntry, Entry, Work};
+pub use entry::{Activator, AnyEntry, Entry, Trigger, Work};
 pub use policy::{Commit, Pass, Policy};
 pub use schedule::{Schedule, ScheduleError};
 

@@ -4,7 +4,7 @@ mod events;
 mod instant;
 mod saving;
 
-use crate::{AnyEntry, Work, event_queue::EventQueue, policy::Kind};
+use crate::{AnyEntry, Trigger, Work, event_queue::EventQueue, policy::Kind};
 use instant::Shared;
 use rolecall_engine::{RoleEvent, Stage};
 use rolecall_kernel::{AgentId, AnyRole, Rng, RoleError, RoleId, Time, TimeError};
@@ -32,6 +32,8 @@ pub enum ScheduleError {
 #[repr(u8)]
 enum State {
     Periodic,
+    /// With whether it had work at the last look. Until then its beat is out of date.
+    OnDemand(bool),
     Events(EventQueue),
     /// With the number of inner steps taken.
     Nested(Schedule, Time),
@@ -51,7 +53,8 @@ impl ActiveEntry {
     #[inline]
     fn next(&self) -> Option<Time> {
         match &self.state {
-            State::Periodic | State::Nested(..) => Some(self.beat),
+            State::Periodic | State::Nested(..) | State::OnDemand(true) => Some(self.beat),
+            State::OnDemand(false) => None,
             State::Events(event_queue) => event_queue.next(),
             State::Rule(_, due) => due.front().copied(),
         }
@@ -238,7 +241,10 @@ impl Schedule {
             stage.seed().named(if nested { "inner activator" } else { "activator" }).named(&name);
         let now = if nested { Time::ZERO } else { stage.now() };
         let state = match &entry.work {
-            Work::Evolve | Work::Rule(_, None, _) => State::Periodic,
+            Work::Rule(_, Trigger::BeatWhile(_), _) if !nested => State::OnDemand(false),
+            Work::Evolve | Work::Rule(_, Trigger::Beat | Trigger::BeatWhile(_), _) => {
+                State::Periodic
+            }
             Work::Rule(..) if nested => return invalid("a condition rule cannot be nested"),
             Work::Rule(..) => State::Rule(false, VecDeque::new()),
             Work::Nest(steps, entries) => {

@@ -11,7 +11,8 @@ use rolecall_input::{InputError, short};
 use rolecall_lab::{Catalogue, Report, Run, Scenario, Status};
 use std::path::{Path, PathBuf};
 
-/// How many of a system's latest messages the summary shows.
+/// How many of a system's composites and latest messages the summary shows.
+const COMPOSITES: usize = 12;
 const MESSAGES: usize = 15;
 
 /// Run a model once
@@ -208,12 +209,36 @@ fn summary(report: &Report) -> String {
     let earlier =
         (shown.len() < report.messages.len()).then(|| ["…".into(), "--json shows more".into()]);
     let messages =
-        shown.iter().map(|(time, text)| [format!("at {}", short(time.as_f64())), text.clone()]);
+        shown.iter().map(|it| [format!("at {}", short(it.time.as_f64())), it.to_string()]);
     let messages =
         table(earlier.into_iter().chain(messages)) + if shown.is_empty() { "" } else { "\n" };
     format!(
-        "{model} with seed {seed} {ended} time {time}, in {ms} ms\n\n{messages}{}\n{}",
+        "{model} with seed {seed} {ended} time {time}, in {ms} ms\n\n{messages}{}\n{}{}",
         table(metrics),
+        composites(report),
         table(facts)
     )
+}
+
+/// Of many, those with the least availability.
+fn composites(report: &Report) -> String {
+    let mut all = Vec::from_iter(&report.composites);
+    let more = (all.len() > COMPOSITES).then(|| vec!["…".into(), "--json shows all".into()]);
+    if all.is_empty() {
+        return String::new();
+    } else if more.is_some() {
+        all.sort_by(|a, b| {
+            a.1.availability.partial_cmp(&b.1.availability).expect("they are shares")
+        });
+    }
+    let header = ["composite", "availability", "outages", "longest_s", "cost", "cost_at_work"];
+    let rows = all.into_iter().take(COMPOSITES).map(|(name, it)| {
+        let (outages, longest) =
+            (it.outages.map(|it| it as f64), it.longest_outage.map(|it| it.as_f64()));
+        let figures = [it.availability, outages, longest, Some(it.cost), it.cost_at_work];
+        Vec::from_iter(
+            [name.clone()].into_iter().chain(figures.map(|it| it.map_or("none".into(), short))),
+        )
+    });
+    table([Vec::from(header.map(String::from))].into_iter().chain(rows).chain(more)) + "\n"
 }

@@ -1,6 +1,7 @@
 //! `rolecall sos`
 
 mod check;
+mod design;
 mod diagram;
 mod resilience;
 
@@ -16,6 +17,7 @@ use rolecall_sos::System;
 pub enum Command {
     Check(check::Arguments),
     Resilience(resilience::Arguments),
+    Design(Box<design::Arguments>),
 }
 
 impl Command {
@@ -23,6 +25,7 @@ impl Command {
         match self {
             Self::Check(arguments) => arguments.answer(catalogue),
             Self::Resilience(arguments) => arguments.answer(catalogue),
+            Self::Design(arguments) => arguments.answer(catalogue),
         }
     }
 }

@@ -13,12 +13,12 @@ let noticed = new Map();
 /** @param {TraceLine} news */
 const receiver = (news) => news.to_role?.split("/")[0];
 
-/** @param {TraceLine} news */
-function tell(news) {
+/** @param {TraceLine} news @param {Component[]} components */
+function tell(news, components) {
   const { health } = /** @type {{health?: {component: number, health: number}}} */ (news.body);
   if (!health) return `${receiver(news)} hears of a capacity loss in ${news.from_role?.split("/")[0]}`;
   const what = health.health === 0 ? "has failed" : `is at ${short(100 * health.health)}%`;
-  return `${receiver(news)} hears that component ${health.component} ${what}`;
+  return `${receiver(news)} hears that ${components[health.component]?.kind ?? "component"} ${health.component} ${what}`;
 }
 
 /** @param {string} label @param {number[]} numbers @param {string} kind @param {Component[]} components */
@@ -52,7 +52,7 @@ function composite(it, components, fresh, time, model) {
     "div",
     { className: `composite ${it.is_met ? "" : "unmet"} ${news ? "alerted" : ""}` },
     line(make("strong", {}, it.name), make("span", { className: it.is_met ? "hint" : "bad" }, `${it.level}, ${verdict}`)),
-    news ? make("div", { className: "news" }, `▲ ${tell(news)}`) : "",
+    news ? make("div", { className: "news" }, `▲ ${tell(news, components)}`) : "",
     ...it.capacities.map(gauge),
     ...it.members.map((some) => members(some.roles.join(" + ") || "held", some.components, "", components)),
     members("joining", joining, "joining", components),
@@ -71,8 +71,8 @@ export async function refreshSystem({ messages = [], time }, model) {
   const fresh = news.filter((line) => line.time === time || Date.now() - (noticed.get(line.id) ?? 0) < GLOW);
   fill(byId("hierarchy"), [top, components, fresh], () => (top ? [composite(top, components, fresh, time, model)] : []));
 
-  const heard = news.map((line) => /** @type {[number, string]} */ ([line.time, tell(line)]));
-  const events = [...heard, ...messages].sort((a, b) => a[0] - b[0]).reverse();
+  const heard = news.map((line) => /** @type {[number, string]} */ ([line.time, tell(line, components)]));
+  const events = [...heard, ...messages.map((it) => /** @type {[number, string]} */ ([it.time, it.text]))].sort((a, b) => a[0] - b[0]).reverse();
   fill(byId("journal"), events, () =>
     events.length ? events.map(([at, text]) => make("li", {}, make("time", {}, clock(at, model)), text)) : [make("li", { className: "hint" }, "Nothing yet")],
   );

@@ -26,7 +26,7 @@ interface Status {
   schedule: Entry[];
   removals: number;
   removed: string[];
-  messages?: [number, string][];
+  messages?: { time: number; text: string }[];
 }
 
 type Series = [number, (number | null)[]][];

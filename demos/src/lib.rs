@@ -52,6 +52,7 @@ pub fn catalogue() -> Catalogue {
         "scenarios/ships.csv",
         "scenarios/three-policies.toml",
         "scenarios/wolf-sheep.toml",
+        "systems/data-centre.toml",
         "systems/drone-search.toml",
         "systems/microgrid.toml",
         "systems/port-fleet.toml",

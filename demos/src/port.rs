@@ -8,7 +8,7 @@ mod picture;
 mod ships;
 mod vehicle;
 
-use berth::{BERTH, Berth, Call, Pace};
+use berth::{BERTH, Berth, Call, Pace, Times};
 use driver::{Driver, Route};
 use garage::{Dispatcher, Garage};
 use rolecall::{
@@ -27,6 +27,7 @@ pub struct Port {
     cranes: usize,
     vehicles: usize,
     pace: Pace,
+    times: Times,
     /// Whether the user has said what a quay needs, so that no more vehicles work than that takes.
     has_need: bool,
     /// Without ships, containers never run out.
@@ -57,11 +58,25 @@ impl Model for Port {
             "",
             "The pairs that a quay couples for 40-foot containers",
         );
-        let crane = p.number("crane_s", 120.0, 1.0..=HOUR, "s", "How long a crane holds a vehicle");
-        let leg_m = p.number("leg_m", 540.0, 0.0..=1e5, "m", "The way between a quay and the yard");
-        let speed = p.number("speed_mps", 4.5, 0.01..=100.0, "m/s", "A vehicle's speed");
-        let yard =
-            p.number("yard_s", 120.0, 0.0..=HOUR, "s", "How long a vehicle stays in the yard");
+        let times = Times {
+            crane: p.varying("crane_s", 120.0, 1.0..=HOUR, "s", "How long a crane holds a vehicle"),
+            metres: p.varying(
+                "leg_m",
+                540.0,
+                0.0..=1e5,
+                "m",
+                "The way between a quay and the yard",
+            ),
+            speed: p.number("speed_mps", 4.5, 0.01..=100.0, "m/s", "A vehicle's speed"),
+            yard: p.varying(
+                "yard_s",
+                120.0,
+                0.0..=HOUR,
+                "s",
+                "How long a vehicle stays in the yard",
+            ),
+        };
+        let [crane, leg_m, yard] = [&times.crane, &times.metres, &times.yard].map(|it| it.mean());
         let jitter = p.number(
             "jitter",
             0.0,
@@ -69,7 +84,7 @@ impl Model for Port {
             "",
             "The share by which each time varies, up or down",
         );
-        let pace = Pace { crane, leg: leg_m / speed, yard, jitter };
+        let pace = Pace { crane, leg: leg_m / times.speed, yard, jitter };
         let most = cranes as f64 * HOUR / crane;
         let need = p.number(
             "need_per_quay",
@@ -105,6 +120,8 @@ impl Model for Port {
         );
         let fail_for = p.seconds("fail_for", Time::units(3600), "How long a random failure lasts");
         p.require("fail_for", fail_for > Time::ZERO, "above 0");
+        let crossing =
+            p.seconds("crossing", Time::ZERO, "How long a lent vehicle takes to another quay");
         let repair = p.choice("repair", "escalate", &System::REPAIRS, "How far a loss may climb");
         let ships = p.file("ships", "A CSV file of ships; without it, containers never run out");
         let ships = ships.map(|file| ships::read(&file, quays)).transpose()?;
@@ -118,6 +135,12 @@ impl Model for Port {
         let driver =
             Driver::read(p).map(|it| (it, Route { crane_s: crane, metres: leg_m, yard_s: yard }));
         p.require("driver", driver.is_none() || vehicles > 0, "empty in a port without vehicles");
+
+        p.require(
+            "driver",
+            driver.is_none() || !times.vary(),
+            "empty where a time is a distribution",
+        );
 
         // Those of a platoon are lost first, where there is one.
         let first = if quays > 1 { "quay#1" } else { "quay" };
@@ -135,11 +158,13 @@ impl Model for Port {
         );
         (fleet["repair"], fleet["disturbances"]) =
             (repair.into(), disturbances.map(|it| it.1).collect());
+        fleet["components"]["vehicle"]["travel"] = crossing.as_f64().into();
         Ok(Self {
             quays,
             cranes,
             vehicles: quays * vehicles,
             pace,
+            times,
             has_need: need > 0.0,
             ships,
             driver,
@@ -165,7 +190,7 @@ impl Model for Port {
         plan.agent_type::<Wreck>("wreck");
         // With fixed times the fleet's sums are exact. Otherwise a crane waits now and then, and less
         // often with each further vehicle.
-        let spares_work = !self.has_need && pace.jitter > 0.0;
+        let spares_work = !self.has_need && (pace.jitter > 0.0 || self.times.vary());
         match self.has_need {
             true => plan.agents("garage", OBSERVER, 1, |_, _| Garage {}),
             false => plan.agents("dispatcher", OBSERVER, 1, move |_, _| Dispatcher { spares_work }),

@@ -111,6 +111,17 @@ impl Given {
         number.filter(|number| range.contains(number)).ok_or_else(|| self.must_be(allowed()))
     }
 
+    /// A share above 0, written like `0.95` or `95%`.
+    pub fn share(&self) -> Result<f64> {
+        let read = match self.text.trim().strip_suffix('%') {
+            Some(percent) => self.with(percent).number(0.0..=100.0).map(|it| it / 100.0),
+            None => self.number(0.0..=1.0),
+        };
+        read.ok()
+            .filter(|it| *it > 0.0)
+            .ok_or_else(|| self.must_be("above 0 and at most 1, or like 95%"))
+    }
+
     /// True or false.
     pub fn flag(&self) -> Result<bool> {
         let at = find(&self.text, &["false", "true", "no", "yes", "off", "on", "0", "1"]);

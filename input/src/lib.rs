@@ -58,13 +58,16 @@ pub fn quote(text: &str) -> String {
     }
 }
 
-/// A number for people to read, with about four digits that matter.
+/// A number for people to read, with about four digits that matter. A share just below 1 keeps its nines.
 pub fn short(value: f64) -> String {
     match value.abs() {
         size if size >= 1e15 || (size < 1e-4 && size > 0.0) => format!("{value:.3e}"),
         _ if value.fract() == 0.0 => format!("{}", value + 0.0),
         size => {
-            let decimals = (3 - size.log10().floor() as i32).max(1) as usize;
+            let decimals = match 1.0 - size {
+                gap if (1e-10..1e-3).contains(&gap) => 1 - gap.log10().floor() as i32,
+                _ => (3 - size.log10().floor() as i32).max(1),
+            } as usize;
             let text = format!("{value:.decimals$}");
             text.trim_end_matches('0').trim_end_matches('.').into()
         }

@@ -7,6 +7,7 @@ pub(crate) mod diff;
 pub(crate) mod executor;
 pub(crate) mod fingerprint;
 pub(crate) mod sensitivity;
+pub(crate) mod sizing;
 pub(crate) mod sweep;
 pub(crate) mod threshold;
 mod variants;

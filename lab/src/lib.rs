@@ -17,6 +17,7 @@ pub use experiment::{
     executor::{Executor, Outcome, Task},
     fingerprint::{PROGRAM_FILE, program_fingerprint},
     sensitivity::{Analysis, Indices, Sensitivity, Share},
+    sizing::Sizing,
     sweep::{Means, Sweep, Swept},
     threshold::Threshold,
 };
@@ -42,6 +43,7 @@ pub use run::{
 pub use statistics::Estimate;
 pub use store::{
     change::{Change, Changed, Cohort},
+    designs::{Candidate, Designs, Standing},
     inspection::Inspection,
     read_record,
     threshold::{Attempt, Found},
@@ -55,6 +57,7 @@ rolecall_kernel::opaque!(
     Replay,
     Run,
     Sensitivity<'a>,
+    Sizing<'a>,
     Sweep<'a>,
     Threshold<'a>,
     Trace

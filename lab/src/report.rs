@@ -1,6 +1,7 @@
 //! One self-contained page about a folder of results, with its figures also as files.
 
 mod comparison;
+mod designs;
 pub(crate) mod plot;
 mod run;
 mod sensitivity;
@@ -24,7 +25,8 @@ const MAX_ROWS: usize = 200;
 
 type Describe = fn(&Path, &Value, &mut Page) -> Result<()>;
 
-const KINDS: [(&str, u32, &str, Describe); 5] = [
+const KINDS: [(&str, u32, &str, Describe); 6] = [
+    ("design.json", format::DESIGN, "The cheapest design", designs::describe),
     ("sensitivity.json", format::SENSITIVITY, "Sensitivity", sensitivity::describe),
     ("sweep.json", format::SWEEP, "Sweep", sweep::describe),
     ("compare.json", format::COMPARISON, "Comparison of schedules", comparison::describe),
@@ -108,7 +110,7 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-/// Writes `report.html` into the folder of a run, a comparison, a sweep, a sensitivity analysis or a threshold search, and
+/// Writes `report.html` into the folder of a run, a comparison, a sweep, a sensitivity analysis or a search, and
 /// its figures into `figures/` there. Returns the files, the page first.
 pub fn write_report(folder: impl AsRef<Path>, force: bool) -> Result<Vec<PathBuf>> {
     let folder = folder.as_ref();

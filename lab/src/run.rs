@@ -345,6 +345,7 @@ impl Run {
             conflicts,
             removals,
             removed,
+            composites: state.map(|it| it.composites()).unwrap_or_default(),
             messages: state.map(|it| it.messages()).unwrap_or_default(),
         }
     }

@@ -87,9 +87,9 @@ impl Estimate {
         Moments::of(values).estimate()
     }
 
-    /// The 90% interval, whose ends are each a one-sided test at 5%.
-    pub(crate) fn one_sided_bounds(&self) -> Option<[f64; 2]> {
-        let margin = student(self.n)?.inverse_cdf(1.0 - ALPHA) * self.sd? / (self.n as f64).sqrt();
+    /// The interval whose ends are each a one-sided test with this error rate.
+    pub(crate) fn one_sided_bounds(&self, alpha: f64) -> Option<[f64; 2]> {
+        let margin = student(self.n)?.inverse_cdf(1.0 - alpha) * self.sd? / (self.n as f64).sqrt();
         Some([self.mean? - margin, self.mean? + margin])
     }
 

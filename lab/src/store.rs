@@ -2,6 +2,7 @@
 
 pub(crate) mod change;
 pub(crate) mod checkpoint;
+pub(crate) mod designs;
 pub(crate) mod format;
 pub(crate) mod inspection;
 mod lock;
@@ -68,7 +69,14 @@ pub(crate) fn reserve(paths: &[PathBuf], force: bool) -> Result<(), InputError> 
 
 /// The records of every kind of result, with their tables. A folder holds one result.
 pub(crate) fn result_paths(folder: &Path) -> Vec<PathBuf> {
-    let records = ["run.json", "compare.json", "threshold.json", "sweep.json", "sensitivity.json"];
+    let records = [
+        "run.json",
+        "compare.json",
+        "threshold.json",
+        "sweep.json",
+        "sensitivity.json",
+        "design.json",
+    ];
     let names = records.into_iter().chain(["interventions.jsonl", "journal.jsonl"]);
     let tables = table_paths(folder, &["metrics", "agents", "runs", "series", "trajectories"]);
     names.map(|name| folder.join(name)).chain(tables).collect()

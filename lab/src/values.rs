@@ -23,10 +23,6 @@ pub(crate) mod units {
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Time, D::Error> {
         Time::new(f64::deserialize(from)?).map_err(D::Error::custom)
     }
-
-    pub fn with_texts<S: Serializer>(texts: &[(Time, String)], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(texts.iter().map(|(time, text)| (time.as_f64(), text)))
-    }
 }
 
 pub(crate) fn tidy(value: Value) -> Value {

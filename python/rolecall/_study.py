@@ -102,6 +102,9 @@ class Result(dict[str, Any]):
         """One of its tables: "runs", and if they were asked for "series" and "agents". A comparison has "trajectories"."""
         if name == "runs" and "attempts" in self:
             return Frame._of_rows(["value", "met", "share", "low", "high"], self["attempts"])
+        if name == "runs" and "tried" in self:
+            rows = [{**it["values"], **it} for it in self["tried"]]
+            return Frame._of_rows([*self["tried"][0]["values"], "cost", "standing", "availability", "seeds"], rows)
         if self.folder is None or not (path := self.folder / f"{name}.csv").exists():
             raise KeyError(f"the result has no table `{name}`")
         return Frame._read(path)
@@ -160,7 +163,7 @@ def _study(
         for key, it in pairs
         if it is not None and it is not False
     ]
-    result = _call(finder, [verb, *words, "--", finder.name], settings)
+    result = _call(finder, [*verb.split(), *words, "--", finder.name], settings)
     result.folder, result._scratch = folder, scratch
     if not settings.get("out"):
         result.text = "".join(line for line in result.text.splitlines(True) if scratch.name not in line)
@@ -273,10 +276,23 @@ def diff(first: Folder, second: Folder, model: ModelFunction | None = None) -> R
 
 
 def check_system(target: Folder, params: Mapping[str, Any] | None = None) -> Result:
-    """Forms and audits a system of systems."""
+    """Forms a system of systems, with its costs and its audit."""
     return _call(Finder(target), ["sos", "check", *_sets(params), "--", str(target)])
 
 
 def resilience(target: Folder, k: int, params: Mapping[str, Any] | None = None) -> Result:
     """Finds the smallest sets of up to `k` losses that defeat a system's goal."""
     return _call(Finder(target), ["sos", "resilience", f"--k={k}", *_sets(params), "--", str(target)])
+
+
+def design(
+    target: Target,
+    vary: Mapping[str, Any],
+    survive: int | None = None,
+    availability: float | None = None,
+    seeds: int | None = None,
+    **settings: Unpack[StudySettings],
+) -> Result:
+    """Finds the cheapest design of a system that survives any so many losses, or is shown to reach an availability."""
+    own = [*_axes(vary, False), ("survive", survive), ("availability", availability), ("seeds", seeds)]
+    return _study("sos design", target, own, settings)

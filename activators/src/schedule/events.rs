@@ -21,8 +21,9 @@ pub(super) fn apply_events(lines: &mut [ActiveEntry], now: Time, role_events: &m
 /// Whether no line but one has anything to do up to a time. Conditions are tested at every instant.
 #[inline(always)]
 fn is_alone(lines: &[ActiveEntry], number: usize, until: Time) -> bool {
-    let is_idle =
-        |line: &ActiveEntry| !matches!(line.state, State::Rule(..)) && !line.is_due(until);
+    let is_idle = |line: &ActiveEntry| {
+        !matches!(line.state, State::Rule(..) | State::OnDemand(_)) && !line.is_due(until)
+    };
     lines.len() == 1 || lines[..number].iter().chain(&lines[number + 1..]).all(is_idle)
 }
 

@@ -1,7 +1,7 @@
 //! What happens at one instant.
 
 use super::{ActiveEntry, Schedule, State, events::apply_events};
-use crate::{Commit, Conflict, Pass, Work, policy::Kind};
+use crate::{Commit, Conflict, Pass, Trigger, Work, policy::Kind};
 use anyhow::anyhow;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rolecall_engine::{Stage, Turn};
@@ -35,7 +35,7 @@ impl Schedule {
         let mut next = stage.next_timer().unwrap_or(never);
         for line in &mut self.lines {
             if let State::Rule(held, due) = &mut line.state
-                && let Work::Rule(_, Some(condition), _) = &line.entry.work
+                && let Work::Rule(_, Trigger::Edge(condition), _) = &line.entry.work
             {
                 let holds = shield(|| Ok(condition(stage.world_mut())));
                 let holds = holds.map_err(|error| {
@@ -44,6 +44,13 @@ impl Schedule {
                 if !std::mem::replace(held, holds) && holds {
                     due.push_back(stage.now() + line.entry.phase);
                 }
+            } else if let State::OnDemand(has_work) = &mut line.state
+                && let Work::Rule(_, Trigger::BeatWhile(condition), _) = &line.entry.work
+                && !std::mem::replace(has_work, condition(stage.world_mut()))
+                && *has_work
+            {
+                let (period, phase) = (line.entry.period, line.entry.phase);
+                line.beat = stage.now().next_beat(period, phase + period);
             }
             next = next.min(line.next().unwrap_or(never));
         }

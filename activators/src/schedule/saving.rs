@@ -8,7 +8,7 @@ use rolecall_kernel::{Result, Rng};
 impl State {
     fn tag(&self) -> u8 {
         match self {
-            Self::Periodic => 0,
+            Self::Periodic | Self::OnDemand(_) => 0,
             Self::Events(_) => 1,
             Self::Nested(..) => 2,
             Self::Rule(..) => 3,
@@ -27,7 +27,7 @@ impl Schedule {
         self.lines.iter().try_for_each(|line| {
             to.put(&(&line.name, line.beat, &line.rng))?;
             match &line.state {
-                State::Periodic => Ok(()),
+                State::Periodic | State::OnDemand(_) => Ok(()),
                 State::Events(event_queue) => event_queue.save(to),
                 State::Nested(inner, clock) => to.put(clock).and_then(|()| inner.save(to)),
                 State::Rule(held, due) => to.put(&(held, due)),
@@ -44,6 +44,7 @@ impl Schedule {
             (line.name, line.beat, line.rng) = from.get()?;
             match &mut line.state {
                 State::Periodic => {}
+                State::OnDemand(has_work) => *has_work = false,
                 State::Events(event_queue) => event_queue.restore(from)?,
                 State::Nested(inner, clock) => {
                     *clock = from.get()?;

@@ -2,6 +2,7 @@
 
 use crate::{Emitted, LevelState, reaction::Pending};
 use rolecall_activators::{Activator, Entry, Policy};
+use rolecall_engine::Reaction;
 use rolecall_kernel::{AgentId, AgentMap, IntoTime, Role, Time};
 use rolecall_scheduler::View;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -297,6 +298,12 @@ impl<S: LevelState> Levels<S> {
         self.levels.iter().all(|level| level.queue.is_empty())
     }
 
+    /// Each level's state, to change between steps.
+    #[doc(hidden)]
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut S> {
+        self.levels.iter_mut().filter_map(|level| level.state.as_mut())
+    }
+
     /// The agents that an aggregate is made of.
     pub fn parts(&self, aggregate: AgentId) -> &[AgentId] {
         self.residents.get(aggregate).map_or(&[], |it| &it.parts.0)
@@ -312,18 +319,20 @@ impl<S: LevelState> Levels<S> {
     pub fn entries(&self, policy: Policy) -> Vec<Entry<Self>> {
         let levels = || self.levels.iter().enumerate();
         let reactions = levels().map(|(number, level)| {
-            Entry::change(&format!("{} reacts", level.name), move |it: &mut Self, rx| {
-                it.react_at(number, rx)
-            })
+            let name = format!("{} reacts", level.name);
+            let has_work = move |it: &Self| !it.levels[number].queue.is_empty();
+            let react = move |it: &mut Self, rx: &mut Reaction<Self>| it.react_at(number, rx);
+            match S::IS_PASSIVE {
+                true => Entry::change_while(&name, has_work, react),
+                false => Entry::change(&name, react),
+            }
             .every(level.period)
         });
         let agents = levels().map(|(_, level)| {
             Activator::new(level.role, policy.clone()).every(level.period).at_start()
         });
         let environments = levels().filter(|_| S::ENVIRONMENT.is_some()).map(|(number, level)| {
-            let decide = move |it: &mut Self, rx: &mut rolecall_engine::Reaction<Self>| {
-                it.decide_at(number, rx)
-            };
+            let decide = move |it: &mut Self, rx: &mut Reaction<Self>| it.decide_at(number, rx);
             Entry::change(&format!("{} decides", level.name), decide).every(level.period).at_start()
         });
         reactions.chain(agents).chain(environments).collect()

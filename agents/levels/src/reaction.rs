@@ -15,6 +15,8 @@ pub trait LevelState: Send + Sync + Sized + 'static {
     /// Each level's environment, which perceives and emits like an agent without a state.
     #[allow(clippy::type_complexity)]
     const ENVIRONMENT: Option<fn(&Self, &mut Surroundings<Self>) -> Result> = None;
+    /// Whether it stays as it is until something is emitted into it. Its quiet periods are then skipped.
+    const IS_PASSIVE: bool = false;
 
     /// Reacts to all that was emitted into the level before this instant, and since its last reaction.
     fn react(

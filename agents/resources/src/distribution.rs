@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, sync::Arc};
 
 /// The ways to write each. Where there are two, or the order is not obvious, the names must be given.
-const FORMS: [(&str, &[&[&str]], bool); 9] = [
+const FORMS: [(&str, &[&[&str]], bool); 10] = [
+    ("constant", &[&["value"]], true),
     ("exponential", &[&["mean"], &["rate"]], false),
     ("uniform", &[&["min", "max"]], true),
     ("normal", &[&["mean", "sd"]], true),
@@ -21,7 +22,7 @@ const FORMS: [(&str, &[&[&str]], bool); 9] = [
     ("poisson", &[&["mean"]], true),
     ("binomial", &[&["n", "p"]], true),
 ];
-const NAMES: &str = "exponential, uniform, normal, lognormal, gamma, weibull, triangular, poisson, \
+const NAMES: &str = "constant, exponential, uniform, normal, lognormal, gamma, weibull, triangular, poisson, \
     binomial, weighted and empirical";
 
 #[derive(Clone, Debug)]
@@ -45,6 +46,8 @@ enum Shape {
 #[serde(into = "String", try_from = "String")]
 pub struct Distribution {
     shape: Shape,
+    mean: f64,
+    least: f64,
     text: Arc<str>,
 }
 
@@ -72,15 +75,32 @@ impl Distribution {
         }
     }
 
+    /// Its mean.
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// Whether it always gives one number.
+    pub fn is_constant(&self) -> bool {
+        self.least == self.mean
+    }
+
+    /// Whether it can stand for a time or a length. A normal one must have its mean four deviations above 0.
+    pub fn is_never_negative(&self) -> bool {
+        self.least >= 0.0
+    }
+
     /// Each value with a chance in proportion to its weight.
     pub fn weighted(choices: impl IntoIterator<Item = (f64, f64)>) -> Result<Self> {
         let (values, weights): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
         let text = joined(values.iter().zip(&weights).map(|it| format!("{}={}", it.0, it.1)));
         let is_finite = values.iter().chain(&weights).all(|it| it.is_finite());
+        let sum: f64 = values.iter().zip(&weights).map(|(value, weight)| value * weight).sum();
+        let (mean, least) = (sum / weights.iter().sum::<f64>(), least(&values));
         let index = WeightedIndex::new(weights).ok().filter(|_| is_finite);
         let index = index.context("`weighted` needs weights from 0 up, and one above 0")?;
         let shape = Shape::Weighted(Arc::new((values, index)));
-        Ok(Self { shape, text: format!("weighted({text})").into() })
+        Ok(Self { shape, mean, least, text: format!("weighted({text})").into() })
     }
 
     /// One of some measured values, each as likely as the others.
@@ -89,13 +109,35 @@ impl Distribution {
         let is_sound = !values.is_empty() && values.iter().all(|it| it.is_finite());
         ensure!(is_sound, "`empirical` needs one number or more");
         let text = format!("empirical({})", joined(values.iter().map(f64::to_string))).into();
-        Ok(Self { shape: Shape::Empirical(values), text })
+        let (mean, least) = (values.iter().sum::<f64>() / values.len() as f64, least(&values));
+        Ok(Self { shape: Shape::Empirical(values), mean, least, text })
+    }
+}
+
+fn least(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::INFINITY, f64::min)
+}
+
+fn mean_and_least(name: &str, first_key: &str, numbers: &[f64]) -> (f64, f64) {
+    match (name, first_key, numbers) {
+        ("constant", _, &[value]) => (value, value),
+        ("uniform" | "triangular", ..) => {
+            (numbers.iter().sum::<f64>() / numbers.len() as f64, numbers[0])
+        }
+        ("normal", _, &[mean, sd]) => (mean, mean - 4.0 * sd),
+        (_, "mean", &[mean, 0.0]) => (mean, mean),
+        (_, "rate", &[rate]) => (1.0 / rate, 0.0),
+        (_, "mu", &[mu, sigma]) => (libm::exp(mu + sigma * sigma / 2.0), 0.0),
+        ("weibull", _, &[shape, scale]) => (scale * libm::tgamma(1.0 + 1.0 / shape), 0.0),
+        (_, "shape" | "n", &[one, other]) => (one * other, 0.0),
+        _ => (numbers[0], 0.0),
     }
 }
 
 /// `None` if the numbers are out of range.
 fn shape(name: &str, first_key: &str, numbers: &[f64]) -> Option<Shape> {
     Some(match (name, first_key, numbers) {
+        ("constant", _, &[value]) => Shape::Constant(value),
         ("exponential", "mean", &[mean]) if mean > 0.0 => Shape::Exponential(1.0 / mean),
         ("exponential", "rate", &[rate]) if rate > 0.0 => Shape::Exponential(rate),
         ("exponential" | "poisson", "mean", &[0.0]) => Shape::Constant(0.0),
@@ -133,8 +175,11 @@ fn parse(text: &str) -> Result<Distribution> {
     let lower = text.to_lowercase().replace('=', " = ");
     let Some((name, rest)) = lower.strip_suffix(')').and_then(|it| it.split_once('(')) else {
         let hint = "it must be a number, or a form such as `exponential(mean=5)`";
+        let mean = number(text).context(hint)?;
         return Ok(Distribution {
-            shape: Shape::Constant(number(text).context(hint)?),
+            shape: Shape::Constant(mean),
+            mean,
+            least: mean,
             text: text.into(),
         });
     };
@@ -172,7 +217,8 @@ fn parse(text: &str) -> Result<Distribution> {
     let numbers = values.into_iter().map(number).collect::<Result<Vec<_>>>()?;
     let shape =
         shape(name, keys[0], &numbers).context("its numbers are out of range, or of order")?;
-    Ok(Distribution { shape, text: text.into() })
+    let (mean, least) = mean_and_least(name, keys[0], &numbers);
+    Ok(Distribution { shape, mean, least, text: text.into() })
 }
 
 impl FromStr for Distribution {

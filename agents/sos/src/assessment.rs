@@ -6,7 +6,7 @@
 use crate::{
     Lack,
     organisation::{Composite, Job, Unit},
-    system::{Amounts, Fold, Sort, Spec, members, reaches},
+    system::{Amounts, Fold, Formula, Roles, Sort, Spec, members, reaches},
 };
 use rustc_hash::FxHashMap;
 
@@ -84,75 +84,81 @@ impl<'a> Assessor<'a> {
     }
 
     pub fn assess(&self, composite: &Composite) -> Assessment {
-        let (spec, path) = (self.spec, &composite.path);
-        let ((plan, group), mut lacks) = (spec.plan(composite.goal, composite.plan), Vec::new());
         let children: Vec<_> = composite.children.iter().map(|child| self.assess(child)).collect();
-        let units = self
-            .staff(path)
-            .iter()
-            .map(|(unit, job)| (Sort::Kind(unit.kind), unit.share(spec), job.roles));
-        let below = composite
-            .children
-            .iter()
-            .zip(&children)
-            .map(|(it, a)| (Sort::Goal(it.goal), self.counted(it, a), it.roles));
-        let mut players: Vec<_> = units.chain(below).collect();
-        let mut is_formed = !composite.dissolved;
-        for (number, role) in members(group.roles).map(|number| (number, &spec.roles[number])) {
-            let mut count = 0;
-            let mut totals = vec![0.0; spec.capacities.len()];
-            for (sort, amounts, roles) in
-                players.iter_mut().filter(|player| player.2 >> number & 1 == 1)
-            {
-                if role.admits(*sort, amounts) {
-                    count += 1;
-                    totals.iter_mut().zip(&*amounts).for_each(|(total, amount)| *total += amount);
-                } else if let Some(at) =
-                    (0..amounts.len()).find(|at| !reaches(amounts[*at], role.each[*at]))
-                {
-                    lacks.push(Lack::each(spec, path, number, at, amounts[at]));
-                    *roles ^= 1 << number;
-                }
-            }
-            let (before, short) = (
-                lacks.len(),
-                (0..totals.len()).filter(|at| !reaches(totals[*at], role.total[*at])),
-            );
-            lacks.extend(
-                (count < role.min).then(|| Lack::players(spec, path, number, count as f64)),
-            );
-            lacks.extend(short.map(|at| Lack::total(spec, path, number, at, totals[at])));
-            is_formed &= lacks.len() == before;
-        }
-        let capacity = |formula: &crate::system::Formula| {
-            let values = players
-                .iter()
-                .filter(|it| it.2 & formula.roles != 0 && is_formed)
-                .map(|it| it.1[formula.of]);
-            formula.scale * formula.fold.apply(values.map(|value| (value, 1)))
-        };
-        let capacities: Amounts = group.formulas.iter().map(capacity).collect();
-        let short =
-            (0..capacities.len()).filter(|at| !reaches(capacities[*at], composite.mission[*at]));
-        lacks.extend(
-            short.map(|at| Lack::capacity(spec, path, at, composite.mission[at], capacities[at])),
-        );
-        let held = self
-            .staff(path)
-            .iter()
-            .filter(|(unit, job)| job.roles == 0 && unit.health > 0.0)
-            .count();
-        let subgoals = if plan.is_sequence { 1 } else { plan.subgoals.len() };
-        let others = [
-            (composite.dissolved, "a head"),
-            (composite.children.len() < subgoals, "its subgoals"),
-            (composite.held.is_none_or(|needed| held < needed), "components for its later steps"),
-        ];
-        lacks.extend(
-            others.into_iter().filter(|(fails, _)| *fails).map(|(_, what)| Lack::other(path, what)),
-        );
+        let below = composite.children.iter().zip(&children);
+        let below = below.map(|(it, a)| (Sort::Goal(it.goal), self.counted(it, a), it.roles));
+        let (capacities, lacks) = judge(self.spec, composite, self.staff(&composite.path), below);
         Assessment { capacities, lacks, children }
     }
+}
+
+/// One who may have roles in a group, with the capacities that it brings.
+pub(crate) type Player = (Sort, Amounts, Roles);
+
+/// A composite's children, if each meets its mission and no more.
+pub(crate) fn missions(composite: &Composite) -> impl Iterator<Item = Player> {
+    composite.children.iter().map(|it| (Sort::Goal(it.goal), it.mission.clone(), it.roles))
+}
+
+/// A composite's capacities, and its own bounds that fail. All of `staff` are in order.
+pub(crate) fn judge(
+    spec: &Spec,
+    composite: &Composite,
+    staff: &[(&Unit, &Job)],
+    children: impl Iterator<Item = Player>,
+) -> (Amounts, Vec<Lack>) {
+    let (path, (plan, group), mut lacks) =
+        (&composite.path, spec.plan(composite.goal, composite.plan), Vec::new());
+    let units =
+        staff.iter().map(|(unit, job)| (Sort::Kind(unit.kind), unit.share(spec), job.roles));
+    let mut players: Vec<_> = units.chain(children).collect();
+    let mut is_formed = !composite.dissolved;
+    for (number, role) in members(group.roles).map(|number| (number, &spec.roles[number])) {
+        let mut count = 0;
+        let mut totals = vec![0.0; spec.capacities.len()];
+        for (sort, amounts, roles) in
+            players.iter_mut().filter(|player| player.2 >> number & 1 == 1)
+        {
+            if role.admits(*sort, amounts) {
+                count += 1;
+                totals.iter_mut().zip(&*amounts).for_each(|(total, amount)| *total += amount);
+            } else if let Some(at) =
+                (0..amounts.len()).find(|at| !reaches(amounts[*at], role.each[*at]))
+            {
+                lacks.push(Lack::each(spec, path, number, at, amounts[at]));
+                *roles ^= 1 << number;
+            }
+        }
+        let (before, short) =
+            (lacks.len(), (0..totals.len()).filter(|at| !reaches(totals[*at], role.total[*at])));
+        lacks.extend((count < role.min).then(|| Lack::players(spec, path, number, count as f64)));
+        lacks.extend(short.map(|at| Lack::total(spec, path, number, at, totals[at])));
+        is_formed &= lacks.len() == before;
+    }
+    let capacity = |formula: &Formula| {
+        let values = players
+            .iter()
+            .filter(|it| it.2 & formula.roles != 0 && is_formed)
+            .map(|it| it.1[formula.of]);
+        formula.scale * formula.fold.apply(values.map(|value| (value, 1)))
+    };
+    let capacities: Amounts = group.formulas.iter().map(capacity).collect();
+    let short =
+        (0..capacities.len()).filter(|at| !reaches(capacities[*at], composite.mission[*at]));
+    lacks.extend(
+        short.map(|at| Lack::capacity(spec, path, at, composite.mission[at], capacities[at])),
+    );
+    let held = staff.iter().filter(|(_, job)| job.roles == 0).count();
+    let subgoals = if plan.is_sequence { 1 } else { plan.subgoals.len() };
+    let others = [
+        (composite.dissolved, "a head"),
+        (composite.children.len() < subgoals, "its subgoals"),
+        (composite.held.is_none_or(|needed| held < needed), "components for its later steps"),
+    ];
+    lacks.extend(
+        others.into_iter().filter(|(fails, _)| *fails).map(|(_, what)| Lack::other(path, what)),
+    );
+    (capacities, lacks)
 }
 
 impl Fold {

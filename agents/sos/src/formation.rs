@@ -4,10 +4,15 @@
 //! interchangeable components, and `staffing` turns the counts into jobs for particular ones.
 
 mod fill;
+mod improvement;
 pub(crate) mod repair;
+mod salvage;
 mod search;
 mod staffing;
+mod standby;
+mod timing;
 
+pub(crate) use salvage::score;
 pub(crate) use staffing::{Attempt, Spares, Thaw};
 
 use crate::{
@@ -73,11 +78,11 @@ pub(crate) fn form_for(goal: usize, repair: &Repair) -> (Organisation, Result<bo
     let (spec, Organisation { root, mut units }) = (repair.spec, repair.before.clone());
     let mut root = Composite { children: root.children, ..Composite::new(spec, root.path, goal) };
     let attempt = Attempt { heeds_deadlines: true, ..Attempt::FREE };
-    let result = attempt.make(repair, &mut root, &mut units);
+    let result = attempt.make_best(repair, &mut root, &mut units);
     // If only a deadline is in the way, it is better to be late than to fall short.
     let has_deadline = spec.goals.iter().any(|goal| goal.deadline.is_some());
     if result.is_err()
-        && !(has_deadline && Attempt::FREE.make(repair, &mut root, &mut units).is_ok())
+        && !(has_deadline && Attempt::FREE.make_best(repair, &mut root, &mut units).is_ok())
     {
         repair.salvage(&mut root, &mut units, Spares::All);
     }

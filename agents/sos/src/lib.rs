@@ -4,8 +4,11 @@
 
 mod assessment;
 mod audit;
+mod bounds;
 mod formation;
 mod lack;
+mod margin;
+mod message;
 mod organisation;
 mod outline;
 mod resilience;
@@ -15,7 +18,10 @@ mod system;
 pub use audit::Characteristic;
 pub use formation::repair::Remedy;
 pub use lack::Lack;
+pub use message::{Change, Mention, Message, Replan, Topic};
 pub use outline::{Capacity, Formation, Member, Outline};
-pub use resilience::{Case, Fate, Loss, Resilience, Tolerance};
-pub use run::{Duty, Journal, Mail, OBSERVER, Posting, Tier, Uptime, VIRTUAL, World};
+pub use resilience::{Case, Fate, Importance, Loss, Resilience, Tolerance};
+pub use run::{Duty, Journal, Mail, OBSERVER, Performance, Posting, Tier, Uptime, VIRTUAL, World};
 pub use system::System;
+#[doc(hidden)]
+pub use system::{Parameter, Usage};

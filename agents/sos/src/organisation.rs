@@ -1,6 +1,6 @@
 //! An organisation as a value: a tree of composites, and the components with their jobs.
 
-use crate::system::{Amounts, OPEN, Path, Reach, Roles, Spec, TOP, ancestry};
+use crate::system::{Amounts, OPEN, Path, Reach, Roles, Spec, TOP, ancestry, is_within};
 use rolecall_kernel::{Address, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -77,6 +77,52 @@ impl Unit {
         jobs.chain(self.keeper.iter().map(|(path, level)| (path, *level)))
     }
 
+    /// Its home, if it cannot leave that.
+    pub fn site(&self, spec: &Spec) -> Option<&Path> {
+        spec.kinds[self.kind].is_fixed.then_some(&self.home)
+    }
+
+    /// The site that a composite is at, for one with its home: a composite as deep as that home.
+    fn site_of<'a>(&self, path: &'a str) -> &'a str {
+        let depth = self.home.matches('.').count();
+        path.match_indices('.').nth(depth).map_or(path, |(end, _)| &path[..end])
+    }
+
+    /// The site where it is. One that is kept above its home waits at home.
+    fn whereabouts(&self) -> &str {
+        let keeper = self.keeper.iter().map(|it| &it.0).find(|it| !is_within(&self.home, it));
+        self.site_of(self.jobs.first().map(|job| &job.composite).or(keeper).unwrap_or(&self.home))
+    }
+
+    /// How long it takes to get to a composite.
+    pub fn travel_to(&self, spec: &Spec, composite: &str) -> Time {
+        match spec.kinds[self.kind].travel {
+            travel if travel > Time::ZERO && self.whereabouts() != self.site_of(composite) => {
+                travel
+            }
+            _ => Time::ZERO,
+        }
+    }
+
+    /// The same, and to start if it has been idle.
+    pub fn delay(&self, spec: &Spec, composite: &str) -> Time {
+        let start = if self.is_at_work() { Time::ZERO } else { spec.kinds[self.kind].start };
+        self.travel_to(spec, composite) + start
+    }
+
+    pub fn is_at_work(&self) -> bool {
+        self.jobs.iter().any(|job| job.roles != 0)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.health > 0.0 && self.jobs.is_empty()
+    }
+
+    /// Whether it works outside its home.
+    pub fn is_lent(&self) -> bool {
+        self.jobs.iter().any(|job| !is_within(&job.composite, &self.home))
+    }
+
     pub fn is_virtual(&self) -> bool {
         self.jobs.iter().any(|job| job.coupled)
     }
@@ -141,6 +187,25 @@ impl Composite {
         std::iter::once(self).chain(self.children.iter().flat_map(Self::all)).collect()
     }
 
+    /// Calls `visit` for it and all below it.
+    pub fn for_each_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        self.children.iter_mut().for_each(|child| child.for_each_mut(visit));
+    }
+
+    /// A place in its group.
+    pub fn job(&self, spec: &Spec, roles: Roles) -> Job {
+        Job {
+            composite: self.path.clone(),
+            level: spec.level(&self.path, self.goal),
+            roles,
+            from: Time::ZERO,
+            coupled: spec.plan(self.goal, self.plan).1.coupled,
+            sequence: self.sequence.clone(),
+            ways: None,
+        }
+    }
+
     /// Whether it is a sequence with steps still to come.
     pub fn has_later_steps(&self, spec: &Spec) -> bool {
         let (plan, _) = spec.plan(self.goal, self.plan);
@@ -181,16 +246,22 @@ impl Organisation {
             .zip(0..)
             .map(|((kind, home), number)| Unit::new(number, kind, home.clone()))
             .collect();
-        Self { root: Composite::new(spec, TOP.into(), spec.goal), units }
+        let mut it = Self { root: Composite::new(spec, TOP.into(), spec.goal), units };
+        it.cut_off(spec);
+        it
+    }
+
+    /// Fails the components that lack one which they depend on.
+    pub fn cut_off(&mut self, spec: &Spec) {
+        let mut all = Vec::from_iter(self.units.iter().map(|it| (it.kind, &*it.home, it.health)));
+        spec.cut_off(&mut all);
+        let healths = Vec::from_iter(all.into_iter().map(|it| it.2));
+        self.units.iter_mut().zip(healths).for_each(|(unit, health)| unit.health = health);
     }
 
     /// As it is at a time, when players that are still on their way count for nothing.
     pub fn formed_by(mut self, now: Time) -> Self {
-        fn leave_out_latecomers(composite: &mut Composite, now: Time) {
-            composite.roles *= u128::from(composite.from <= now);
-            composite.children.iter_mut().for_each(|child| leave_out_latecomers(child, now));
-        }
-        leave_out_latecomers(&mut self.root, now);
+        self.root.for_each_mut(&mut |it| it.roles *= u128::from(it.from <= now));
         self.units.iter_mut().for_each(|unit| unit.jobs.retain(|job| job.from <= now));
         self
     }

@@ -5,8 +5,8 @@ use crate::{
     assessment::{Assessment, Assessor},
     audit::Auditor,
     formation::{Miss, form},
-    organisation::{Composite, Organisation, Unit},
-    system::{Roles, Spec},
+    organisation::{Composite, Job, Organisation, Unit},
+    system::{Roles, Spec, TOP, ancestry},
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -30,6 +30,10 @@ pub struct Outline {
     pub is_met: bool,
     /// When it has formed, in seconds.
     pub ready: f64,
+    /// What the components cost whose home is in it. The top's includes the repair crews.
+    pub cost: f64,
+    /// What those cost that work in it.
+    pub cost_at_work: f64,
     /// The goals of a sequence's steps after the present one.
     pub later_steps: Vec<String>,
     /// The capacities that it has or needs, or that are short below it.
@@ -78,6 +82,8 @@ pub struct Member {
     pub health: f64,
     /// Whether they are coupled to others.
     pub is_virtual: bool,
+    /// Whether another kind depends on them.
+    pub is_supplier: bool,
     /// The five characteristics of each. It is empty in the outline of a run.
     pub audit: Vec<Characteristic>,
 }
@@ -105,7 +111,11 @@ impl Outline {
         }
         let assessor = Assessor::new(spec, units).generous();
         let assessment = assessor.assess(root);
-        OutlineBuilder { spec, assessor, spares, auditor }.composite(root, &assessment, None)
+        OutlineBuilder { spec, assessor, spares, auditor, costs: costs(spec, units) }.composite(
+            root,
+            &assessment,
+            None,
+        )
     }
 
     /// It and all below it, parents first.
@@ -124,6 +134,26 @@ struct OutlineBuilder<'a> {
     assessor: Assessor<'a>,
     spares: FxHashMap<&'a str, Vec<&'a Unit>>,
     auditor: Option<Auditor<'a>>,
+    costs: FxHashMap<&'a str, f64>,
+}
+
+/// What each composite owns.
+pub(crate) fn costs<'a>(
+    spec: &Spec,
+    units: impl IntoIterator<Item = &'a Unit>,
+) -> FxHashMap<&'a str, f64> {
+    let mut costs = FxHashMap::from_iter([(TOP, spec.cost_of_crews())]);
+    for unit in units {
+        ancestry(&unit.home)
+            .for_each(|path| *costs.entry(path).or_default() += spec.kinds[unit.kind].cost);
+    }
+    costs
+}
+
+/// What a composite's own players cost. One that works in several groups is divided among them.
+pub(crate) fn cost_of_staff(spec: &Spec, staff: &[(&Unit, &Job)]) -> f64 {
+    let players = staff.iter().filter(|(_, job)| job.roles != 0);
+    players.fold(0.0, |sum, (unit, _)| sum + spec.kinds[unit.kind].cost / unit.jobs.len() as f64)
 }
 
 impl OutlineBuilder<'_> {
@@ -149,7 +179,12 @@ impl OutlineBuilder<'_> {
         });
         let later = plan.subgoals.iter().skip(composite.step + 1).filter(|_| plan.is_sequence);
         let children = composite.children.iter().zip(&assessment.children);
+        let children =
+            Vec::from_iter(children.map(|(child, it)| self.composite(child, it, Some(composite))));
+        let own_cost = cost_of_staff(spec, self.assessor.staff(path));
         Outline {
+            cost: self.costs.get(path).copied().unwrap_or(0.0),
+            cost_at_work: children.iter().fold(own_cost, |sum, child| sum + child.cost_at_work),
             name: path.into(),
             level: spec.levels[spec.level(path, composite.goal)].0.clone(),
             goal: spec.goals[composite.goal].name.clone(),
@@ -165,9 +200,7 @@ impl OutlineBuilder<'_> {
             spares: self
                 .members(self.spares.get(path).into_iter().flatten().map(|unit| (*unit, 0))),
             audit: self.auditor.iter().flat_map(|it| it.composite(composite, parent)).collect(),
-            children: children
-                .map(|(child, it)| self.composite(child, it, Some(composite)))
-                .collect(),
+            children,
         }
     }
 
@@ -183,6 +216,7 @@ impl OutlineBuilder<'_> {
                     roles: self.spec.role_names(roles),
                     health: unit.health,
                     is_virtual: unit.is_virtual(),
+                    is_supplier: self.spec.kinds.iter().any(|it| it.suppliers.contains(&unit.kind)),
                     audit: self.auditor.iter().flat_map(|it| it.component(unit)).collect(),
                 });
             member.components.push(unit.number);
@@ -202,6 +236,8 @@ pub enum Formation {
         organisation: Outline,
         /// False if the search budget ran out before all better ways were ruled out.
         is_best: bool,
+        /// How many components it can lose, whichever they are, and still meet its goal with no repair.
+        safe_losses: usize,
     },
     /// No organisation meets the goal.
     #[non_exhaustive]
@@ -221,7 +257,11 @@ impl System {
         let (organisation, result) = form(&self.0);
         let outline = || Outline::of(&self.0, &organisation);
         match result {
-            Ok(is_best) => Formation::Formed { organisation: outline(), is_best },
+            Ok(is_best) => Formation::Formed {
+                organisation: outline(),
+                is_best,
+                safe_losses: organisation.safe_losses(&self.0),
+            },
             Err(Miss::Impossible(lack)) => Formation::Impossible { lack, partial: outline() },
             Err(Miss::OutOfBudget) => Formation::Undecided,
         }

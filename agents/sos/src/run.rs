@@ -5,36 +5,43 @@
 //! exchange within an instant: a head surveys those below it, repairs what they describe, and hands
 //! out the result. So nobody ever sees a half-changed organisation.
 
+mod account;
 mod component;
+mod decision;
 mod head;
+mod journal;
 mod mail;
 mod modeller;
 mod monitor;
+mod record;
 mod targets;
 mod uptime;
+mod wear;
 
+pub use journal::Journal;
 pub use mail::{Duty, Mail, Posting};
-pub use modeller::Journal;
-pub use uptime::Uptime;
+pub use uptime::{Performance, Uptime};
 
 use crate::{
-    Lack, Outline, System,
+    Lack, Message, Outline, System,
     formation::{Miss, form},
+    message::MAX_MESSAGES,
     organisation::{Composite, Organisation, Unit},
     system::{Roles, Spec, TOP, members},
 };
 use component::Component;
 use head::Head;
-use modeller::{MAX_MESSAGES, Modeller};
+use modeller::Modeller;
 use monitor::Monitor;
 use rolecall_activators::{Entry, Policy};
-use rolecall_engine::Context;
+use rolecall_engine::{Context, Custom};
 use rolecall_input::InputError;
-use rolecall_kernel::{Result, Role, RoleError, Time};
+use rolecall_kernel::{Result, Role, RoleError};
 use rolecall_levels::{Emitted, InLevels, LevelState, Levels, Surroundings};
 use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use wear::Wear;
 
 /// Its players get a [`Posting`] whenever a component's health or duties change.
 pub const OBSERVER: Role<Posting> = Role::new("sos/observer");
@@ -59,6 +66,7 @@ pub struct Tier {
 impl LevelState for Tier {
     type Influence = ();
     type Mail = Mail;
+    const IS_PASSIVE: bool = true;
 
     fn react(&mut self, _: Vec<Emitted<()>>, _: &mut Surroundings<Self>) -> Result {
         Ok(())
@@ -164,9 +172,22 @@ impl System {
         }
     }
 
-    /// Gives a restored run its monitor, if the checkpoint has none.
+    /// How a checkpoint of format 1 is read, where that differs.
+    #[doc(hidden)]
+    pub fn format_1() -> Custom {
+        Modeller::of_format_1()
+    }
+
+    /// The name of each pool of repair crews, and of its role.
+    #[doc(hidden)]
+    pub fn crews(&self) -> impl Iterator<Item = (&str, String)> {
+        self.0.crews.iter().map(|crew| (&*crew.name, crew.role_name()))
+    }
+
+    /// Gives a restored run the whole declaration, and a monitor if the checkpoint has none.
     #[doc(hidden)]
     pub fn resume(scheduler: &mut Scheduler<World>, system: &Self) -> Result {
+        scheduler.world_mut().states_mut().for_each(|tier| tier.spec = system.0.clone());
         if scheduler.view().count(MONITOR) == 0 {
             let levels = system.roles(scheduler)?;
             let monitor = Monitor::joining(&system.0, &levels, &scheduler.view());
@@ -195,8 +216,9 @@ impl System {
         kernel.register::<Monitor>("monitor")?;
         let levels = self.roles(scheduler)?;
         let (lowest, top) = (levels[0], levels[levels.len() - 1]);
+        Wear::prepare(&self.0, scheduler)?;
         scheduler.launch((MODELLER, OBSERVER, top), Modeller::new(&self.0, top))?;
-        scheduler.launch((MONITOR, top), Monitor::new(top))?;
+        scheduler.launch((MONITOR, top), Monitor::new(top, scheduler.view().warm_up()))?;
         for unit in &mut organisation.units {
             let component = Component::new(lowest, unit.clone(), false);
             unit.address = Some(scheduler.launch((COMPONENT, lowest), component)?.cast());
@@ -218,16 +240,15 @@ impl System {
         Some(top)
     }
 
-    /// The latest hundred things worth telling about a run, with their times: what the heads have
-    /// decided, when the goal was met again, and which deadlines were missed.
-    pub fn messages(view: &View<World>) -> Vec<(Time, String)> {
+    /// The latest hundred things worth telling about a run, in order.
+    pub fn messages(view: &View<World>) -> Vec<Message> {
         let mut all =
             Vec::from_iter(Journal::of(view).into_iter().flat_map(|it| it.messages.clone()));
         if let Some((monitor, spec)) = Monitor::of(view) {
             all.extend(monitor.record(spec, view.now()).messages);
             all.extend(monitor.misses(spec));
         }
-        all.sort_by_key(|(at, _)| *at);
+        all.sort_by_key(|it| it.time);
         all.split_off(all.len().saturating_sub(MAX_MESSAGES))
     }
 

@@ -1,12 +1,19 @@
 //! What a user declares. Things refer to each other by their numbers, in order of declaration.
+//!
+//! Checkpoints hold the fields that are not skipped. A restored run gets the others from its model.
 
 mod disturbances;
 mod goals;
 mod groups;
+mod kinds;
+mod params;
 mod read;
 
-use rolecall_input::Given;
+pub use params::{Parameter, Usage};
+
+use rolecall_input::{Given, Node};
 use rolecall_kernel::Time;
+use rolecall_resources::Distribution;
 use serde::{Deserialize, Serialize};
 use std::{ops::Range, sync::Arc};
 
@@ -76,6 +83,21 @@ pub(crate) struct Spec {
     /// Where each random disturbance is written, and the numbers of those that it stands for.
     #[serde(skip)]
     pub random: Vec<(Given, Range<usize>)>,
+    /// The path of every composite that could ever be formed, parents first.
+    #[serde(skip)]
+    pub places: Vec<Path>,
+    #[serde(skip)]
+    pub crews: Vec<Crew>,
+    /// The kinds that depend on others, each after those.
+    #[serde(skip)]
+    pub dependents: Vec<usize>,
+    /// Whether heads go back to a better organisation when they can.
+    #[serde(skip)]
+    pub returns: bool,
+    #[serde(skip)]
+    pub params: Vec<Parameter>,
+    #[serde(skip)]
+    pub file: Option<Arc<Node>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +106,7 @@ pub(crate) enum Objective {
     Fewest,
     Cheapest,
     MostSpare,
+    Robust,
 }
 
 /// How far a loss may be repaired.
@@ -103,6 +126,34 @@ pub(crate) struct Kind {
     pub cost: f64,
     /// How many there are at the start, by home.
     pub stock: Vec<(Path, usize)>,
+    #[serde(skip)]
+    pub reliability: Option<Reliability>,
+    #[serde(skip)]
+    pub is_fixed: bool,
+    /// How long one takes to reach another site, and to begin work when it has been idle.
+    #[serde(skip)]
+    pub travel: Time,
+    #[serde(skip)]
+    pub start: Time,
+    /// The kinds of which it needs one in order, at its home or above.
+    #[serde(skip)]
+    pub suppliers: Vec<usize>,
+}
+
+/// How each component of a kind fails, and is repaired.
+#[derive(Clone)]
+pub(crate) struct Reliability {
+    pub uptime: Distribution,
+    pub repair: Option<Distribution>,
+    pub crew: Option<usize>,
+}
+
+/// Repair crews that are alike.
+#[derive(Clone)]
+pub(crate) struct Crew {
+    pub name: String,
+    pub count: u32,
+    pub cost: f64,
 }
 
 /// What can play a role: a component of a kind, or the composite that has a goal.
@@ -124,6 +175,9 @@ pub(crate) struct Role {
     /// The roles that a player may also have in this group, and in others.
     pub within: Roles,
     pub across: Roles,
+    /// Whether spares play it too.
+    #[serde(skip)]
+    pub is_hot: bool,
 }
 
 impl Role {
@@ -210,6 +264,12 @@ pub(crate) enum Event {
     Goal(usize),
     /// Fails the components with these numbers.
     Strike(Vec<u32>),
+    /// Fails all components of some kinds at one place.
+    Cause {
+        name: String,
+        kinds: Vec<usize>,
+        lasts: Option<Distribution>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -261,8 +321,48 @@ impl Spec {
         self.reach == Reach::Escalate || (self.reach == Reach::Local && path != TOP)
     }
 
+    pub fn has_standby(&self) -> bool {
+        self.roles.iter().any(|role| role.is_hot)
+    }
+
+    pub fn has_delays(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.travel + kind.start > Time::ZERO)
+    }
+
+    /// A plan in a few words: its group, and its subgoals if another plan has that group too.
+    pub fn plan_name(&self, goal: usize, number: usize) -> String {
+        let (plan, group) = self.plan(goal, number);
+        let mut subgoals = Vec::from_iter(plan.subgoals.iter().map(|it| &*self.goals[it.0].name));
+        subgoals.dedup();
+        let subgoals = subgoals.join(if plan.is_sequence { " then " } else { " and " });
+        let alike = self.goals[goal].plans.iter().filter(|it| it.group == plan.group).count();
+        match plan.group {
+            OPEN => subgoals,
+            _ if alike == 1 || subgoals.is_empty() => group.name.clone(),
+            _ => format!("{} with {subgoals}", group.name),
+        }
+    }
+
     pub fn role_names(&self, roles: Roles) -> Vec<String> {
         members(roles).map(|role| self.roles[role].name.clone()).collect()
+    }
+}
+
+impl Spec {
+    pub fn cost_of_crews(&self) -> f64 {
+        self.crews.iter().fold(0.0, |sum, crew| sum + f64::from(crew.count) * crew.cost)
+    }
+
+    /// Whole days in which about 5,000 failures happen, and no more than a hundred years.
+    fn time_for_failures(&self) -> Time {
+        let own = self.kinds.iter().filter_map(|kind| {
+            let count: usize = kind.stock.iter().map(|it| it.1).sum();
+            Some(count as f64 / kind.reliability.as_ref()?.uptime.mean())
+        });
+        let causes = self.disturbances.iter().filter(|it| matches!(it.event, Event::Cause { .. }));
+        let rate: f64 = own.chain(causes.filter_map(|it| Some(1.0 / it.every?.as_f64()))).sum();
+        let days = if rate > 0.0 { (5000.0 / rate / 86_400.0).ceil().min(36_525.0) } else { 0.0 };
+        Time::units(days as u32 * 86_400)
     }
 }
 
@@ -289,21 +389,64 @@ impl System {
             .map(|(_, (name, unit))| (&**name, &**unit))
     }
 
+    /// The goals below the top that some plan has.
+    #[doc(hidden)]
+    pub fn subgoals(&self) -> impl Iterator<Item = &str> {
+        let parts =
+            self.0.places.iter().filter_map(|path| path.rsplit('.').next()?.split('#').next());
+        let used = std::collections::BTreeSet::from_iter(parts);
+        self.0.goals.iter().map(|goal| &*goal.name).filter(move |name| used.contains(name))
+    }
+
+    /// What all its components and crews cost, at the start.
+    pub fn cost(&self) -> f64 {
+        let counts =
+            self.0.kinds.iter().flat_map(|kind| kind.stock.iter().map(|it| (it.1, kind.cost)));
+        counts.fold(self.0.cost_of_crews(), |sum, (count, cost)| sum + count as f64 * cost)
+    }
+
+    /// The longest mean time, in seconds, for which something that happens at random keeps a component
+    /// down. It is infinite if that may be for good, and `None` if nothing happens at random.
+    #[doc(hidden)]
+    pub fn longest_repair(&self) -> Option<f64> {
+        let mean = |lasts: Option<&Distribution>| lasts.map_or(f64::INFINITY, Distribution::mean);
+        let repairs = self.0.kinds.iter().flat_map(|kind| &kind.reliability);
+        let outages = self.0.disturbances.iter().filter_map(|it| match (&it.event, it.every) {
+            (Event::Cause { lasts, .. }, every) => (every.is_some()
+                || lasts.iter().any(|it| !it.is_constant()))
+            .then(|| mean(lasts.as_ref())),
+            (Event::Harm { lasts, .. }, Some(_)) => Some(lasts.map_or(f64::INFINITY, Time::as_f64)),
+            (_, every) => every.and(Some(0.0)),
+        });
+        repairs.map(|it| mean(it.repair.as_ref())).chain(outages).reduce(f64::max)
+    }
+
     /// Whether a component may work in several groups at once.
     #[doc(hidden)]
     pub fn shares_components(&self) -> bool {
         self.0.roles.iter().any(|role| role.across != 0)
     }
 
-    /// A time by which all that happens at set times is over, and has had time to be repaired.
+    /// Like [`last_set_time`](Self::last_set_time), and long enough for components and common causes to
+    /// fail often.
     #[doc(hidden)]
     pub fn horizon(&self) -> Time {
+        self.last_set_time().max(self.0.time_for_failures())
+    }
+
+    /// A time by which all that happens at set times is over, and has had time to be repaired.
+    #[doc(hidden)]
+    pub fn last_set_time(&self) -> Time {
         let over = |it: &Disturbance| match it.event {
             Event::Harm { lasts: Some(lasts), .. } => it.at + lasts,
+            Event::Cause { lasts: Some(ref lasts), .. } => {
+                it.at + Time::new(lasts.mean()).unwrap_or(Time::MAX)
+            }
             _ => it.at,
         };
-        let Spec { disturbances, levels, groups, goals, .. } = &*self.0;
+        let Spec { disturbances, levels, groups, goals, kinds, .. } = &*self.0;
         let delays = levels.iter().map(|it| it.1).chain(groups.iter().map(|it| it.forming));
+        let delays = delays.chain(kinds.iter().map(|it| it.travel + it.start));
         let delays = delays.chain(goals.iter().map(|it| it.duration)).flat_map(|it| [it; 2]);
         let last =
             disturbances.iter().map(over).chain(goals.iter().filter_map(|it| it.deadline)).max();

@@ -5,11 +5,11 @@ use crate::{Answer, Exit, target::Subject, terminal::table};
 use anyhow::Result;
 use rolecall_input::{Given, short};
 use rolecall_lab::{Catalogue, write_new};
-use rolecall_sos::{Capacity, Characteristic, Formation, Member, Outline};
+use rolecall_sos::{Capacity, Characteristic, Formation, Member, Message, Outline};
 use serde_json::json;
 use std::path::PathBuf;
 
-/// Form a system's organisation, and audit it. Exits with 1 unless the goal can be met
+/// Form a system's organisation, with its costs. Exits with 1 unless the goal can be met
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  rolecall sos check demos/systems/port-fleet.toml --diagram fleet.svg"
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// Draw the organisation into this SVG file
     #[arg(long, value_name = "FILE")]
     diagram: Option<PathBuf>,
+    /// Say which parts have each mark of a system of systems
+    #[arg(long)]
+    audit: bool,
     /// Overwrite an earlier diagram
     #[arg(long)]
     force: bool,
@@ -39,10 +42,15 @@ impl Arguments {
         let system = super::system(&self.subject, catalogue)?;
         let mut json = json!({"system": system.name(), "objective": system.objective()});
         let (status, verdict, outline) = match system.form() {
-            Formation::Formed { organisation, is_best, .. } => {
-                json["is_best"] = is_best.into();
+            Formation::Formed { organisation, is_best, safe_losses, .. } => {
+                (json["is_best"], json["safe_losses"]) = (is_best.into(), safe_losses.into());
+                let margin = match safe_losses {
+                    0 => String::new(),
+                    1 => " It can lose any one component with no repair.".into(),
+                    _ => format!(" It can lose any {safe_losses} components with no repair."),
+                };
                 let doubt = if is_best { "" } else { " The search budget ran out, so there may be a better organisation." };
-                ("formed", format!("can meet its goal, and has formed after {} s.{doubt}", short(organisation.ready)), Some(organisation))
+                ("formed", format!("can meet its goal, and has formed after {} s.{margin}{doubt}", short(organisation.ready)), Some(organisation))
             }
             Formation::Impossible { lack, partial, .. } => {
                 json["lack"] = json!(lack);
@@ -55,7 +63,8 @@ impl Arguments {
         (json["status"], json["organisation"]) = (status.into(), json!(outline));
         let mut text = format!("{} {verdict}\n", system.name());
         if let Some(outline) = &outline {
-            text += &format!("\n{}\nAudit\n{}", tree(outline, "", ""), audit(outline));
+            text += &format!("\n{}", tree(outline, "", ""));
+            text.extend(self.audit.then(|| format!("\nAudit\n{}", audit(outline))));
             if let Some(path) = &self.diagram {
                 write_new(path, diagram::draw(outline), self.force)?;
                 text += &format!("\nWrote {}\n", path.display());
@@ -87,7 +96,13 @@ pub(super) fn facts(it: &Outline) -> Vec<String> {
         format!("LACKS {}: {} of {} {}", lack.bound, short(lack.has), short(lack.needs), lack.unit)
     });
     let head = format!("level {}, mission {}{group}", it.level, it.goal);
-    [head].into_iter().chain(later).chain(it.capacities.iter().map(capacity)).chain(lacks).collect()
+    let cost = format!("cost: {} owned, {} at work", short(it.cost), short(it.cost_at_work));
+    [head, cost]
+        .into_iter()
+        .chain(later)
+        .chain(it.capacities.iter().map(capacity))
+        .chain(lacks)
+        .collect()
 }
 
 pub(super) fn title(it: &Outline) -> String {
@@ -98,14 +113,22 @@ pub(super) fn components(it: &Outline) -> Vec<String> {
     let line = |it: &Member, idle: &str| {
         let role = if it.roles.is_empty() { idle.into() } else { as_roles(&it.roles) };
         format!(
-            "{} × {}{role}{}",
+            "{} × {}{role}{} (number{} {})",
             it.components.len(),
             it.kind,
-            if it.is_virtual { ", virtual" } else { "" }
+            if it.is_virtual { ", virtual" } else { "" },
+            if it.components.len() > 1 { "s" } else { "" },
+            Message::numbers(&it.components)
         )
     };
     let members = it.members.iter().map(|member| line(member, ", held for later steps"));
-    members.chain(it.spares.iter().map(|spare| line(spare, ", spare"))).collect()
+    members
+        .chain(
+            it.spares.iter().map(|spare| {
+                line(spare, if spare.is_supplier { ", depended on" } else { ", spare" })
+            }),
+        )
+        .collect()
 }
 
 fn tree(it: &Outline, branch: &str, stem: &str) -> String {

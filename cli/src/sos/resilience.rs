@@ -4,7 +4,7 @@ use crate::{Answer, Exit, target::Subject, terminal::table};
 use anyhow::Result;
 use rolecall_input::{Given, short};
 use rolecall_lab::Catalogue;
-use rolecall_sos::{Case, Fate, Loss, Resilience, System, Tolerance};
+use rolecall_sos::{Case, Fate, Importance, Loss, Resilience, System, Tolerance};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -49,11 +49,7 @@ impl Arguments {
 }
 
 fn words(losses: &[Loss]) -> String {
-    let loss = |Loss { kind, place, count, .. }: &Loss| match place {
-        Some(place) => format!("{count} × {kind} in {place}"),
-        None => format!("any {count} × {kind}"),
-    };
-    Vec::from_iter(losses.iter().map(loss)).join(" + ")
+    Vec::from_iter(losses.iter().map(Loss::to_string)).join(" + ")
 }
 
 fn describe(system: &System, k: usize, found: &Resilience) -> String {
@@ -79,9 +75,10 @@ fn describe(system: &System, k: usize, found: &Resilience) -> String {
         rows = survivals(system, &found.cases, |_| Vec::new());
     }
     if !rows.is_empty() {
-        let header = ["losses", "repaired at", "takes", "for example"].map(String::from);
+        let header =
+            ["losses", "repaired at", "at best", "at worst", "for example"].map(String::from);
         text += &format!("\nThe others\n{}", table([header].into_iter().chain(rows)));
-        text += "Each time is the slowest case's. A loss can take longer, as its news waits for each level.\n";
+        text += "A repair is quickest if each level is about to react when the news comes.\n";
     }
     if !found.tolerances.is_empty() {
         let row = |Tolerance { kind, count, can_lose, is_exact, .. }: &Tolerance| {
@@ -98,31 +95,76 @@ fn describe(system: &System, k: usize, found: &Resilience) -> String {
             table(found.tolerances.iter().map(row))
         );
     }
-    text
+    text + &ranking("kind", k, &found.kinds) + &ranking("site", k, &found.sites)
+}
+
+fn ranking(what: &str, k: usize, all: &[Importance]) -> String {
+    let row = |it: &Importance| {
+        let names = match &it.names[..] {
+            [first, _, _, ..] => format!("{first} and {} alike", it.names.len() - 1),
+            names => names.join(", "),
+        };
+        let (defeated_by, without) = match &it.without {
+            Fate::Defeated { .. } => (
+                format!("more than {k}"),
+                format!("{:.0}% of the goal is left", (100.0 * it.share_left).min(99.0)),
+            ),
+            Fate::Repaired { worst_seconds, .. } => {
+                ("none".into(), format!("repaired in {} s", short(*worst_seconds)))
+            }
+            Fate::Absorbed => ("none".into(), "no repair is needed".into()),
+            _ => ("unknown".into(), "undecided".into()),
+        };
+        let one = match it.worst_seconds {
+            _ if it.defeated_by == Some(1) => "defeats the goal".into(),
+            Some(seconds) => format!("repaired in {} s", short(seconds)),
+            None => "no repair is needed".into(),
+        };
+        [
+            names,
+            it.defeated_by.map_or(defeated_by, |it| it.to_string()),
+            one,
+            format!("{}: {without}", it.count),
+        ]
+    };
+    let header = [what, "fewest losses that defeat it", "one loss, at worst", "losing all"]
+        .map(String::from);
+    match all.len() {
+        0 => String::new(),
+        _ => format!(
+            "\nThe {what}s, from the one whose loss matters most\n{}",
+            table([header].into_iter().chain(all.iter().take(MOST_ROWS).map(row)))
+        ),
+    }
 }
 
 /// A row for each mix of kinds and each level that it can climb to, with the slowest case.
-fn survivals(system: &System, cases: &[Case], mix: fn(&Case) -> Vec<Loss>) -> Vec<[String; 4]> {
+fn survivals(system: &System, cases: &[Case], mix: fn(&Case) -> Vec<Loss>) -> Vec<[String; 5]> {
     let mut slowest = BTreeMap::new();
     for case in cases {
-        let (level, seconds) = match &case.fate {
-            Fate::Repaired { level, seconds, .. } => {
-                (system.levels().position(|name| name == level), *seconds)
+        let (level, best, worst) = match &case.fate {
+            Fate::Repaired { level, best_seconds, worst_seconds, .. } => {
+                (system.levels().position(|name| name == level), *best_seconds, *worst_seconds)
             }
-            Fate::Absorbed => (None, 0.0),
+            Fate::Absorbed => (None, 0.0, 0.0),
             _ => continue,
         };
-        let worst =
-            slowest.entry((case.components.len(), mix(case), level)).or_insert((seconds, case));
-        *worst = if seconds > worst.0 { (seconds, case) } else { *worst };
+        let row =
+            slowest.entry((case.components.len(), mix(case), level)).or_insert((best, worst, case));
+        *row = if worst > row.1 {
+            (best.min(row.0), worst, case)
+        } else {
+            (best.min(row.0), row.1, row.2)
+        };
     }
-    let rows = slowest.into_iter().map(|((count, kinds, level), (seconds, case))| {
+    let rows = slowest.into_iter().map(|((count, kinds, level), (best, worst, case))| {
         let level = level.and_then(|level| system.levels().nth(level));
-        let within = level.map_or(String::new(), |_| format!("{} s", short(seconds)));
+        let [best, worst] =
+            [best, worst].map(|it| level.map_or(String::new(), |_| format!("{} s", short(it))));
         let kinds = Vec::from_iter(kinds.iter().map(|it| format!("{} × {}", it.count, it.kind)))
             .join(" + ");
         let kinds = if kinds.is_empty() { count.to_string() } else { kinds };
-        [kinds, level.unwrap_or("no need").into(), within, words(&case.losses)]
+        [kinds, level.unwrap_or("no need").into(), best, worst, words(&case.losses)]
     });
     rows.collect()
 }

@@ -1,6 +1,7 @@
 //! A quay: its ships, its cranes, and the one queue of vehicles for all of them.
 
 use super::{
+    Port,
     ships::Ship,
     vehicle::{Order, Trip},
 };
@@ -10,7 +11,32 @@ use std::collections::{BTreeMap, VecDeque};
 
 pub const BERTH: Role<Call> = Role::new("port/berth");
 
-/// In seconds.
+/// What the parts of a trip take.
+pub struct Times {
+    pub crane: Distribution,
+    pub metres: Distribution,
+    pub speed: f64,
+    pub yard: Distribution,
+}
+
+impl Times {
+    pub fn vary(&self) -> bool {
+        [&self.crane, &self.metres, &self.yard].iter().any(|it| !it.is_constant())
+    }
+
+    /// The seconds at the crane, on the way there, in the yard and on the way back.
+    fn draw(&self, rng: &mut Rng) -> [f64; 4] {
+        let parts = [
+            (&self.crane, 1.0),
+            (&self.metres, self.speed),
+            (&self.yard, 1.0),
+            (&self.metres, self.speed),
+        ];
+        parts.map(|(amount, rate)| amount.draw(rng).max(0.0) / rate)
+    }
+}
+
+/// The mean times, in seconds.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Pace {
     pub crane: f64,
@@ -149,9 +175,9 @@ impl Berth {
         while self.idle_cranes > 0
             && let Some((container, first, second)) = self.next_load()
         {
-            let Pace { crane, leg, yard, jitter } = self.pace;
-            let [crane, there, yard, back] = [crane, leg, yard, leg]
-                .map(|time| time * (1.0 + jitter * cx.rng().uniform(-1.0..1.0)));
+            let times = cx.params::<Port>().times.draw(cx.rng());
+            let [crane, there, yard, back] =
+                times.map(|time| time * (1.0 + self.pace.jitter * cx.rng().uniform(-1.0..1.0)));
             let (crane, out, back) =
                 (Time::new(crane)?, Time::new(crane + there + yard)?, Time::new(back)?);
             self.idle_cranes -= 1;

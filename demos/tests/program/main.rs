@@ -5,6 +5,7 @@ mod bridge;
 mod checkpoints;
 mod compare;
 mod data;
+mod designs;
 mod diff;
 mod endings;
 mod fairness;
@@ -21,6 +22,7 @@ mod port;
 mod processes;
 #[path = "../../../tests/support/random.rs"]
 mod random;
+mod reliability;
 mod repeating;
 mod reports;
 mod routes;

@@ -171,6 +171,24 @@ fn where_times_vary_each_further_vehicle_adds_to_the_rate() {
 }
 
 #[test]
+fn a_crane_with_exponential_times_gives_the_rates_of_the_finite_source_queue() {
+    let port = "run port --set quays=1 --set cranes_per_quay=1 --set crane_s=exponential(mean=120) --until 3000h";
+    for (vehicles, exact) in (1..).zip([7.50, 14.12, 19.62, 23.82, 26.70, 28.44, 29.34, 29.76]) {
+        let rate = metric(&format!("{port} --set vehicles_per_quay={vehicles}"), "throughput");
+        assert!((rate / exact - 1.0).abs() < 0.01, "{vehicles}: {rate}");
+    }
+    assert_refused(".", "run port --set yard_s=normal(60,30)", "below 0");
+}
+
+#[test]
+fn a_lent_vehicle_takes_its_time_to_cross() {
+    let downtime = |crossing| {
+        metric(&format!("run port --set lose=4 --set crossing={crossing}"), "downtime_s")
+    };
+    assert_eq!(downtime("10m") - downtime("0"), 600.0);
+}
+
+#[test]
 fn a_run_that_was_stored_before_the_need_was_a_parameter_keeps_its_spares_parked() {
     let folder = tempfile::tempdir().unwrap();
     let run =

@@ -22,6 +22,10 @@ fn scenarios_systems_scripts_records_and_checkpoints_run_to_their_results() {
             let mut results: serde_json::Map<_, _> = line.parse().unwrap();
             let command = results.remove("command").unwrap();
             let report = json_in(&folder, command.as_str().unwrap());
+            // A model may have gained metrics.
+            for (name, value) in results.remove("metrics").unwrap().as_object().unwrap() {
+                assert_eq!(report["metrics"].get(name), Some(value), "{command}: {name}");
+            }
             results.iter().for_each(|(key, value)| assert_eq!(&report[key], value, "{command}"));
         }
     }

@@ -140,7 +140,8 @@ fn resilience_says_how_high_a_repair_climbs_and_how_long_it_takes() {
     assert_eq!(found["smallest"], json!([[{"kind": "pump", "place": null, "count": 2}]]));
     let repaired =
         found["cases"].as_array().unwrap().iter().find(|it| it["fate"] == "repaired").unwrap();
-    assert_eq!((&repaired["level"], &repaired["seconds"]), (&json!("works"), &json!(65.0)));
+    let figures = ["level", "seconds", "best_seconds", "worst_seconds"].map(|key| &repaired[key]);
+    assert_eq!(json!(figures), json!(["works", 65.0, 15.0, 75.0]));
     let port = json("sos resilience @port-starter.toml --k 5");
     assert_eq!(
         (&port["smallest"][0][0]["count"], &port["tolerances"][0]["can_lose"]),

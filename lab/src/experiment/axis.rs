@@ -101,6 +101,9 @@ impl Axis {
             return editor.check().map(|()| item.text.clone().into());
         };
         let value = kind.read(item)?;
+        if value.is_string() {
+            self.column = Column::Text;
+        }
         if matches!(kind, Kind::File) && !self.files.contains_key(&plain(&value)) {
             self.files.insert(
                 plain(&value),
@@ -124,13 +127,16 @@ impl Axis {
     }
 
     fn add(&mut self, item: &Given, probe: &Run, may_span: bool) -> Result<()> {
-        let kind = self
-            .kind(probe)
-            .filter(|it| matches!(it, Kind::Whole(_) | Kind::Real(_) | Kind::Seconds));
+        let kind = self.kind(probe).filter(|it| {
+            matches!(it, Kind::Whole(_) | Kind::Real(_) | Kind::Varying(_) | Kind::Seconds)
+        });
         let Some((kind, (ends, step))) = kind.zip(range(item)) else {
             return self.value(item, probe).map(|value| self.values.push(value));
         };
         let ends = [kind.read(&ends[0])?, kind.read(&ends[1])?];
+        if ends.iter().any(Value::is_string) {
+            return Err(item.must_be("a range of numbers"));
+        }
         let [low, high] = ends.each_ref().map(|end| end.as_f64().unwrap_or_default());
         let step = match step {
             _ if low > high => return Err(item.must_be("a range from its lower end to its higher")),

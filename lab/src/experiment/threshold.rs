@@ -79,14 +79,7 @@ impl<'a> Threshold<'a> {
     /// Sets the share of runs that is to meet the goal, like `0.9` or `90%`. It is 95% otherwise.
     pub fn share(mut self, share: impl Display) -> Result<Self, InputError> {
         let given = Given::new("--share", share);
-        let read = match given.text.strip_suffix('%') {
-            Some(percent) => given.with(percent).number(0.0..=100.0).map(|it| it / 100.0),
-            None => given.number(0.0..=1.0),
-        };
-        self.share = read
-            .ok()
-            .filter(|it| *it > 0.0)
-            .ok_or_else(|| given.must_be("above 0 and at most 1, or like 95%"))?;
+        self.share = given.share()?;
         self.flags.extend(["--share".into(), given.text]);
         Ok(self)
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     store::{Column, recipe::Files},
-    values::{number, tidy},
+    values::{number, plain, tidy},
 };
 use anyhow::Context;
 use rolecall_input::{Given, InputError, Number, Unit, find, read_data, unknown};
@@ -41,6 +41,8 @@ pub struct Param {
 pub(crate) enum Kind {
     Whole(RangeInclusive<i128>),
     Real(RangeInclusive<f64>),
+    /// A number in a range, or a distribution with its mean there.
+    Varying(RangeInclusive<f64>),
     Seconds,
     Flag,
     Choice(Vec<String>),
@@ -57,7 +59,7 @@ impl Kind {
         match self {
             Self::Whole(range) if *range.end() > i64::MAX.into() => Column::Unsigned,
             Self::Whole(_) => Column::Whole,
-            Self::Real(_) | Self::Seconds => Column::Real,
+            Self::Real(_) | Self::Varying(_) | Self::Seconds => Column::Real,
             Self::Flag => Column::Flag,
             Self::Choice(_) | Self::Text | Self::Distribution | Self::List(_) | Self::File => {
                 Column::Text
@@ -70,6 +72,7 @@ impl Kind {
         Ok(match self {
             Self::Whole(range) => serde_json::json!(given.number(range.clone())?),
             Self::Real(range) => number(given.number(range.clone())?),
+            Self::Varying(range) => varying_value(&varying(given, range)?),
             Self::Seconds => number(given.time(Unit::Second)?.as_f64()),
             Self::Flag => given.flag()?.into(),
             Self::Choice(words) => words[given.one_of("value", words)?].clone().into(),
@@ -83,6 +86,22 @@ impl Kind {
 
 pub(crate) fn distribution(given: &Given) -> Result<Distribution, InputError> {
     given.text.parse().map_err(|error| given.error(error))
+}
+
+fn varying(given: &Given, range: &RangeInclusive<f64>) -> Result<Distribution, InputError> {
+    if !given.text.contains('(') {
+        return distribution(&given.with(&given.number(range.clone())?.to_string()));
+    }
+    let (low, high, read) = (range.start(), range.end(), distribution(given)?);
+    match (range.contains(&read.mean()), read.is_never_negative()) {
+        (true, true) => Ok(read),
+        (false, _) => Err(given.must_be(format!("from {low} to {high} on average"))),
+        _ => Err(given.error("may give a number below 0; try `lognormal(mean=…, sd=…)`")),
+    }
+}
+
+fn varying_value(it: &Distribution) -> Value {
+    if it.is_constant() { number(it.mean()) } else { it.to_string().into() }
 }
 
 /// It is written as in JSON, or as items between commas.
@@ -253,6 +272,24 @@ impl<'a> Params<'a> {
     ) -> Distribution {
         let default = default.parse().unwrap_or_else(|error| panic!("{error}"));
         self.read([name, "a distribution", unit, help], Kind::Distribution, default, distribution)
+    }
+
+    /// A time or a length: a number in a range, or a distribution with its mean there. Unlike a
+    /// [`distribution`](Self::distribution), it can be varied over a range.
+    pub fn varying(
+        &mut self,
+        name: &str,
+        default: f64,
+        range: RangeInclusive<f64>,
+        unit: &str,
+        help: &str,
+    ) -> Distribution {
+        let allowed = format!("{} to {}, or a distribution", range.start(), range.end());
+        self.check_default(name, range.contains(&default), &allowed);
+        let kind = Kind::Varying(range);
+        let value = self
+            .read([name, &allowed, unit, help], kind.clone(), number(default), |it| kind.read(it));
+        plain(&value).parse().expect("it was read as one")
     }
 
     /// If all items of its default are numbers, so must those of any other value be.

@@ -79,7 +79,7 @@ pub(crate) struct Declarations {
 impl Declarations {
     /// Whether any metric leaves out a warm-up.
     pub fn has_statistics(&self) -> bool {
-        !self.observed.is_empty() || !self.resources.is_empty()
+        !self.observed.is_empty() || !self.resources.is_empty() || self.system.is_some()
     }
 
     pub fn note_type(&mut self, name: &str) {

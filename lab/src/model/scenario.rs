@@ -198,7 +198,10 @@ impl Scenario {
 
     /// The command line that carries it out, with `more` at its end.
     pub(crate) fn command(&self, verb: &str, more: &[&str]) -> String {
-        let words = ["rolecall", verb].into_iter().chain(self.words.iter().map(|it| &**it));
+        let words = ["rolecall"]
+            .into_iter()
+            .chain(verb.split(' '))
+            .chain(self.words.iter().map(|it| &**it));
         crate::values::shell(words.chain(more.iter().copied()))
     }
 

@@ -19,7 +19,7 @@ use anyhow::{Context, ensure};
 use rolecall_engine::{Digest, Stage};
 use rolecall_kernel::{AgentId, Data, Failure, Kernel, Result, Rng, Tally, Time, shield};
 use rolecall_scheduler::Scheduler;
-use rolecall_sos::System;
+use rolecall_sos::{Message, Performance, System, Uptime};
 use std::{collections::BTreeMap, sync::Arc};
 use typed::TypedRun;
 
@@ -247,8 +247,15 @@ impl Simulation {
         }
     }
 
-    pub fn messages(&self) -> Vec<(Time, String)> {
+    pub fn messages(&self) -> Vec<Message> {
         self.system().map(|(_, scheduler)| System::messages(&scheduler.view())).unwrap_or_default()
+    }
+
+    /// The figures of a system's composites below the top.
+    pub fn composites(&self) -> Vec<(String, Uptime)> {
+        let performance =
+            self.system().and_then(|(_, scheduler)| Performance::of(&scheduler.view()));
+        performance.map(|it| it.composites).unwrap_or_default()
     }
 
     pub fn digest(&self) -> Result<Digest> {

@@ -1,19 +1,46 @@
 //! A system of systems as a model, or as the part of one that does the repairs.
 
 use crate::{
-    Model, Params, Plan,
+    Metric, Model, Params, Plan,
     model::{
         plan::SYSTEM_TYPES,
         prepared::{self, Prepared},
     },
     store::recipe::SourceFile,
 };
-use rolecall_input::InputError;
+use rolecall_input::{InputError, Unit};
 use rolecall_kernel::{Result, Rng, Time};
 use rolecall_observers::Probe;
+use rolecall_resources::{Resource, Statistics};
 use rolecall_scheduler::View;
-use rolecall_sos::{Journal, Mail, Posting, System, Uptime, VIRTUAL, World};
+use rolecall_sos::{Journal, Mail, Parameter, Performance, Posting, System, Usage, VIRTUAL, World};
 use serde_json::{Value, json};
+
+type CrewFigure = (&'static str, &'static str, fn(Statistics) -> Option<f64>);
+type Read = Box<dyn Fn(&Performance) -> Option<f64> + Send + Sync>;
+
+const CREW_FIGURES: [CrewFigure; 2] = [
+    ("wait_s", "The mean wait of a repair for", |it| it.waits().mean()),
+    ("utilisation", "The busy share of the time of", |it| it.utilisation()),
+];
+
+fn figure(
+    name: &str,
+    help: &str,
+    read: impl Fn(&Performance) -> Option<f64> + Send + Sync + 'static,
+) -> (Metric, Read) {
+    (Metric { name: name.into(), help: help.into() }, Box::new(read))
+}
+
+/// The mean over the composites that have a goal.
+fn availability_of(goal: &str, it: &Performance) -> Option<f64> {
+    let has_goal =
+        |name: &str| name.rsplit('.').next().and_then(|it| it.split('#').next()) == Some(goal);
+    let all = Vec::from_iter(
+        it.composites.iter().filter(|it| has_goal(&it.0)).filter_map(|it| it.1.availability),
+    );
+    (!all.is_empty()).then(|| all.iter().sum::<f64>() / all.len() as f64)
+}
 
 pub(super) fn describe(system: &System, view: &View<World>) -> Value {
     let component = |it: &Posting| {
@@ -41,32 +68,25 @@ impl Plan<World> {
             self.refuse("buffered", "two heads that share a component must not decide at once");
         }
 
-        let uptime = |read: fn(Uptime) -> Option<f64>| Probe::new(move |it| read(Uptime::of(it)?));
-        self.metric(
-            "availability",
-            "The share of the time in which the goal was met, since it first was",
-            uptime(|it| it.availability),
-        );
-        self.metric(
-            "downtime_s",
-            "The seconds in which it was not",
-            uptime(|it| it.downtime.map(Time::as_f64)),
-        );
-        self.metric(
-            "outages",
-            "How often it ceased to be met",
-            uptime(|it| it.outages.map(|count| count as f64)),
-        );
-        self.metric(
-            "longest_outage_s",
-            "The seconds of the longest outage",
-            uptime(|it| it.longest_outage.map(Time::as_f64)),
-        );
-        self.metric(
-            "met",
-            "1 while the goal is met, and otherwise 0",
-            uptime(|it| Some(it.is_met.into())),
-        );
+        self.figures(vec![
+            figure(
+                "availability",
+                "The share of the time in which the goal was met, since it first was",
+                |it| it.whole.availability,
+            ),
+            figure("downtime_s", "The seconds in which it was not", |it| {
+                it.whole.downtime.map(Time::as_f64)
+            }),
+            figure("outages", "How often it ceased to be met", |it| {
+                it.whole.outages.map(|count| count as f64)
+            }),
+            figure("longest_outage_s", "The seconds of the longest outage", |it| {
+                it.whole.longest_outage.map(Time::as_f64)
+            }),
+            figure("met", "1 while the goal is met, and otherwise 0", |it| {
+                Some(it.whole.is_met.into())
+            }),
+        ]);
         for (name, unit) in system.needs() {
             let (system, capacity) = (system.clone(), name.to_string());
             self.metric(
@@ -78,11 +98,8 @@ impl Plan<World> {
         let journal = |read: fn(&Journal, usize) -> f64, level| {
             Probe::new(move |view| Journal::of(view).map(|it| read(it, level)))
         };
-        self.metric(
-            "infeasible_s",
-            "The seconds in which the goal was not met, and no repair was to come",
-            uptime(|it| Some(it.infeasible.as_f64())),
-        );
+        let help = "The seconds in which the goal was not met, and no repair was to come";
+        self.figures(vec![figure("infeasible_s", help, |it| Some(it.infeasible.as_f64()))]);
         self.metric(
             "escalations",
             "Capacity losses that have reached the top",
@@ -102,25 +119,80 @@ impl Plan<World> {
             journal(|it, _| it.failed as f64, 0),
         );
         self.metric("virtual", "Components that are coupled to others", Probe::count(VIRTUAL));
+        let mut more = vec![
+            figure("mean_failed", "The mean number of components out of order", |it| {
+                it.mean_failed
+            }),
+            figure("cost", "What all components and crews cost", |it| Some(it.whole.cost)),
+            figure("cost_at_work", "What the components at work cost, as a mean over time", |it| {
+                it.whole.cost_at_work
+            }),
+        ];
+        for goal in system.subgoals().map(String::from) {
+            let (name, help) = (
+                format!("availability_{goal}"),
+                format!("The mean availability of the composites with the goal {goal}"),
+            );
+            more.push(figure(&name, &help, move |it| availability_of(&goal, it)));
+        }
+        self.figures(more);
+        for (name, role) in system.crews() {
+            let crew = Resource(self.role_named(&role).expect("a crew's name has no slash"));
+            for (figure, help, read) in CREW_FIGURES {
+                self.metric(
+                    &format!("{name}_{figure}"),
+                    &format!("{help} the {name}"),
+                    Self::figure(crew, read),
+                );
+            }
+        }
+    }
+
+    fn figures(&mut self, figures: Vec<(Metric, Read)>) {
+        let (metrics, reads): (_, Vec<_>) = figures.into_iter().unzip();
+        let reading = move |view: &View<World>, values: &mut Vec<_>| {
+            let performance = Performance::of(view);
+            values.extend(reads.iter().map(|read| read(performance.as_ref()?)));
+            Ok(())
+        };
+        self.add_metrics(metrics, Box::new(reading));
     }
 }
 
-struct SystemFile(System);
+struct SystemFile {
+    system: System,
+    until: Time,
+}
 
 impl Model for SystemFile {
     type World = World;
     const ABOUT: &str = "A system of systems";
 
     fn declare(&self, plan: &mut Plan<World>) {
-        plan.system(&self.0);
-        let until = self.0.horizon().max(Time::units(3600));
-        plan.until(until);
-        plan.every(60.0 * (until.as_f64() / 86_400.0).ceil());
+        plan.system(&self.system);
+        plan.until(self.until);
+        plan.every(60.0 * (self.until.as_f64() / 86_400.0).ceil());
     }
 
     fn world(&self, _: &mut Rng) -> Result<World> {
-        Ok(self.0.world())
+        Ok(self.system.world())
     }
+}
+
+/// Declares one of a file's parameters, and returns its value.
+fn declare(it: &Parameter, params: &mut Params) -> Result<String, InputError> {
+    let Parameter { name, value, range, help, .. } = it;
+    let counts = *range.start() as u32..=*range.end() as u32;
+    Ok(match &it.usage {
+        Usage::Count => {
+            params.number(name, value.number(counts.clone())?, counts, "", help).to_string()
+        }
+        Usage::Quantity(unit) => {
+            params.number(name, value.number(range.clone())?, range.clone(), unit, help).to_string()
+        }
+        Usage::Time => params.seconds(name, value.time(Unit::Second)?, help).to_string(),
+        Usage::Distribution => params.text(name, &value.text, help),
+    })
 }
 
 pub(crate) fn prepare(
@@ -129,17 +201,35 @@ pub(crate) fn prepare(
     params: Params,
 ) -> Result<Prepared, InputError> {
     let mut prepared = prepared::prepare(system.name(), params, |params| {
-        let objective = params.choice(
+        let own = system.params().iter().map(|it| Ok((&*it.name, declare(it, params)?)));
+        let mut values = own.collect::<Result<Vec<_>>>()?;
+        let mut choose = |name, default, words: &[&'static str], help| {
+            let word = params.choice(name, default, words, help);
+            values.push((name, word.into()));
+            word
+        };
+        let objective = choose(
             "objective",
             system.objective(),
             &System::OBJECTIVES,
             "What formation strives for",
         );
-        let repair =
-            params.choice("repair", system.repair(), &System::REPAIRS, "How far a loss may climb");
-        let system = system.clone().with(objective, repair)?;
-        system.check_disturbances()?;
-        Ok(SystemFile(system))
+        choose("repair", system.repair(), &System::REPAIRS, "How far a loss may climb");
+        let usual = match objective == system.objective() {
+            true => system.after_recovery(),
+            false => system.with([("objective", objective)])?.after_recovery(),
+        };
+        choose(
+            "after_recovery",
+            usual,
+            &System::AFTER_RECOVERY,
+            "Whether heads go back to a better organisation",
+        );
+        let set = system.with(values)?;
+        set.check_disturbances()?;
+        // All settings of a study run equally long, unless one has something happen later.
+        let until = system.horizon().max(set.last_set_time()).max(Time::units(3600));
+        Ok(SystemFile { system: set, until })
     })?;
     prepared.source = Some(file.clone());
     Ok(prepared)

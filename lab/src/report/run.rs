@@ -90,6 +90,15 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
         };
         page.table(&["time", "change", ""], changes.iter().map(row));
     }
+    if let Some((_, first)) = entries(&record["composites"]).next() {
+        let header = ["composite"].into_iter().chain(entries(first).map(|it| &**it.0));
+        let row = |(name, it): (&String, &Value)| {
+            let figures = entries(it).map(|it| it.1.as_f64().map_or(String::new(), short));
+            Vec::from_iter([name.clone()].into_iter().chain(figures))
+        };
+        page.heading("Its composites");
+        page.table(&Vec::from_iter(header), entries(&record["composites"]).map(row));
+    }
     if let Some(messages) = record["messages"].as_array() {
         page.heading("What the system reported");
         page.table(

@@ -2,6 +2,7 @@
 
 use crate::values::{number, tidy};
 use rolecall_kernel::{AgentId, Failure, Tally, Time};
+use rolecall_sos::{Message, Uptime};
 use serde_json::{Map, Value, json};
 use std::time::Duration;
 
@@ -72,8 +73,10 @@ pub struct Report {
     pub removals: u64,
     /// The latest hundred of those.
     pub removed: Vec<Failure>,
-    /// What a system of systems has told its modeller, with the times: the latest hundred.
-    pub messages: Vec<(Time, String)>,
+    /// What a system of systems has told its modeller: the latest hundred.
+    pub messages: Vec<Message>,
+    /// The figures of its composites below the top, with their names.
+    pub composites: Vec<(String, Uptime)>,
 }
 
 impl Report {
@@ -114,8 +117,18 @@ impl Report {
             report["removed"] = self.removed.iter().map(ToString::to_string).collect();
         }
         if !self.messages.is_empty() {
-            let message = |(time, text): &(Time, String)| json!({"time": number(time.as_f64()), "text": text});
-            report["messages"] = self.messages.iter().map(message).collect();
+            report["messages"] = self.messages.iter().map(Message::to_json).collect();
+        }
+        for (name, it) in &self.composites {
+            let seconds = |time: Option<Time>| time.map(|it| number(it.as_f64()));
+            report["composites"][name] = json!({
+                "availability": it.availability.map(number),
+                "downtime_s": seconds(it.downtime),
+                "outages": it.outages,
+                "longest_outage_s": seconds(it.longest_outage),
+                "cost": number(it.cost),
+                "cost_at_work": it.cost_at_work.map(number),
+            });
         }
         if let Status::Failed(error) = &self.status {
             report["error"] = json!(error);

@@ -7,3 +7,4 @@ pub const COMPARISON: u32 = 1;
 pub const SWEEP: u32 = 1;
 pub const THRESHOLD: u32 = 1;
 pub const SENSITIVITY: u32 = 1;
+pub const DESIGN: u32 = 1;

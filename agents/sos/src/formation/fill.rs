@@ -1,11 +1,13 @@
 //! The ways to fill one group's roles.
 //!
-//! Every bound is a least sum over the players: a maximum needs one player that is large enough,
-//! and a minimum bars those that are too small. The search takes the first bound that fails, and
-//! branches on how many players of one sort help it, so it lists each minimal way and few others.
+//! The search takes the first bound that fails, and branches on how many players of one sort help
+//! it, so it lists each minimal way and few others.
 
 use super::Lack;
-use crate::system::{Amounts, Fold, Group, Roles, Sort, Spec, members, reaches};
+use crate::{
+    bounds::{About, Bound, barred},
+    system::{Amounts, Fold, Formula, Group, Roles, Sort, Spec, members, reaches},
+};
 
 /// Interchangeable candidates.
 pub(super) struct Source {
@@ -30,17 +32,9 @@ pub(super) struct Seat {
     pub count: usize,
 }
 
-#[derive(Clone, Copy)]
-enum About {
-    Players(usize),
-    Total(usize, usize),
-    Capacity(usize),
-}
-
-struct Bound {
-    about: About,
-    roles: Roles,
-    needs: f64,
+/// How far the seats that are taken go towards a bound.
+struct Tally {
+    bound: Bound,
     has: f64,
     /// What one player of each seat adds.
     gains: Vec<f64>,
@@ -66,7 +60,9 @@ pub(super) struct Fill<'a> {
     pub seats: Vec<Seat>,
     /// Seats whose counts are settled on this branch.
     closed: Vec<bool>,
-    bounds: Vec<Bound>,
+    tallies: Vec<Tally>,
+    /// How many components it must be able to lose.
+    losses: usize,
     /// By pool.
     taken: Vec<usize>,
     /// For each role of any group, its players.
@@ -80,30 +76,36 @@ impl<'a> Fill<'a> {
         path: &'a str,
         needs: &'a [f64],
         sources: &'a [Source],
+        losses: usize,
     ) -> Self {
-        let (seats, closed, bounds, taken, players) =
+        let (seats, closed, tallies, taken, players) =
             (Vec::new(), Vec::new(), Vec::new(), vec![0; sources.len()], vec![0; spec.roles.len()]);
-        let mut fill =
-            Self { spec, group, path, needs, sources, seats, closed, bounds, taken, players };
+        let mut fill = Self {
+            spec,
+            group,
+            path,
+            needs,
+            sources,
+            seats,
+            closed,
+            tallies,
+            losses,
+            taken,
+            players,
+        };
         for source in 0..sources.len() {
             let seats =
                 fill.role_sets(source).into_iter().map(|roles| Seat { source, roles, count: 0 });
             fill.seats.extend(seats);
         }
         fill.closed = vec![false; fill.seats.len()];
-        for (number, role) in members(group.roles).map(|number| (number, &spec.roles[number])) {
-            fill.bound(About::Players(number), 1 << number, role.min as f64, |_| 1.0);
-            for (at, total) in role.total.iter().enumerate() {
-                fill.bound(About::Total(number, at), 1 << number, *total, |amounts| amounts[at]);
-            }
-        }
-        for (at, (formula, needs)) in group.formulas.iter().zip(needs).enumerate() {
-            fill.bound(About::Capacity(at), formula.roles, *needs, |amounts| {
-                match (formula.fold, formula.scale * amounts[formula.of]) {
-                    (Fold::Sum, value) => value,
-                    (Fold::Count, _) => formula.scale,
-                    (_, value) => needs * f64::from(reaches(value, *needs)),
-                }
+        for bound in Bound::all(spec, group, needs) {
+            let gain =
+                |seat: &Seat| bound.gain(group, seat.roles, &sources[seat.source].capacities);
+            fill.tallies.push(Tally {
+                bound,
+                has: 0.0,
+                gains: fill.seats.iter().map(gain).collect(),
             });
         }
         fill
@@ -113,10 +115,7 @@ impl<'a> Fill<'a> {
     fn role_sets(&self, source: usize) -> Vec<Roles> {
         let (spec, Source { sort, capacities, held, is_for_sharing, .. }) =
             (self.spec, &self.sources[source]);
-        let too_small = self.group.formulas.iter().zip(self.needs).filter(|(formula, needs)| {
-            formula.fold == Fold::Min && !reaches(formula.scale * capacities[formula.of], **needs)
-        });
-        let open = too_small.fold(self.group.roles, |open, (formula, _)| open & !formula.roles);
+        let open = self.group.roles & !barred(self.group, self.needs, capacities);
         let open: Vec<_> = members(open)
             .filter(|role| {
                 spec.roles[*role].admits(*sort, capacities)
@@ -144,25 +143,6 @@ impl<'a> Fill<'a> {
         sets
     }
 
-    fn bound(&mut self, about: About, roles: Roles, needs: f64, gain: impl Fn(&[f64]) -> f64) {
-        if needs > 0.0 {
-            let gain = |seat: &Seat| {
-                if seat.roles & roles == 0 {
-                    0.0
-                } else {
-                    gain(&self.sources[seat.source].capacities)
-                }
-            };
-            self.bounds.push(Bound {
-                about,
-                roles,
-                needs,
-                has: 0.0,
-                gains: self.seats.iter().map(gain).collect(),
-            });
-        }
-    }
-
     /// How many more can take a seat.
     fn room(&self, Seat { source, roles, .. }: Seat) -> usize {
         let in_roles = members(roles).map(|role| self.spec.roles[role].max - self.players[role]);
@@ -177,26 +157,43 @@ impl<'a> Fill<'a> {
         *taken = *taken + count - old;
         members(roles).for_each(|role| self.players[role] = self.players[role] + count - old);
         // Summed afresh, so that no rounding builds up.
-        for bound in self.bounds.iter_mut().filter(|bound| bound.gains[seat] > 0.0) {
-            bound.has = bound
-                .gains
-                .iter()
-                .zip(&self.seats)
-                .map(|(gain, seat)| gain * seat.count as f64)
-                .sum();
+        for at in 0..self.tallies.len() {
+            let gains = &self.tallies[at].gains;
+            if gains[seat] > 0.0 {
+                self.tallies[at].has =
+                    self.at_worst(Fold::Sum, gains.iter().copied().zip(&self.seats));
+            }
         }
     }
 
-    fn helpers(&self, bound: &Bound) -> impl Iterator<Item = usize> {
+    /// Folds a value for each seat, when the components that add the most are lost.
+    fn at_worst<'s>(&self, fold: Fold, values: impl Iterator<Item = (f64, &'s Seat)>) -> f64 {
+        if self.losses == 0 {
+            return fold.apply(values.map(|(value, seat)| (value, seat.count)));
+        }
+        let (mut values, mut losses) = (Vec::from_iter(values), self.losses);
+        values.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let whole = fold.apply(values.iter().map(|(value, seat)| (*value, seat.count)));
+        let left = values.iter().map(|(value, seat)| {
+            let is_component = matches!(self.sources[seat.source].sort, Sort::Kind(_));
+            let lost = losses.min(seat.count * usize::from(is_component));
+            losses -= lost;
+            (*value, seat.count - lost)
+        });
+        whole.min(fold.apply(left))
+    }
+
+    fn helpers(&self, tally: &Tally) -> impl Iterator<Item = usize> {
         (0..self.seats.len()).filter(|at| {
-            bound.gains[*at] > 0.0 && !self.closed[*at] && self.room(self.seats[*at]) > 0
+            tally.gains[*at] > 0.0 && !self.closed[*at] && self.room(self.seats[*at]) > 0
         })
     }
 
     /// The most that a bound could come to, and the least that reaching it would add to the objective.
-    fn outlook(&self, bound: &Bound) -> (f64, f64) {
-        let helper = |at: usize| (bound.gains[at], self.sources[self.seats[at].source].pool);
-        let mut sources: Vec<_> = self.helpers(bound).map(helper).collect();
+    fn outlook(&self, tally: &Tally) -> (f64, f64) {
+        let Tally { bound, has, gains } = tally;
+        let helper = |at: usize| (gains[at], self.sources[self.seats[at].source].pool);
+        let mut sources: Vec<_> = self.helpers(tally).map(helper).collect();
         sources.dedup_by(|later, kept| {
             let is_same = later.1 == kept.1;
             kept.0 = if is_same { kept.0.max(later.0) } else { kept.0 };
@@ -204,8 +201,7 @@ impl<'a> Fill<'a> {
         });
         sources.sort_by(|a, b| b.0.total_cmp(&a.0));
         let rooms = members(bound.roles).map(|role| self.spec.roles[role].max - self.players[role]);
-        let (mut room, mut most, mut rate) =
-            (rooms.fold(0, usize::saturating_add), bound.has, f64::MAX);
+        let (mut room, mut most, mut rate) = (rooms.fold(0, usize::saturating_add), *has, f64::MAX);
         let (mut cheapest, largest) = (f64::MAX, sources.first().map_or(1.0, |(gain, _)| *gain));
         for (gain, source) in sources {
             let (count, price) = (
@@ -219,7 +215,7 @@ impl<'a> Fill<'a> {
                 cheapest.min(price),
             );
         }
-        let missing = bound.needs * (1.0 - 1e-9) - bound.has;
+        let missing = bound.needs * (1.0 - 1e-9) - has;
         (most, (missing * rate).max((missing / largest).ceil() * cheapest))
     }
 
@@ -250,20 +246,20 @@ impl<'a> Fill<'a> {
             return;
         }
         let mut first = None;
-        for (number, bound) in
-            self.bounds.iter().enumerate().filter(|(_, it)| !reaches(it.has, it.needs))
+        for (number, tally @ Tally { bound, has, gains }) in
+            self.tallies.iter().enumerate().filter(|(_, it)| !reaches(it.has, it.bound.needs))
         {
-            let (most, price) = self.outlook(bound);
+            let (most, price) = self.outlook(tally);
             if !reaches(most, bound.needs) {
                 return listener
                     .failed(number as f64 + most / bound.needs, || self.lack(bound, most));
             } else if !listener.affords(spent + price) {
                 return;
             }
-            first = first
-                .or(self.helpers(bound).next().map(|seat| {
-                    (seat, (bound.needs * (1.0 - 1e-9) - bound.has) / bound.gains[seat])
-                }));
+            first = first.or(self
+                .helpers(tally)
+                .next()
+                .map(|seat| (seat, (bound.needs * (1.0 - 1e-9) - has) / gains[seat])));
         }
         let Some((seat, enough)) = first else { return listener.found(self) };
         let (before, enough) = (self.seats[seat].count, (enough.ceil() as usize).max(1));
@@ -293,15 +289,13 @@ impl<'a> Fill<'a> {
         seats
     }
 
-    /// The composite's capacities with these seats.
+    /// The capacities that the composite can be sure of with these seats.
     pub fn capacities(&self, seats: &[Seat]) -> Amounts {
-        let capacity = |formula: &crate::system::Formula| {
+        let capacity = |formula: &Formula| {
             let players = seats.iter().filter(|seat| seat.roles & formula.roles != 0);
-            formula.scale
-                * formula.fold.apply(
-                    players
-                        .map(|seat| (self.sources[seat.source].capacities[formula.of], seat.count)),
-                )
+            let values =
+                players.map(|seat| (self.sources[seat.source].capacities[formula.of], seat));
+            formula.scale * self.at_worst(formula.fold, values)
         };
         self.group.formulas.iter().map(capacity).collect()
     }

@@ -7,7 +7,7 @@
 mod family;
 mod steps;
 
-use super::{Lack, Miss};
+use super::{Attempt, Lack, Miss};
 use crate::{
     organisation::Composite,
     system::{Amounts, Path, Roles, Spec},
@@ -21,9 +21,11 @@ pub(super) struct Class {
     pub kind: usize,
     pub capacities: Amounts,
     pub count: usize,
-    /// How many were at work before. Taking those again costs next to nothing.
+    /// How many were at work before.
     pub at_work: usize,
     pub price: f64,
+    /// The home that they cannot leave.
+    pub site: Option<Path>,
 }
 
 /// Components of a class that have the roles `held` elsewhere. Their capacities are divided into
@@ -93,7 +95,7 @@ pub(super) struct Search<'a> {
     pub shared: Shared,
     /// The composites that stay as they are, with what their parents can count on.
     pub frozen: &'a FxHashMap<Path, Amounts>,
-    pub may_replan: bool,
+    attempt: Attempt,
     /// The most groups that could share a component.
     sharers: usize,
     used: Vec<usize>,
@@ -126,7 +128,7 @@ impl<'a> Search<'a> {
         classes: &'a [Class],
         shared: Shared,
         frozen: &'a FxHashMap<Path, Amounts>,
-        may_replan: bool,
+        attempt: Attempt,
     ) -> Self {
         let (used, peak, budget) = (vec![0; classes.len()], vec![0; classes.len()], spec.budget);
         Self {
@@ -134,7 +136,7 @@ impl<'a> Search<'a> {
             classes,
             shared,
             frozen,
-            may_replan,
+            attempt,
             sharers: 1,
             used,
             peak,
@@ -166,14 +168,20 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The share of its price that is paid for a component that was at work before. A repair changes as
+    /// little as it can, and otherwise that only breaks ties.
+    fn incumbent_share(&self) -> f64 {
+        if self.attempt.is_repair { 1e-6 } else { 1.0 - 1e-6 }
+    }
+
+    fn price_of(&self, at: usize) -> f64 {
+        let (class, count) = (&self.classes[at], self.used[at].max(self.peak[at]));
+        let incumbents = self.incumbent_share() * count.min(class.at_work) as f64;
+        class.price * (count.saturating_sub(class.at_work) as f64 + incumbents)
+    }
+
     fn price(&self) -> f64 {
-        let price = |((class, used), peak): ((&Class, &usize), &usize)| {
-            let count = *used.max(peak);
-            class.price
-                * (count.saturating_sub(class.at_work) as f64
-                    + 1e-6 * count.min(class.at_work) as f64)
-        };
-        self.classes.iter().zip(&self.used).zip(&self.peak).map(price).sum()
+        (0..self.classes.len()).map(|at| self.price_of(at)).sum()
     }
 
     fn affords(&self, more: f64) -> bool {
@@ -204,8 +212,9 @@ impl<'a> Search<'a> {
         let time_left =
             task.time_left.map(|left| goal.deadline.map_or(left, |deadline| deadline.min(left)));
         let present = task.old.map(|old| old.plan);
-        let others = (0..goal.plans.len())
-            .filter(|plan| present.is_none_or(|present| self.may_replan && *plan != present));
+        let others = (0..goal.plans.len()).filter(|plan| {
+            present.is_none_or(|present| self.attempt.may_replan && *plan != present)
+        });
         for number in present.into_iter().chain(others).collect::<Vec<_>>() {
             let (plan, group) = self.spec.plan(task.goal, number);
             if let Some(left) = time_left.filter(|left| group.forming > *left) {

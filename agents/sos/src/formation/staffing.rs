@@ -40,6 +40,10 @@ pub(crate) struct Attempt {
     pub thaw: Thaw,
     pub may_replan: bool,
     pub heeds_deadlines: bool,
+    /// Whether it keeps those at work rather than meet the objective better.
+    pub is_repair: bool,
+    /// How many components the result must be able to lose.
+    pub losses: usize,
 }
 
 /// The components that an attempt may use, by their places in the list of all.
@@ -52,8 +56,43 @@ struct Stock {
 }
 
 impl Attempt {
-    pub const FREE: Self =
-        Self { spares: Spares::All, thaw: Thaw::All, may_replan: true, heeds_deadlines: false };
+    pub const FREE: Self = Self {
+        spares: Spares::All,
+        thaw: Thaw::All,
+        may_replan: true,
+        heeds_deadlines: false,
+        is_repair: true,
+        losses: 0,
+    };
+
+    /// For a composite's own roles alone.
+    pub fn own_roles(spares: Spares) -> Self {
+        Self { spares, thaw: Thaw::None, may_replan: false, ..Self::FREE }
+    }
+
+    /// Like [`make`](Self::make). Under the objective `robust` the result can lose as many as any could.
+    pub fn make_best(
+        self,
+        repair: &Repair,
+        root: &mut Composite,
+        units: &mut Vec<Unit>,
+    ) -> Result<bool, Miss> {
+        if repair.spec.objective != Objective::Robust {
+            return self.make(repair, root, units);
+        }
+        let before = (root.clone(), units.clone());
+        let (mut is_best, mut is_most) = (self.make(repair, root, units)?, true);
+        let (mut reached, mut too_many) = (0, units.len() + 1);
+        while reached + 1 < too_many {
+            let (losses, mut tried) =
+                ((2 * reached + 1).min(reached.midpoint(too_many)), before.clone());
+            match (Self { losses, ..self }).make(repair, &mut tried.0, &mut tried.1) {
+                Ok(is_least) => (reached, is_best, (*root, *units)) = (losses, is_least, tried),
+                Err(miss) => (too_many, is_most) = (losses, miss != Miss::OutOfBudget),
+            }
+        }
+        Ok(is_best && is_most)
+    }
 
     /// Changes nothing unless it succeeds. Returns whether the result is known to be the best.
     pub fn make(
@@ -78,11 +117,11 @@ impl Attempt {
             old,
             time_left,
         };
-        let (shape, is_best) = Search::new(spec, &stock.classes, shared, &frozen, self.may_replan)
+        let (shape, is_best) = Search::new(spec, &stock.classes, shared, &frozen, self)
             .run(&task, repair.before.root.goal)?;
 
         let mut openings = Vec::new();
-        reshape(spec, root, &shape, &mut openings);
+        reshape(spec, root, (&shape, self.losses), &mut openings);
         let remaining: FxHashSet<_> =
             root.all().into_iter().map(|composite| &composite.path).collect();
         for unit in units.iter_mut() {
@@ -149,7 +188,7 @@ impl Attempt {
                 || before.parents().any(|(path, _)| is_near(path));
             if unit.health > 0.0 && is_free && may_use {
                 usable.push((
-                    (unit.kind, Reverse(unit.health.to_bits())),
+                    (unit.kind, Reverse(unit.health.to_bits()), unit.site(spec)),
                     at,
                     held,
                     worked_here,
@@ -167,6 +206,7 @@ impl Attempt {
                 count,
                 at_work,
                 price: price(spec, unit),
+                site: unit.site(spec).cloned(),
             });
             stock.idle.push(idle.map(|it| it.1).collect());
             for &(_, at, held, _, (ways, open)) in members.iter().filter(|it| it.2 != 0) {
@@ -178,12 +218,12 @@ impl Attempt {
 }
 
 /// What putting a component to work adds to the objective.
-fn price(spec: &Spec, unit: &Unit) -> f64 {
+pub(super) fn price(spec: &Spec, unit: &Unit) -> f64 {
     let most = |at: usize| {
         spec.kinds.iter().map(|kind| kind.capacities[at]).fold(f64::MIN_POSITIVE, f64::max)
     };
     match spec.objective {
-        Objective::Fewest => 1.0,
+        Objective::Fewest | Objective::Robust => 1.0,
         Objective::Cheapest => spec.kinds[unit.kind].cost,
         Objective::MostSpare => {
             unit.capacities(spec).iter().enumerate().map(|(at, amount)| amount / most(at)).sum()
@@ -195,28 +235,19 @@ fn price(spec: &Spec, unit: &Unit) -> f64 {
 fn reshape<'s>(
     spec: &Spec,
     composite: &mut Composite,
-    shape: &'s Shape,
+    (shape, losses): (&'s Shape, usize),
     openings: &mut Vec<(Job, &'s Pick)>,
 ) {
     let Some(number) = shape.plan else { return };
-    let (_, group) = spec.plan(composite.goal, number);
     composite.adopt(spec, number, shape.step);
-    composite.held =
-        Some(shape.picks.iter().filter(|pick| pick.roles == 0).map(|pick| pick.count).sum());
+    let held: usize =
+        shape.picks.iter().filter(|pick| pick.roles == 0).map(|pick| pick.count).sum();
+    composite.held = Some(held.saturating_sub(losses));
     for (child, (shape, roles, mission)) in composite.children.iter_mut().zip(&shape.children) {
         (child.roles, child.mission) = (*roles, mission.clone());
-        reshape(spec, child, shape, openings);
+        reshape(spec, child, (shape, losses), openings);
     }
-    let level = spec.level(&composite.path, composite.goal);
-    let job = |pick: &Pick| Job {
-        composite: composite.path.clone(),
-        level,
-        roles: pick.roles,
-        from: Time::ZERO,
-        coupled: group.coupled,
-        sequence: composite.sequence.clone(),
-        ways: Some(pick.origin.ways),
-    };
+    let job = |pick: &Pick| Job { ways: Some(pick.origin.ways), ..composite.job(spec, pick.roles) };
     openings.extend(shape.picks.iter().map(|pick| (job(pick), pick)));
 }
 

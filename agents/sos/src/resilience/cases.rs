@@ -22,6 +22,12 @@ struct Place<'a> {
 pub(super) struct Places<'a> {
     spec: &'a Spec,
     places: Vec<Place<'a>>,
+    composites: FxHashMap<&'a str, u64>,
+}
+
+/// The composite that it works in, or that keeps it.
+pub(super) fn owner(unit: &Unit) -> &str {
+    unit.parents().next().map_or(TOP, |(path, _)| path)
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -33,10 +39,9 @@ fn hash(value: impl Hash) -> u64 {
 impl<'a> Places<'a> {
     pub fn of(spec: &'a Spec, formed: &'a Organisation) -> Self {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for unit in &formed.units {
+        for unit in formed.units.iter().filter(|it| it.health > 0.0) {
             let jobs = Vec::from_iter(unit.jobs.iter().map(|job| (&*job.composite, job.roles)));
-            let owner = unit.parents().next().map_or(TOP, |(path, _)| &**path);
-            alike.entry((owner, unit.kind, jobs, &*unit.home)).or_default().push(unit);
+            alike.entry((owner(unit), unit.kind, jobs, &*unit.home)).or_default().push(unit);
         }
         // A tie to another branch, by a job or a home there, makes both ends unlike any other.
         let (mut contents, mut likenesses) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
@@ -69,7 +74,16 @@ impl<'a> Places<'a> {
                 }
             },
         );
-        Self { spec, places: places.collect() }
+        Self { spec, places: places.collect(), composites }
+    }
+
+    pub fn components(&self) -> usize {
+        self.places.iter().map(|it| it.units.len()).sum()
+    }
+
+    /// Equal for two composites exactly if a swap turns one into the other.
+    pub fn likeness(&self, composite: &str) -> u64 {
+        hash(Vec::from_iter(ancestry(composite).map(|path| self.composites[path])))
     }
 
     /// Equal for two sets exactly if a swap turns one into the other.
@@ -119,7 +133,11 @@ impl<'a> Places<'a> {
                     format!("{} as {}", job.composite, self.spec.role_names(roles).join(" and "))
                 }
             };
-            let spare = units[0].keeper.iter().map(|(keeper, _)| format!("{keeper} as spare"));
+            let is_supplier =
+                self.spec.kinds.iter().any(|it| it.suppliers.contains(&units[0].kind));
+            let spare = units[0].keeper.iter().map(|(keeper, _)| {
+                format!("{keeper}{}", if is_supplier { "" } else { " as spare" })
+            });
             let place = Some(Vec::from_iter(units[0].jobs.iter().map(job).chain(spare)).join(", "));
             losses.push(Loss {
                 kind: self.spec.kinds[units[0].kind].name.clone(),

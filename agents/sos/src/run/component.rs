@@ -9,7 +9,7 @@ use crate::{
     system::{Path, is_within},
 };
 use rolecall_engine::Agent;
-use rolecall_kernel::{Result, Role};
+use rolecall_kernel::{Result, Role, Time};
 use rolecall_levels::InLevels;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub(super) struct Component {
     pub unit: Unit,
     roles: Vec<Role<Mail>>,
     /// Whether it has asked the top for a home. Until then nobody knows of it, and afterwards the
-    /// top does, even while its mail is on the way.
+    /// top does, even while its mail is on the way. On its way back from another site it does not ask.
     is_known: bool,
 }
 
@@ -84,8 +84,13 @@ impl Component {
         for other in others {
             cx.send(head_of(cx, other)?, Mail(Body::Reassigned(Box::new(given.clone()))));
         }
+        let way_home = self.unit.travel_to(&tier.spec, &self.unit.home);
         (self.unit.jobs, self.unit.keeper) = (given.jobs, given.keeper);
         self.is_known = self.unit.parents().next().is_some();
+        if !self.is_known && way_home > Time::ZERO {
+            self.is_known = true;
+            cx.after(way_home, Mail(Body::Home));
+        }
         self.settle(tier, cx)?;
         if given.revision == self.unit.revision { Ok(()) } else { self.report(tier, cx) }
     }
@@ -107,6 +112,10 @@ impl Agent<World> for Component {
             Body::Condition(health) => {
                 (self.unit.health, self.unit.revision) = (health, self.unit.revision + 1);
                 self.report(tier, cx)?;
+                self.settle(tier, cx)
+            }
+            Body::Home => {
+                self.is_known = self.unit.parents().next().is_some();
                 self.settle(tier, cx)
             }
             other => anyhow::bail!("a component cannot take {other:?}"),

@@ -1,14 +1,14 @@
 //! The agent of a composite. It knows its own components, and its children by their missions.
 
 use super::{
-    Cx, MODELLER, MONITOR, Mail, Tier, World, head_of,
-    mail::{Body, Decision, Report, Verdict},
+    Cx, MODELLER, MONITOR, Mail, Tier, World,
+    decision::{News, Outcome, Situation},
+    head_of,
+    mail::{Body, Newcomer, Report},
     recast,
 };
 use crate::{
-    assessment::Assessor,
-    formation::repair::Repair,
-    formation::{Miss, form_for},
+    formation::Miss,
     organisation::{Composite, Organisation, Unit},
     system::{OPEN, Spec, TOP, is_within, parent},
 };
@@ -32,16 +32,9 @@ pub(super) struct Head {
     /// When its goal must be met. The monitor judges that.
     deadline: Option<Time>,
     origin: Origin,
-}
-
-/// What calls for a decision.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct News {
-    /// Capacity losses of children.
-    losses: u64,
-    is_worse: bool,
-    is_better: bool,
-    goal: Option<usize>,
+    /// Within one instant: what its timer has said of a better organisation.
+    #[serde(skip)]
+    prepared: Option<Option<Vec<Newcomer>>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -62,7 +55,17 @@ enum Origin {
 impl Head {
     pub fn top(level: Role<Mail>, own: Organisation, miss: Option<Miss>) -> Self {
         let (roles, news, origin) = (Vec::new(), News::default(), Origin::Formed(miss));
-        Self { level, above: 0, own, roles, news, survey: None, deadline: None, origin }
+        Self {
+            level,
+            above: 0,
+            own,
+            roles,
+            news,
+            survey: None,
+            deadline: None,
+            origin,
+            prepared: None,
+        }
     }
 
     pub fn composite(&self) -> &Composite {
@@ -136,7 +139,10 @@ impl Head {
         };
         let whole = self.own.clone().join(survey.descriptions.clone());
         match parent(&self.own.root.path).filter(|_| survey.is_asked) {
-            Some(parent) => cx.send(head_of(cx, parent)?, Mail(Body::Description(Box::new(whole)))),
+            Some(parent) => {
+                self.prepared = None;
+                cx.send(head_of(cx, parent)?, Mail(Body::Description(Box::new(whole))))
+            }
             None => self.decide(whole, &survey.descriptions, tier, cx)?,
         }
         Ok(())
@@ -151,31 +157,17 @@ impl Head {
     ) -> Result {
         let (spec, now, news, path) =
             (&*tier.spec, cx.now(), take(&mut self.news), known.root.path.clone());
-        let (assessment, mut before) =
-            (Assessor::new(spec, &known.units).assess(&known.root), known.clone());
-        let steps_on = news.goal.is_none() && step_on(spec, &mut before, now);
-        let repair = Repair { spec, before: &before, now };
-        let (after, result) = if let Some(goal) = news.goal {
+        let situation =
+            Situation { spec, known: &known, news: &news, prepared: self.prepared.take(), now };
+        let (Outcome { after, decision, is_gain, improvement }, from) =
+            (situation.decide(), head_of(cx, &path)?);
+        if let Some(goal) = news.goal {
             self.deadline = spec.goals[goal].deadline.map(|deadline| now + deadline);
             cx.send(MONITOR, Mail(Body::NewGoal));
-            let (after, result) = form_for(goal, &repair);
-            (after, Some(result.map(|_| None)))
-        } else if steps_on
-            || known.root.dissolved
-            || (known.root.may_repair(spec) && (news != News::default() || !assessment.is_met()))
-        {
-            let (after, result) = repair.run();
-            (after, Some(result.map(|remedy| remedy.filter(|_| !steps_on))))
-        } else if known.root.may_use_spares(spec) && !assessment.lacks.is_empty() {
-            let (after, result) = repair.own_roles();
-            (after, Some(result.map(Some)))
-        } else {
-            let mut after = before.clone();
-            Assessor::new(spec, &before.units).assess(&before.root).mark(&mut after.root);
-            (after, None)
-        };
-
-        let (ready, level, from) = (after.root.ready, self.number(spec), head_of(cx, &path)?);
+        }
+        if let Some((ready, newcomers)) = improvement {
+            cx.after((ready - now).min(Time::MAX), Mail(Body::Improve(newcomers)));
+        }
         for (unit, old) in after.units.iter().zip(&known.units).filter(|(unit, old)| unit != old) {
             old.address.map(Address::cast).into_iter().for_each(|to| {
                 cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), path.clone())))
@@ -183,11 +175,11 @@ impl Head {
         }
         self.hand_out(after, children, tier, cx)?;
 
-        let up = match &result {
-            Some(Err(miss)) if news.is_worse || !news.is_better => {
+        let up = match decision.as_ref().and_then(|it| it.result.miss()) {
+            Some(miss) if news.is_worse || !news.is_better => {
                 Some(Body::CapacityLoss(miss.clone()))
             }
-            _ => (news.is_better || steps_on || (self.own.root.is_met && !known.root.is_met))
+            _ => (news.is_better || is_gain || (self.own.root.is_met && !known.root.is_met))
                 .then_some(Body::CapacityGain),
         };
         // A parent that only fills its own roles must still learn when one of their players is back.
@@ -198,13 +190,7 @@ impl Head {
         {
             tier.post(cx, from, (parent, self.above), mail)?;
         }
-        if let Some(result) = result {
-            let result = result.map_or_else(Verdict::Unmet, |remedy| {
-                remedy.map_or(Verdict::Met, Verdict::Repaired)
-            });
-            let decision = Decision { composite: path, level, losses: news.losses, result, ready };
-            cx.send(MODELLER, Mail(Body::Decision(Box::new(decision))));
-        }
+        decision.into_iter().for_each(|it| cx.send(MODELLER, Mail(Body::Decision(Box::new(it)))));
         self.wake(now + Time::TICK, tier, cx)
     }
 
@@ -259,30 +245,14 @@ impl Head {
         unit.address.map(Address::cast).into_iter().for_each(|to| {
             cx.send(to, Mail(Body::Assignment(Box::new(unit.clone()), root.path.clone())))
         });
-        self.news.is_better |= !root.is_met && root.may_use_spares(&tier.spec);
+        let spec = &tier.spec;
+        let may_be_of_use = !root.is_met || spec.returns || spec.has_standby() || spec.has_delays();
+        self.news.is_better |= may_be_of_use && root.may_use_spares(spec);
         let place = self.own.units.partition_point(|other| other.number < unit.number);
         self.own.units.insert(place, unit);
         self.tell_monitor(cx);
         Ok(())
     }
-}
-
-/// Moves a sequence on, if its step has had its time and is met. Those who worked in it become spares.
-fn step_on(spec: &Spec, Organisation { root, units }: &mut Organisation, now: Time) -> bool {
-    let is_due =
-        root.has_later_steps(spec) && !root.dissolved && root.step_ends.is_some_and(|at| at <= now);
-    if !is_due || !Assessor::new(spec, units).assess(&root.children[0]).is_met() {
-        return false;
-    }
-    for unit in units
-        .iter_mut()
-        .filter(|unit| unit.parents().any(|(path, _)| is_within(path, &root.children[0].path)))
-    {
-        (unit.jobs, unit.keeper) =
-            (Vec::new(), Some((root.path.clone(), spec.level(&root.path, root.goal))));
-    }
-    root.adopt(spec, root.plan, root.step + 1);
-    true
 }
 
 impl Agent<World> for Head {
@@ -295,20 +265,9 @@ impl Agent<World> for Head {
             self.deadline = tier.spec.goals[whole.root.goal].deadline.map(|it| cx.now() + it);
             self.own.root.children.clear();
             self.hand_out(whole, &[], tier, cx)?;
-            let root = &self.own.root;
-            if &*root.path == TOP {
-                let (level, result) =
-                    (self.number(&tier.spec), miss.map_or(Verdict::Met, Verdict::Unmet));
-                cx.send(
-                    MODELLER,
-                    Mail(Body::Decision(Box::new(Decision {
-                        composite: TOP.into(),
-                        level,
-                        losses: 0,
-                        result,
-                        ready: root.ready,
-                    }))),
-                );
+            if &*self.own.root.path == TOP {
+                let first = Situation::first(&tier.spec, &self.own.root, miss, cx.now());
+                cx.send(MODELLER, Mail(Body::Decision(Box::new(first))));
             }
         } else {
             take(&mut self.roles).into_iter().for_each(|role| cx.join(*self.roles.push_mut(role)));
@@ -364,6 +323,10 @@ impl Agent<World> for Head {
                     .filter(|own| own.number == unit.number)
                     .for_each(|own| own.jobs.clone_from(&unit.jobs));
                 units.retain(|own| own.parents().any(|(parent, _)| parent == path));
+            }
+            Body::Improve(newcomers) => {
+                self.prepared = Some(newcomers);
+                return self.gather(false, None, tier, cx);
             }
             Body::Goal(goal) => self.news.goal = Some(goal),
             Body::Dissolve => cx.stop(),

@@ -1,7 +1,7 @@
 //! What the agents of a system say to each other.
 
 use crate::{
-    Remedy,
+    Message,
     formation::Miss,
     organisation::{Composite, Organisation, Unit},
     system::Path,
@@ -66,7 +66,17 @@ pub(super) enum Body {
     /// From the head of a sequence, and the answer: when its step will have had its time, at the earliest.
     AskStep(Path),
     StepEnds(Time),
+    /// To the modeller: a component has failed of itself, and has been repaired.
+    Worn(u32),
+    Repaired(u32),
+    /// A component's timer: it is back from another site.
+    Home,
+    /// A head's timer: to look for a better organisation, and the newcomers that have been made ready for it.
+    Improve(Option<Vec<Newcomer>>),
 }
+
+/// A component with its revision, and the composite that it is to join.
+pub(super) type Newcomer = (u32, u32, Path);
 
 impl Body {
     pub fn health(unit: &Unit) -> Self {
@@ -91,6 +101,7 @@ pub(super) struct Decision {
     pub result: Verdict,
     /// When all of it will have formed.
     pub ready: Time,
+    pub messages: Vec<Message>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -98,8 +109,14 @@ pub(super) struct Decision {
 pub(super) enum Verdict {
     /// Nothing had to be repaired.
     Met,
-    Repaired(Remedy),
+    Repaired,
     Unmet(Miss),
+}
+
+impl Verdict {
+    pub fn miss(&self) -> Option<&Miss> {
+        if let Self::Unmet(miss) = self { Some(miss) } else { None }
+    }
 }
 
 /// A component's health and duties, as [observers](crate::OBSERVER) are told them.

@@ -1,88 +1,26 @@
 //! The agent that stands for the user: it causes the disturbances, and is told what comes of them.
 
 use super::{
-    COMPONENT, Component, Cx, MODELLER, MONITOR, Mail, Posting, Tier, World, head_of,
-    mail::{Body, Decision, Verdict},
+    COMPONENT, Component, Cx, Journal, MODELLER, MONITOR, Mail, Posting, Tier, World, head_of,
+    mail::Body,
+    wear::{WEAR, Wear, drawn},
 };
 use crate::{
-    System,
+    Message, System, Topic,
     organisation::Unit,
     system::{Disturbance, Event, MAX_COMPONENTS, Spec, TOP, is_within},
 };
-use rolecall_engine::Agent;
+use rolecall_engine::{Agent, Custom};
 use rolecall_kernel::{AgentId, Result, Role, Time};
 use rolecall_levels::InLevels;
 use rolecall_scheduler::{Scheduler, View};
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
 
-pub(super) const MAX_MESSAGES: usize = 100;
-/// In the place of the tick at which a harm ends: only a recovery ends it, or nothing does.
+/// In the place of the tick at which a harm ends: its repair or a recovery ends it, only a recovery
+/// does, or nothing does.
+const UNTIL_REPAIR: u64 = u64::MAX - 2;
 const UNTIL_RECOVERY: u64 = u64::MAX - 1;
 const FOR_EVER: u64 = u64::MAX;
-
-/// What the modeller has heard in a run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Journal {
-    /// How many capacity losses of its children have reached the top.
-    pub escalations: u64,
-    /// How many repairs were made at each level, from the lowest.
-    pub repairs: Vec<u64>,
-    /// The latest hundred things that it has heard, with their times. [`System::messages`] has all
-    /// that is worth telling.
-    pub messages: VecDeque<(Time, String)>,
-    /// How many components have failed, and not recovered.
-    pub failed: usize,
-    /// The highest level that has had to act, and when the latest repair takes effect.
-    pub(crate) highest: Option<usize>,
-    pub(crate) repaired: Time,
-    /// For how long the top has not met its goal before, and since when it has not now.
-    unmet: (Time, Option<Time>),
-    /// Whether the top's latest search gave up.
-    pub(crate) is_undecided: bool,
-}
-
-impl Journal {
-    /// The journal of a running system.
-    pub fn of<'a>(view: &View<'a, World>) -> Option<&'a Self> {
-        view.agents::<Modeller>(MODELLER).next().map(|modeller| &modeller.journal)
-    }
-
-    /// For how long, up to `now`, the top has known that it cannot meet its goal.
-    pub fn infeasible_for(&self, now: Time) -> Time {
-        self.unmet.0 + (now - self.unmet.1.unwrap_or(now))
-    }
-
-    fn say(&mut self, now: Time, message: String) {
-        self.messages.push_back((now, message));
-        self.messages.drain(..self.messages.len().saturating_sub(MAX_MESSAGES));
-    }
-
-    fn note(&mut self, Decision { composite, level, losses, result, ready }: Decision, now: Time) {
-        let is_top = &*composite == TOP;
-        self.escalations += losses * u64::from(is_top);
-        if is_top {
-            self.unmet =
-                (self.infeasible_for(now), matches!(result, Verdict::Unmet(_)).then_some(now));
-            self.is_undecided =
-                matches!(result, Verdict::Unmet(crate::formation::Miss::OutOfBudget));
-        }
-        if matches!(result, Verdict::Repaired(_) | Verdict::Unmet(_)) {
-            (self.highest, self.repaired) =
-                (self.highest.max(Some(level)), self.repaired.max(ready).max(now));
-        }
-        match result {
-            Verdict::Repaired(remedy) => {
-                self.repairs[level] += 1;
-                self.say(now, format!("{composite} {remedy}"));
-            }
-            Verdict::Unmet(miss) if is_top => self.say(now, format!("the goal is not met: {miss}")),
-            Verdict::Unmet(miss) => self.say(now, format!("{composite} cannot cope: {miss}")),
-            Verdict::Met => {}
-        }
-    }
-}
 
 impl Posting {
     /// The latest posting of each component of a running system, by number.
@@ -128,41 +66,126 @@ impl System {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Modeller {
+pub(super) struct Modeller<M = Message> {
     level: Role<Mail>,
     /// By number, each with the harms that it is under: the ticks at which they end, and what they leave.
     components: Vec<(Posting, Vec<(u64, f64)>)>,
     /// How many there have been.
     harms: u64,
-    journal: Journal,
+    pub journal: Journal<M>,
+}
+
+impl Posting {
+    fn kind_in(&self, spec: &Spec) -> usize {
+        spec.kinds.iter().position(|it| it.name == self.kind).expect("it is of the system")
+    }
+
+    fn works_in(&self, place: &str) -> bool {
+        self.duties.iter().any(|duty| is_within(&duty.composite, place) && !duty.roles.is_empty())
+    }
+
+    /// One that has failed, or has only just recovered, has no job and no keeper.
+    fn is_away(&self) -> bool {
+        self.duties.is_empty() && self.keeper.is_none()
+    }
+
+    /// Whether it works or waits there.
+    fn is_at(&self, place: &str) -> bool {
+        let held = self.duties.iter().map(|duty| &duty.composite).chain(&self.keeper);
+        held.chain(self.is_away().then_some(&self.home)).any(|keeper| is_within(keeper, place))
+    }
 }
 
 impl Modeller {
     pub fn new(spec: &Spec, level: Role<Mail>) -> Self {
-        let journal = Journal { repairs: vec![0; spec.levels.len()], ..Journal::default() };
-        Self { level, components: Vec::new(), harms: 0, journal }
+        Self { level, components: Vec::new(), harms: 0, journal: Journal::new(spec) }
     }
 
-    /// Gives a component the health that its worst harm leaves.
-    fn tell(&self, number: usize, cx: &mut Cx) {
-        let (posting, harms) = &self.components[number];
-        let health = harms.iter().fold(1.0, |least, (_, left)| left.min(least));
-        if health != posting.health {
-            cx.send(posting.address, Mail(Body::Condition(health)));
+    pub fn of_format_1() -> Custom {
+        Custom::new(|from| {
+            let Modeller { level, components, harms, journal } =
+                from.get::<Modeller<(Time, String)>>()?;
+            Ok(Self { level, components, harms, journal: journal.into() })
+        })
+    }
+
+    /// Gives some components the health that their worst harms leave, and all that depend on others theirs.
+    fn tell(&self, numbers: &[usize], spec: &Spec, cx: &mut Cx) {
+        let own = |harms: &[(u64, f64)]| harms.iter().fold(1.0, |least, (_, left)| left.min(least));
+        let mut give = |(posting, _): &(Posting, _), health: f64| {
+            if health != posting.health {
+                cx.send(posting.address, Mail(Body::Condition(health)));
+            }
+        };
+        if spec.dependents.is_empty() {
+            return numbers
+                .iter()
+                .map(|at| &self.components[*at])
+                .for_each(|it| give(it, own(&it.1)));
+        }
+        let all =
+            self.components.iter().map(|(it, harms)| (it.kind_in(spec), &*it.home, own(harms)));
+        let mut all = Vec::from_iter(all);
+        spec.cut_off(&mut all);
+        self.components.iter().zip(all).for_each(|(it, (.., health))| give(it, health));
+    }
+
+    fn harm(
+        &mut self,
+        numbers: &[usize],
+        left: f64,
+        lasts: Option<Time>,
+        spec: &Spec,
+        cx: &mut Cx,
+    ) {
+        let ends = end_of(lasts, cx.now());
+        for &number in numbers {
+            self.harms += 1;
+            self.components[number].1.push((ends, left));
+            lasts.map(|lasts| cx.after(lasts, Mail(Body::Over(number as u32, ends))));
+        }
+        self.tell(numbers, spec, cx);
+    }
+
+    /// Takes the harms away from some components whose ends fit.
+    fn relieve(
+        &mut self,
+        numbers: &[usize],
+        is_over: impl Fn(u64) -> bool,
+        spec: &Spec,
+        cx: &mut Cx,
+    ) {
+        numbers.iter().for_each(|at| self.components[*at].1.retain(|(ends, _)| !is_over(*ends)));
+        self.tell(numbers, spec, cx);
+    }
+
+    /// Adds a harm that has no set end.
+    fn fail_until(&mut self, number: usize, ends: u64, spec: &Spec, cx: &mut Cx) {
+        if let Some((_, harms)) =
+            self.components.get_mut(number).filter(|it| !it.1.contains(&(ends, 0.0)))
+        {
+            harms.push((ends, 0.0));
+            self.tell(&[number], spec, cx);
         }
     }
 
-    fn harm(&mut self, number: usize, left: f64, lasts: Option<Time>, cx: &mut Cx) {
-        let ends = end_of(lasts, cx.now());
-        self.harms += 1;
-        self.components[number].1.push((ends, left));
-        lasts.map(|lasts| cx.after(lasts, Mail(Body::Over(number as u32, ends))));
-        self.tell(number, cx);
-    }
-
-    fn mend(&mut self, number: usize, cx: &mut Cx) {
-        self.components[number].1.retain(|(ends, _)| *ends == FOR_EVER);
-        self.tell(number, cx);
+    fn take_posting(&mut self, posting: Posting, spec: &Spec, cx: &mut Cx) -> Result {
+        let known = self.components.get_mut(posting.component as usize);
+        self.journal.note_posting(known.as_ref().map(|it| &it.0), &posting, cx.now());
+        if let Some((known, _)) = known {
+            *known = posting;
+            return Ok(());
+        }
+        if let Some(reliability) = &spec.kinds[posting.kind_in(spec)].reliability {
+            cx.launch(WEAR, Wear::new(spec, posting.component, reliability)?);
+        }
+        // A newcomer may supply others, or lack a supplier. Those of the set-up know already.
+        let is_newcomer = posting.is_away() && posting.health > 0.0;
+        self.components.push((posting, Vec::new()));
+        if is_newcomer {
+            self.tell(&[], spec, cx);
+        }
+        Ok(())
     }
 
     /// The tick until which a component has no more than some health, or 0.
@@ -194,13 +217,11 @@ impl Modeller {
             cx.rng().shuffle(&mut found);
             cx.send(MONITOR, Mail(Body::Tried(number, !found.is_empty())));
         } else if found.len() < *count {
-            self.journal.say(
-                cx.now(),
-                format!(
-                    "a disturbance is meant for {count} of {kind} in {place}, and finds {}",
-                    found.len()
-                ),
+            let text = format!(
+                "a disturbance is meant for {count} of {kind} in {place}, and finds {}",
+                found.len()
             );
+            self.journal.say(Message::new(cx.now(), Topic::Note, text).about(place));
         }
         found.truncate(*count);
         found
@@ -209,18 +230,10 @@ impl Modeller {
     fn disturb(&mut self, which: usize, tier: &Tier, cx: &mut Cx) -> Result {
         let disturbance = &tier.spec.disturbances[which];
         let (place, name) = (&disturbance.place, |kind: usize| &tier.spec.kinds[kind].name);
-        let works_here = |it: &Posting| {
-            it.duties.iter().any(|duty| is_within(&duty.composite, place) && !duty.roles.is_empty())
-        };
+        let (spec, works_here) = (&*tier.spec, |it: &Posting| it.works_in(place));
         match disturbance.event {
             Event::Harm { kind, left, lasts } => {
-                // One that has failed, or has only just recovered, has no job and no keeper.
-                let is_away = |it: &Posting| it.duties.is_empty() && it.keeper.is_none();
-                let is_kept = |it: &Posting| {
-                    let held = it.duties.iter().map(|duty| &duty.composite).chain(&it.keeper);
-                    let mut keepers = held.chain(is_away(it).then_some(&it.home));
-                    !disturbance.working_only && keepers.any(|keeper| is_within(keeper, place))
-                };
+                let is_kept = |it: &Posting| !disturbance.working_only && it.is_at(place);
                 let is_target = |it: &Posting| it.health > left && (works_here(it) || is_kept(it));
                 let mut found = self.find(name(kind), is_target);
                 // An outage at a set time is not lost because an earlier one still lasts, or just has.
@@ -228,24 +241,42 @@ impl Modeller {
                     let mut down = self.find(name(kind), |it| {
                         let belongs = is_within(&it.home, place) || is_within(place, &it.home);
                         !is_target(it)
-                            && (works_here(it) || is_kept(it) || (is_away(it) && belongs))
+                            && (works_here(it) || is_kept(it) || (it.is_away() && belongs))
                     });
                     down.retain(|it| self.down_until(*it, left) < end_of(lasts, cx.now()));
                     down.sort_by_key(|it| self.down_until(*it, left));
                     found.extend(down);
                 }
                 let chosen = self.choose(found, name(kind), (which, disturbance), cx);
-                chosen.into_iter().for_each(|number| self.harm(number, left, lasts, cx));
+                self.harm(&chosen, left, lasts, spec, cx);
             }
-            Event::Strike(ref numbers) => {
-                numbers.iter().for_each(|number| self.harm(*number as usize, 0.0, None, cx))
+            Event::Cause { name: ref cause, ref kinds, ref lasts } => {
+                let is_there = |it: &Posting, kind: usize| match spec.kinds[kind].is_fixed {
+                    true => is_within(&it.home, place) || it.is_at(place),
+                    false => it.is_at(place),
+                };
+                let found =
+                    kinds.iter().flat_map(|kind| self.find(name(*kind), |it| is_there(it, *kind)));
+                let (found, lasts) =
+                    (Vec::from_iter(found), lasts.as_ref().map(|it| drawn(it.draw(cx.rng()))));
+                let message =
+                    Message::new(cx.now(), Topic::Cause, format!("{cause} struck {place}"));
+                self.journal.say(message.about(place).named(cause));
+                self.harm(&found, 0.0, lasts, spec, cx);
             }
+            Event::Strike(ref numbers) => self.harm(
+                &Vec::from_iter(numbers.iter().map(|it| *it as usize)),
+                0.0,
+                None,
+                spec,
+                cx,
+            ),
             Event::Recover(kind) => {
                 let found = self.find(name(kind), |it| {
                     it.health < 1.0 && (works_here(it) || is_within(&it.home, place))
                 });
                 let chosen = self.choose(found, name(kind), (which, disturbance), cx);
-                chosen.into_iter().for_each(|number| self.mend(number, cx));
+                self.relieve(&chosen, |ends| ends != FOR_EVER, spec, cx);
             }
             Event::Arrive(kind) => {
                 let numbers = self.components.len()..self.components.len() + disturbance.count;
@@ -293,6 +324,7 @@ impl Agent<World> for Modeller {
 
     fn receive(&mut self, Mail(body): Mail, cx: &mut Cx) -> Result {
         let tier = cx.perceive(self.level)?;
+        let spec = &*tier.spec;
         match body {
             Body::Due(number) => {
                 let disturbance = &tier.spec.disturbances[number];
@@ -300,34 +332,25 @@ impl Agent<World> for Modeller {
                 self.disturb(number, tier, cx)?;
             }
             Body::Over(number, harm) => {
-                self.components[number as usize].1.retain(|(other, _)| *other != harm);
-                self.tell(number as usize, cx);
+                self.relieve(&[number as usize], |ends| ends == harm, spec, cx)
+            }
+            Body::Worn(number) => self.fail_until(number as usize, UNTIL_REPAIR, spec, cx),
+            Body::Repaired(number) => {
+                self.relieve(&[number as usize], |ends| ends == UNTIL_REPAIR, spec, cx)
             }
             Body::Strike(number) => {
                 anyhow::ensure!(
                     (number as usize) < self.components.len(),
                     "there is no component {number}"
                 );
-                self.harm(number as usize, 0.0, None, cx)
+                self.harm(&[number as usize], 0.0, None, spec, cx)
             }
-            Body::Mend(number) => self.mend(number as usize, cx),
-            Body::Lost(number) => {
-                if let Some((_, harms)) = self.components.get_mut(number as usize) {
-                    harms.push((FOR_EVER, 0.0));
-                    self.tell(number as usize, cx);
-                }
+            Body::Mend(number) => {
+                self.relieve(&[number as usize], |ends| ends != FOR_EVER, spec, cx)
             }
-            Body::Posting(posting) => {
-                self.journal.failed += usize::from(posting.health == 0.0);
-                match self.components.get_mut(posting.component as usize) {
-                    Some((known, _)) => {
-                        self.journal.failed -=
-                            usize::from(std::mem::replace(known, *posting).health == 0.0)
-                    }
-                    None => self.components.push((*posting, Vec::new())),
-                }
-            }
-            Body::Decision(decision) => self.journal.note(*decision, cx.now()),
+            Body::Lost(number) => self.fail_until(number as usize, FOR_EVER, spec, cx),
+            Body::Posting(posting) => self.take_posting(*posting, spec, cx)?,
+            Body::Decision(decision) => self.journal.note_decision(*decision, cx.now()),
             other => anyhow::bail!("the modeller cannot take {other:?}"),
         }
         Ok(())

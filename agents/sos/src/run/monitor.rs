@@ -5,54 +5,56 @@
 //! up to the present when it is read.
 
 use super::{
-    COMPONENT, Component, Cx, Head, Journal, MONITOR, Mail, World, assemble, head_of,
+    COMPONENT, Component, Cx, Head, Journal, MONITOR, Mail, World, head_of,
     mail::{Body, Report},
-    uptime::{Record, Status},
+    record::{Facts, Record},
 };
 use crate::{
-    organisation::{Organisation, Unit},
-    system::{Event, Path, Spec, TOP},
+    Message, Topic,
+    organisation::Unit,
+    system::{Event, Spec},
 };
 use rolecall_engine::Agent;
 use rolecall_kernel::{Result, Role, Time};
 use rolecall_levels::{InLevels, Levels};
 use rolecall_scheduler::View;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::collections::BTreeMap;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Monitor {
     level: Role<Mail>,
-    composites: BTreeMap<Path, Report>,
-    units: BTreeMap<u32, Unit>,
-    /// When those last changed, and the record up to then.
-    changed: Time,
+    pub facts: Facts,
     record: Record,
     /// For each random disturbance that has come up: how often and when last, until it has struck.
     misses: BTreeMap<usize, Option<(u64, Time)>>,
-    /// The times from `changed` on at which a group has formed or a deadline falls.
-    #[serde(skip)]
-    phases: OnceLock<Vec<(Time, OnceLock<Status>)>>,
 }
 
 impl Monitor {
-    pub fn new(level: Role<Mail>) -> Self {
-        let (composites, units, changed, record, misses, phases) = Default::default();
-        Self { level, composites, units, changed, record, misses, phases }
+    pub fn new(level: Role<Mail>, warm_up: Time) -> Self {
+        Self {
+            level,
+            facts: Facts::default(),
+            record: Record::new(warm_up),
+            misses: BTreeMap::new(),
+        }
     }
 
     /// For a run that has gone on without one.
     pub fn joining(spec: &Spec, levels: &[Role<Mail>], view: &View<World>) -> Self {
-        let (mut it, now) = (Self::new(levels[levels.len() - 1]), view.now());
-        for mut report in levels.iter().flat_map(|it| view.agents(*it)).map(Head::report) {
-            report.deadline = report.deadline.map(|at| at.max(now));
-            it.composites.insert(report.composite.path.clone(), report);
-        }
-        let units = view.agents::<Component>(COMPONENT).map(|it| it.unit.clone());
-        it.units = units.map(|unit| (unit.number, unit)).collect();
+        let (mut it, now) = (Self::new(levels[levels.len() - 1], Time::ZERO), view.now());
+        let reports =
+            Vec::from_iter(levels.iter().flat_map(|it| view.agents(*it)).map(Head::report));
         let infeasible = Journal::of(view).map_or(Time::ZERO, |it| it.infeasible_for(now));
-        let composites = it.composites.values().map(|it| &it.composite);
-        (it.changed, it.record) = (now, Record::joining(spec, composites, infeasible, now));
+        it.record = Record::joining(spec, reports.iter().map(|it| &it.composite), infeasible, now);
+        for report in reports {
+            it.take_report(
+                Report { deadline: report.deadline.map(|at| at.max(now)), ..report },
+                now,
+            );
+        }
+        view.agents::<Component>(COMPONENT)
+            .for_each(|component| it.take_unit(component.unit.clone(), now));
         it
     }
 
@@ -62,53 +64,40 @@ impl Monitor {
         Some((it, &Levels::state(view, it.level).ok()?.spec))
     }
 
-    fn phases(&self) -> &[(Time, OnceLock<Status>)] {
-        self.phases.get_or_init(|| {
-            let jobs = self.units.values().flat_map(|unit| &unit.jobs).map(|job| job.from);
-            let reports = self.composites.values();
-            let others = reports.flat_map(|it| it.deadline.into_iter().chain([it.composite.from]));
-            let mut times = Vec::from_iter(jobs.chain(others).filter(|at| *at > self.changed));
-            times.push(self.changed);
-            times.sort();
-            times.dedup();
-            times.into_iter().map(|at| (at, OnceLock::new())).collect()
-        })
-    }
-
-    fn status(&self, spec: &Spec, at: Time) -> Status {
-        let Some(root) = assemble(TOP, &|path| self.composites.get(path).map(|it| &it.composite))
-        else {
-            return Status::default();
-        };
-        let whole = Organisation { root, units: self.units.values().cloned().collect() };
-        Status::of(spec, &whole.formed_by(at), |path| self.composites[path].deadline == Some(at))
-    }
-
-    /// The record up to `now`, with the phases that begin no later than `last`.
-    fn account(&self, spec: &Spec, last: Time, now: Time) -> Record {
-        let (mut record, phases) = (self.record.clone(), self.phases());
-        for (number, (at, status)) in phases.iter().enumerate().take_while(|it| it.1.0 <= last) {
-            let until = phases.get(number + 1).map_or(now, |(next, _)| now.min(*next));
-            record.pass(status.get_or_init(|| self.status(spec, *at)), *at, until);
-        }
+    /// The record, if nothing more happens at this instant.
+    pub fn record(&self, spec: &Spec, now: Time) -> Record {
+        let mut record = self.record.clone();
+        record.advance(spec, &self.facts, now + Time::TICK, now);
         record
     }
 
-    /// The record, if nothing more happens at this instant.
-    pub fn record(&self, spec: &Spec, now: Time) -> Record {
-        self.account(spec, now, now)
+    fn take_unit(&mut self, unit: Unit, now: Time) {
+        let Facts { units, staff, .. } = &mut self.facts;
+        let old = units.remove(&unit.number);
+        for job in old.iter().flat_map(|it| &it.jobs) {
+            staff.entry(job.composite.clone()).or_default().remove(&unit.number);
+            self.record.review_at(now, &job.composite);
+        }
+        for job in &unit.jobs {
+            staff.entry(job.composite.clone()).or_default().insert(unit.number);
+            // Each job that begins divides the component further.
+            let times = unit.jobs.iter().map(|it| it.from.max(now)).chain([now]);
+            times.for_each(|at| self.record.review_at(at, &job.composite));
+        }
+        self.record.failed += usize::from(unit.health == 0.0);
+        self.record.failed -= usize::from(old.is_some_and(|it| it.health == 0.0));
+        units.insert(unit.number, unit);
     }
 
-    /// Closes the accounts of the earlier instants, since something is about to change.
-    fn catch_up(&mut self, spec: &Spec, now: Time) {
-        if now > self.changed {
-            (self.record, self.changed) = (self.account(spec, now - Time::TICK, now), now);
-        }
-        self.phases.take();
+    fn take_report(&mut self, report: Report, now: Time) {
+        let (path, times) = (report.composite.path.clone(), [now, report.composite.from]);
+        let times = times.into_iter().chain(report.deadline).filter(|at| *at >= now);
+        times.for_each(|at| self.record.review_at(at, &path));
+        self.facts.composites.insert(path, report);
     }
 
     /// A message for each random disturbance that has not found anything to strike so far.
-    pub fn misses(&self, spec: &Spec) -> impl Iterator<Item = (Time, String)> {
+    pub fn misses(&self, spec: &Spec) -> impl Iterator<Item = Message> {
         self.misses.iter().filter_map(|(number, misses)| {
             let (disturbance, (tries, last)) = (&spec.disturbances[*number], (*misses)?);
             let (Event::Harm { kind, .. } | Event::Recover(kind)) = disturbance.event else {
@@ -118,7 +107,7 @@ impl Monitor {
             let text = format!(
                 "a random disturbance of {kind} in {place} has found one in 0 of {tries} tries"
             );
-            Some((last, text))
+            Some(Message::new(last, Topic::Note, text).about(place))
         })
     }
 }
@@ -133,25 +122,18 @@ impl Agent<World> for Monitor {
 
     fn receive(&mut self, Mail(body): Mail, cx: &mut Cx) -> Result {
         let (spec, now) = (&*cx.perceive(self.level)?.spec, cx.now());
+        self.record.advance(spec, &self.facts, now, now);
         match body {
-            Body::Component(unit) => {
-                self.catch_up(spec, now);
-                self.units.insert(unit.number, *unit);
-            }
+            Body::Component(unit) => self.take_unit(*unit, now),
             Body::Composite(report, counted_on) => {
-                self.catch_up(spec, now);
-                let path = report.composite.path.clone();
                 // One that ended on its way home had no head to tell.
-                let units = counted_on.iter().filter_map(|number| self.units.get(number));
+                let units = counted_on.iter().filter_map(|number| self.facts.units.get(number));
                 for unit in units.filter(|unit| unit.address.is_none()) {
-                    cx.send(head_of(cx, &path)?, Mail(Body::health(unit)));
+                    cx.send(head_of(cx, &report.composite.path)?, Mail(Body::health(unit)));
                 }
-                self.composites.insert(path, *report);
+                self.take_report(*report, now);
             }
-            Body::NewGoal => {
-                self.catch_up(spec, now);
-                self.record.missed = None;
-            }
+            Body::NewGoal => self.record.missed = None,
             Body::AskStep(path) => {
                 let ends = now + self.record(spec, now).time_left(&path);
                 cx.send(head_of(cx, &path)?, Mail(Body::StepEnds(ends)));

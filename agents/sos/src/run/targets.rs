@@ -2,7 +2,7 @@
 
 use crate::{
     organisation::{Organisation, Unit},
-    system::{Disturbance, Event, Reach, Sort, Spec, TOP, is_within, members},
+    system::{Disturbance, Event, Reach, Spec, TOP, is_within},
 };
 use rolecall_input::InputError;
 
@@ -13,19 +13,26 @@ pub(super) fn check(spec: &Spec, formed: &Organisation) -> Result<(), InputError
             let is_target = |unit: &Unit| unit.kind == *kind && is_there(unit, it);
             it.count > 0 && *left < 1.0 && formed.units.iter().any(is_target)
         }
+        Event::Cause { kinds, .. } => {
+            formed.units.iter().any(|unit| kinds.contains(&unit.kind) && is_there(unit, it))
+        }
         Event::Recover(_) => false,
         Event::Dissolve(path) => formed.root.all().iter().any(|other| other.path == *path),
         Event::Arrive(_) | Event::Goal(_) | Event::Strike(_) => true,
     };
     let reorganises = |it: &Disturbance| {
-        (spec.reach != Reach::None || !matches!(it.event, Event::Harm { .. })) && strikes_now(it)
+        (spec.reach != Reach::None || !matches!(it.event, Event::Harm { .. } | Event::Cause { .. }))
+            && strikes_now(it)
     };
     for (given, numbers) in &spec.random {
         let all = &spec.disturbances[numbers.clone()];
         if all.iter().any(strikes_now) {
             continue;
         }
-        let may_change = spec.disturbances.iter().any(reorganises)
+        let wears =
+            spec.reach != Reach::None && spec.kinds.iter().any(|it| it.reliability.is_some());
+        let may_change = wears
+            || spec.disturbances.iter().any(reorganises)
             || formed.root.all().iter().any(|it| it.has_later_steps(spec));
         let reasons: Option<Vec<_>> = all.iter().map(|it| obstacle(spec, it, may_change)).collect();
         if let Some([reason, ..]) = reasons.as_deref() {
@@ -59,32 +66,32 @@ fn obstacle(spec: &Spec, it: &Disturbance, may_change: bool) -> Option<String> {
                 _ => None,
             });
             let may_work = !homes.is_empty()
-                && later.chain([spec.goal]).any(|goal| has_role(spec, (goal, TOP), place, kind));
+                && later.chain([spec.goal]).any(|goal| spec.has_role((goal, TOP), place, kind));
             let may_wait = !it.working_only && homes.iter().any(|home| is_within(home, place));
             let (name, how) =
                 (&spec.kinds[kind].name, if it.working_only { "at work " } else { "" });
             (!(may_change && (may_work || may_wait)))
                 .then(|| format!("no {name} is ever {how}in {place}"))
         }
+        Event::Cause { ref kinds, .. } => {
+            let harm = |kind: &usize| Disturbance {
+                event: Event::Harm { kind: *kind, left: 0.0, lasts: None },
+                ..it.clone()
+            };
+            kinds
+                .iter()
+                .map(|kind| obstacle(spec, &harm(kind), may_change))
+                .reduce(|first, other| other.and(first))?
+        }
         Event::Recover(kind) => {
-            let is_harmed =
-                events().any(|it| matches!(it, Event::Harm { kind: k, .. } if *k == kind));
+            let harms = |it: &Event| match it {
+                Event::Harm { kind: other, .. } => *other == kind,
+                Event::Cause { kinds, .. } => kinds.contains(&kind),
+                _ => false,
+            };
+            let is_harmed = events().any(harms) || spec.kinds[kind].reliability.is_some();
             (!is_harmed).then(|| format!("no {} ever fails", spec.kinds[kind].name))
         }
         _ => None,
     }
-}
-
-/// Whether any plan of a composite has a role for a kind, at a place or below it.
-fn has_role(spec: &Spec, (goal, path): (usize, &str), place: &str, kind: usize) -> bool {
-    let admits =
-        |role: usize| spec.roles[role].admits(Sort::Kind(kind), &spec.kinds[kind].capacities);
-    let is_inside = is_within(path, place);
-    (is_inside || is_within(place, path))
-        && spec.goals[goal].plans.iter().any(|plan| {
-            (is_inside && members(spec.groups[plan.group].roles).any(admits))
-                || plan
-                    .children(path)
-                    .any(|(goal, path)| has_role(spec, (goal, &path), place, kind))
-        })
 }

@@ -1,8 +1,7 @@
 //! Reading goals and their plans.
 
-use super::{Goal, OPEN, Path, Plan, Spec, TOP, read::names};
-use rolecall_input::{Fields, Given, Node, Result, Unit};
-use rolecall_kernel::Time;
+use super::{Goal, OPEN, Path, Plan, Spec, TOP, params::Values, read::names};
+use rolecall_input::{Fields, Given, Node, Result};
 use std::collections::BTreeSet;
 
 const PLAN_KEYS: [&str; 4] = ["group", "parallel", "sequence", "choice"];
@@ -14,30 +13,29 @@ impl Spec {
         name.one_of("goal", &names(&self.goals, |goal| &goal.name))
     }
 
-    pub(super) fn read_goals(&mut self, goals: &[(Given, Node)]) -> Result<()> {
+    pub(super) fn read_goals(&mut self, goals: &[(Given, Node)], values: &Values) -> Result<()> {
         let known = names(goals, |(name, _)| &name.text);
         for (name, node) in goals {
             let keys = ["needs", "level", "priority", "duration", "deadline", "plans"];
             let fields = node.fields(&[&keys[..], &PLAN_KEYS].concat())?;
-            let mut plans = self.read_plans(&fields, &known)?;
+            let mut plans = self.read_plans(&fields, &known, values)?;
             for plan in fields.list("plans") {
-                plans.extend(self.read_plans(&plan.fields(&PLAN_KEYS)?, &known)?);
+                plans.extend(self.read_plans(&plan.fields(&PLAN_KEYS)?, &known, values)?);
             }
             if plans.is_empty() {
                 return Err(node
                     .at
                     .error(format!("a goal needs `plans`, or one of {}", PLAN_KEYS.join(", "))));
             }
-            let time = |key| fields.value(key)?.map(|given| given.time(Unit::Second)).transpose();
             self.goals.push(Goal {
                 name: name.text.clone(),
                 level: fields.value("level")?.map_or(Ok(0), |level| self.level_named(level))?,
-                needs: self.amounts(&fields, "needs")?,
+                needs: self.amounts(&fields, "needs", values)?,
                 priority: fields
                     .value("priority")?
                     .map_or(Ok(0), |it| it.number(-1_000_000..=1_000_000))?,
-                duration: time("duration")?.unwrap_or(Time::ZERO),
-                deadline: time("deadline")?,
+                duration: values.time_at(&fields, "duration")?.unwrap_or_default(),
+                deadline: values.time_at(&fields, "deadline")?,
                 plans,
             });
         }
@@ -45,8 +43,9 @@ impl Spec {
         (0..goals.len()).try_for_each(|goal| self.settle(&mut vec![goal], &mut sizes, goals))
     }
 
-    fn read_plans(&self, fields: &Fields, goals: &[&str]) -> Result<Vec<Plan>> {
-        let list = |key| fields.get(key).map_or(Ok(Vec::new()), |node| subgoals(node, goals));
+    fn read_plans(&self, fields: &Fields, goals: &[&str], values: &Values) -> Result<Vec<Plan>> {
+        let list =
+            |key| fields.get(key).map_or(Ok(Vec::new()), |node| subgoals(node, goals, values));
         let groups = names(&self.groups[1..], |group| &group.name);
         let group = fields
             .value("group")?
@@ -127,7 +126,7 @@ impl Spec {
     }
 
     /// The path of every composite that could ever be formed, the top's too.
-    pub(super) fn places(&self, file: &Fields) -> Result<Vec<Path>> {
+    pub(super) fn all_places(&self, file: &Fields) -> Result<Vec<Path>> {
         let later = file.list("disturbances").iter().filter_map(|node| node.get("goal"));
         let mut open = vec![(self.goal, Path::from(TOP))];
         for goal in later {
@@ -155,13 +154,13 @@ fn too_many() -> String {
 }
 
 /// Reads a list of goals, or a table of how many of each. A goal that is there twice is numbered.
-fn subgoals(node: &Node, goals: &[&str]) -> Result<Vec<(usize, String)>> {
+fn subgoals(node: &Node, goals: &[&str], values: &Values) -> Result<Vec<(usize, String)>> {
     let mut all = Vec::new();
     let counted = match node.is_table() {
         true => node
             .entries()?
             .iter()
-            .map(|(name, count)| Ok((name.clone(), count.value()?.number(0..=MAX_COMPOSITES)?)))
+            .map(|(name, count)| Ok((name.clone(), values.count(count.value()?, MAX_COMPOSITES)?)))
             .collect(),
         false => {
             node.values().map(|names| names.into_iter().map(|name| (name, 1)).collect::<Vec<_>>())

@@ -2,9 +2,10 @@
 
 use super::{
     Fold, Formula, Group, MAX_COMPONENTS, Role, Roles, Sort, Spec, members,
-    read::{MAX_QUANTITY, named, names},
+    params::{MAX_QUANTITY, Values},
+    read::{named, names},
 };
-use rolecall_input::{Fields, Given, Node, Result, Unit};
+use rolecall_input::{Fields, Given, Node, Result};
 use rolecall_kernel::Time;
 
 const MAX_ROLES: usize = Roles::BITS as usize - 1;
@@ -19,8 +20,8 @@ impl Spec {
     pub(super) fn read_groups(
         &mut self,
         file: &Fields,
-        kinds: &[&str],
-        goals: &[&str],
+        [kinds, goals]: &[Vec<&str>; 2],
+        values: &Values,
     ) -> Result<()> {
         let (none, players) =
             (vec![0.0; self.capacities.len()], Some((0..goals.len()).map(Sort::Goal).collect()));
@@ -33,6 +34,7 @@ impl Spec {
             total: none,
             within: 1,
             across: 0,
+            is_hot: false,
         });
         self.groups.push(Group {
             name: String::new(),
@@ -45,7 +47,8 @@ impl Spec {
         for (name, node) in named(file, "groups", MAX_ROLES, &[])? {
             let fields =
                 node.fields(&["level", "roles", "compatible", "capacities", "forming", "coupled"])?;
-            let mut roles = 0;
+            let (mut roles, coupled) =
+                (0, fields.value("coupled")?.map_or(Ok(false), Given::flag)?);
             for (name, node) in
                 fields.need("roles").and(named(&fields, "roles", 12, &["head", "spare"]))?
             {
@@ -55,7 +58,12 @@ impl Spec {
                     );
                 }
                 roles |= 1 << self.roles.len();
-                let role = self.read_role(name, node, kinds, goals)?;
+                let role = self.read_role(name, node, [kinds, goals], values)?;
+                if role.is_hot && coupled {
+                    return Err(name.error(
+                        "a coupled group forms anew for each newcomer, so it has no hot standby",
+                    ));
+                }
                 self.roles.push(role);
             }
             for set in sets(&fields) {
@@ -65,15 +73,13 @@ impl Spec {
             let mut formulas = self.sums(roles);
             for (capacity, node) in fields.entries("capacities")? {
                 let capacity = self.capacity_named(capacity)?;
-                formulas[capacity] = self.read_formula(capacity, node, roles)?;
+                formulas[capacity] = self.read_formula(capacity, node, roles, values)?;
             }
             self.groups.push(Group {
                 name: name.text.clone(),
                 level: self.level_named(fields.need("level")?.value()?)?,
-                forming: fields
-                    .value("forming")?
-                    .map_or(Ok(Time::ZERO), |it| it.time(Unit::Second))?,
-                coupled: fields.value("coupled")?.map_or(Ok(false), Given::flag)?,
+                forming: values.time_at(&fields, "forming")?.unwrap_or_default(),
+                coupled,
                 roles,
                 formulas,
             });
@@ -81,8 +87,14 @@ impl Spec {
         sets(file).try_for_each(|set| self.allow_across(&set?))
     }
 
-    fn read_role(&self, name: &Given, node: &Node, kinds: &[&str], goals: &[&str]) -> Result<Role> {
-        let fields = node.fields(&["players", "min", "max", "each", "total"])?;
+    fn read_role(
+        &self,
+        name: &Given,
+        node: &Node,
+        [kinds, goals]: [&[&str]; 2],
+        values: &Values,
+    ) -> Result<Role> {
+        let fields = node.fields(&["players", "min", "max", "each", "total", "standby"])?;
         let sort = |name: &Given| {
             let at = name.one_of("component or goal", &[kinds, goals].concat())?;
             Ok(at.checked_sub(kinds.len()).map_or(Sort::Kind(at), Sort::Goal))
@@ -91,17 +103,16 @@ impl Spec {
             .get("players")
             .map(|list| list.values()?.iter().map(sort).collect())
             .transpose()?;
-        let min = fields.value("min")?.map_or(Ok(1), |min| min.number(0..=MAX_COMPONENTS))?;
-        let max = match fields.value("max")? {
-            Some(max) if max.number(0..=MAX_COMPONENTS)? < min => {
-                return Err(max.error(format!(
-                    "the minimum of {min} players is above the maximum of {}",
-                    max.text
-                )));
-            }
-            max => max.map_or(Ok(usize::MAX), |max| max.number(0..=MAX_COMPONENTS))?,
-        };
-        let (each, total) = (self.amounts(&fields, "each")?, self.amounts(&fields, "total")?);
+        let count =
+            |key, or| fields.value(key)?.map_or(Ok(or), |it| values.count(it, MAX_COMPONENTS));
+        let (min, max) = (count("min", 1)?, count("max", usize::MAX)?);
+        if max < min {
+            let why = format!("the minimum of {min} players is above the maximum of {max}");
+            return Err(fields.need("max")?.at.error(why));
+        }
+        let (each, total) =
+            (self.amounts(&fields, "each", values)?, self.amounts(&fields, "total", values)?);
+        let standby = fields.value("standby")?.map(|it| it.one_of("standby", &["cold", "hot"]));
         Ok(Role {
             name: name.text.clone(),
             players,
@@ -111,6 +122,7 @@ impl Spec {
             total,
             within: 1 << self.roles.len(),
             across: 0,
+            is_hot: standby.transpose()? == Some(1),
         })
     }
 
@@ -121,7 +133,13 @@ impl Spec {
             .try_fold(0, |roles, name| Ok(roles | 1 << numbers[name.one_of("role", &names)?]))
     }
 
-    fn read_formula(&self, capacity: usize, node: &Node, among: Roles) -> Result<Formula> {
+    fn read_formula(
+        &self,
+        capacity: usize,
+        node: &Node,
+        among: Roles,
+        values: &Values,
+    ) -> Result<Formula> {
         let fields = node.fields(&["sum", "min", "max", "count", "of", "scale"])?;
         let folds =
             [("sum", Fold::Sum), ("min", Fold::Min), ("max", Fold::Max), ("count", Fold::Count)];
@@ -133,8 +151,10 @@ impl Spec {
             ));
         };
         let of = fields.value("of")?.map_or(Ok(capacity), |of| self.capacity_named(of))?;
-        let scale =
-            fields.value("scale")?.map(|scale| scale.number(1e-15..=MAX_QUANTITY)).transpose()?;
+        let scale = fields
+            .value("scale")?
+            .map(|scale| values.number(scale, 1e-15..=MAX_QUANTITY))
+            .transpose()?;
         let [(to, unit), (from, other)] = [capacity, of].map(|at| &self.capacities[at]);
         if unit != other && scale.is_none() && fold != Fold::Count {
             return Err(node.at.error(format!("mismatched units: {to} is in `{unit}` and {from} in `{other}`; give a `scale` between them")));

@@ -1,17 +1,23 @@
 //! Reading a system from TOML.
 
-use super::{Amounts, Kind, MAX_COMPONENTS, Objective, Path, Reach, Spec, System, TOP};
-use rolecall_input::{Fields, Given, InputError, Node, Result, Unit, read_text};
+use super::{
+    Amounts, Objective, Parameter, Path, Reach, Spec, System, TOP,
+    params::{SETTINGS, Values},
+};
+use rolecall_input::{Fields, Given, InputError, Node, Result, read_text};
 use std::sync::Arc;
 
 const VERSION: u32 = 1;
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 18] = [
     "version",
     "name",
     "goal",
     "objective",
     "repair",
+    "after_recovery",
     "budget",
+    "params",
+    "crews",
     "levels",
     "capacities",
     "components",
@@ -22,7 +28,6 @@ const KEYS: [&str; 15] = [
     "seed",
     "until",
 ];
-pub(super) const MAX_QUANTITY: f64 = 1e15;
 
 /// The entries of a table of things that users name. Names become parts of paths and roles.
 pub(super) fn named<'a>(
@@ -53,10 +58,13 @@ pub(super) fn names<T>(items: &[T], name: impl Fn(&T) -> &str) -> Vec<&str> {
 impl System {
     /// The values of `objective`, the default first.
     #[doc(hidden)]
-    pub const OBJECTIVES: [&str; 3] = ["fewest", "cheapest", "most-spare"];
+    pub const OBJECTIVES: [&str; 4] = ["fewest", "cheapest", "most-spare", "robust"];
     /// The values of `repair`, the default last.
     #[doc(hidden)]
     pub const REPAIRS: [&str; 3] = ["none", "local", "escalate"];
+    /// The values of `after_recovery`, the default first.
+    #[doc(hidden)]
+    pub const AFTER_RECOVERY: [&str; 2] = ["stay", "return"];
 
     /// Reads a system file.
     pub fn open(file: impl AsRef<std::path::Path>) -> Result<Self> {
@@ -66,7 +74,8 @@ impl System {
     /// Reads the text of a system file. `file` is for error messages, and names the system by default.
     pub fn parse(file: impl AsRef<std::path::Path>, text: &str) -> Result<Self> {
         let name = file.as_ref().file_stem().unwrap_or_default().to_string_lossy();
-        Spec::read(&Node::parse(file.as_ref(), text)?, &name).map(|spec| Self(Arc::new(spec)))
+        let file = Arc::new(Node::parse(file.as_ref(), text)?);
+        Spec::read(&file, &name, &[]).map(|spec| Self(Arc::new(spec)))
     }
 
     /// Declares a system in Rust, from any value that has the shape of a system file, such as a `json!`.
@@ -86,26 +95,47 @@ impl System {
         Self::REPAIRS[self.0.reach as usize]
     }
 
-    /// The same system with another `objective` and `repair`.
+    /// Its `after_recovery`.
     #[doc(hidden)]
-    pub fn with(mut self, objective: &str, repair: &str) -> Result<Self> {
-        let given = [Given::new("objective", objective), Given::new("repair", repair)];
-        Arc::make_mut(&mut self.0).read_choices(Some(&given[0]), Some(&given[1]))?;
-        Ok(self)
+    pub fn after_recovery(&self) -> &'static str {
+        Self::AFTER_RECOVERY[usize::from(self.0.returns)]
+    }
+
+    /// What its `[params]` declare.
+    #[doc(hidden)]
+    pub fn params(&self) -> &[Parameter] {
+        &self.0.params
+    }
+
+    /// The system that its file gives with other values for some parameters, or for `objective`,
+    /// `repair` or `after_recovery`.
+    pub fn with<'a>(
+        &self,
+        values: impl IntoIterator<Item = (&'a str, impl std::fmt::Display)>,
+    ) -> Result<Self> {
+        let known = [&names(&self.0.params, |it| &it.name)[..], &SETTINGS].concat();
+        let mut set = Vec::new();
+        for (name, value) in values {
+            let name = known[Given::new("", name).one_of("parameter", &known)?];
+            set.push((name, Given::new(name, value)));
+        }
+        let file = self.0.file.as_ref().expect("a system is read from a file");
+        Spec::read(file, &self.0.name, &set).map(|spec| Self(Arc::new(spec)))
     }
 }
 
 impl Spec {
-    fn read(file: &Node, name: &str) -> Result<Self> {
+    fn read(file: &Arc<Node>, name: &str, set: &[(&str, Given)]) -> Result<Self> {
         file.check_version(VERSION)?;
         let fields = file.fields(&KEYS)?;
-        let name = fields.value("name")?.map_or(name, |given| &given.text).into();
+        let (name, values) =
+            (fields.value("name")?.map_or(name, |it| &it.text).into(), Values::new(&fields, set)?);
         let budget =
             fields.value("budget")?.map_or(Ok(1_000_000), |it| it.number(1..=10_000_000_000))?;
-        let mut spec = Self { name, budget, ..Self::default() };
-        spec.read_choices(fields.value("objective")?, fields.value("repair")?)?;
+        let mut spec = Self { name, budget, file: Some(file.clone()), ..Self::default() };
+        spec.read_settings(&fields, set)?;
         for (name, period) in named(&fields, "levels", 16, &[])? {
-            spec.levels.push((name.text.clone(), period.value()?.period(Unit::Second)?));
+            spec.levels.push((name.text.clone(), values.period(period.value()?)?));
         }
         if spec.levels.len() < 2 {
             return Err(fields
@@ -127,61 +157,36 @@ impl Spec {
         let mut reserved = names(kinds, |(name, _)| &name.text);
         reserved.extend([TOP, "levels", "sos"]);
         let goals = named(&fields, "goals", 1000, &reserved)?;
-        spec.read_groups(
-            &fields,
-            &names(kinds, |(name, _)| &name.text),
-            &names(goals, |(name, _)| &name.text),
-        )?;
-        spec.read_goals(goals)?;
+        let players = [kinds, goals].map(|all| names(all, |(name, _)| &name.text));
+        spec.read_groups(&fields, &players, &values)?;
+        spec.read_goals(goals, &values)?;
         spec.goal = spec.goal_named(fields.need("goal")?.value()?)?;
-        let places = spec.places(&fields)?;
-        for (name, node) in kinds {
-            let kind = spec.read_kind(name, node, &places)?;
-            spec.kinds.push(kind);
-            if spec.kinds.iter().flat_map(|kind| &kind.stock).map(|(_, count)| count).sum::<usize>()
-                > MAX_COMPONENTS
-            {
-                return Err(name.error(format!(
-                    "there are more than the limit of {MAX_COMPONENTS} components"
-                )));
-            }
+        spec.places = spec.all_places(&fields)?;
+        spec.read_crews(&fields, &values)?;
+        spec.read_kinds(kinds, &values)?;
+        let is_idle =
+            |crew| spec.kinds.iter().flat_map(|it| &it.reliability).all(|it| it.crew != Some(crew));
+        if let Some(crew) = (0..spec.crews.len()).find(|crew| is_idle(*crew)) {
+            let why = format!("no kind with an `mttr` is repaired by `{}`", spec.crews[crew].name);
+            return Err(fields.need("crews")?.at.error(why));
         }
-        spec.read_disturbances(&fields, &places)?;
-        Ok(spec)
+        spec.read_disturbances(&fields, &values)?;
+        Ok(Self { params: values.finish()?, ..spec })
     }
 
-    fn read_choices(&mut self, objective: Option<&Given>, repair: Option<&Given>) -> Result<()> {
-        if let Some(given) = objective {
-            self.objective = [Objective::Fewest, Objective::Cheapest, Objective::MostSpare]
-                [given.one_of("objective", &System::OBJECTIVES)?];
-        }
-        if let Some(given) = repair {
-            self.reach = [Reach::None, Reach::Local, Reach::Escalate]
-                [given.one_of("repair", &System::REPAIRS)?];
-        }
-        Ok(())
-    }
-
-    fn read_kind(&self, name: &Given, node: &Node, places: &[Path]) -> Result<Kind> {
-        let fields = node.fields(&["count", "homes", "capacities", "cost"])?;
-        let mut stock = Vec::new();
-        for (home, count) in fields.entries("homes")? {
-            let count = count.value()?.number(0..=MAX_COMPONENTS)?;
-            stock.extend(find_places(home, places)?.into_iter().map(|home| (home, count)));
-        }
-        let count = if stock.is_empty() {
-            Some(fields.need("count")?.value()?)
-        } else {
-            fields.value("count")?
+    fn read_settings(&mut self, file: &Fields, set: &[(&str, Given)]) -> Result<()> {
+        let choice = |key, words: &[&str]| {
+            let given = set.iter().find(|it| it.0 == key).map(|it| &it.1).or(file.value(key)?);
+            given.map(|it| it.one_of(key, words)).transpose()
         };
-        stock.push((TOP.into(), count.map_or(Ok(0), |count| count.number(0..=MAX_COMPONENTS))?));
-        let cost = fields.value("cost")?.map_or(Ok(1.0), |cost| cost.number(0.0..=MAX_QUANTITY))?;
-        Ok(Kind {
-            name: name.text.clone(),
-            capacities: self.amounts(&fields, "capacities")?,
-            cost,
-            stock,
-        })
+        let objectives =
+            [Objective::Fewest, Objective::Cheapest, Objective::MostSpare, Objective::Robust];
+        self.objective = objectives[choice("objective", &System::OBJECTIVES)?.unwrap_or(0)];
+        self.reach = [Reach::None, Reach::Local, Reach::Escalate]
+            [choice("repair", &System::REPAIRS)?.unwrap_or(2)];
+        let usual = usize::from(self.objective == Objective::Robust);
+        self.returns = choice("after_recovery", &System::AFTER_RECOVERY)?.unwrap_or(usual) == 1;
+        Ok(())
     }
 
     pub(super) fn capacity_named(&self, name: &Given) -> Result<usize> {
@@ -198,26 +203,11 @@ impl Spec {
     }
 
     /// Reads a table of quantities, each a number and perhaps its unit.
-    pub(super) fn amounts(&self, fields: &Fields, key: &str) -> Result<Amounts> {
+    pub(super) fn amounts(&self, fields: &Fields, key: &str, values: &Values) -> Result<Amounts> {
         let mut amounts = vec![0.0; self.capacities.len()];
         for (name, quantity) in fields.entries(key)? {
-            let (capacity, given) = (self.capacity_named(name)?, quantity.value()?);
-            let text = given.text.trim();
-            let is_number = |end: &usize| {
-                text.is_char_boundary(*end) && text[..*end].replace('_', "").parse::<f64>().is_ok()
-            };
-            let (number, unit) =
-                text.split_at((1..=text.len().min(400)).rfind(is_number).unwrap_or(text.len()));
-            let (name, declared) = &self.capacities[capacity];
-            if unit.starts_with(',') {
-                return Err(given.must_be("written with a decimal point and no comma"));
-            } else if !unit.is_empty() && unit.replace(' ', "") != declared.replace(' ', "") {
-                return Err(given.error(format!(
-                    "mismatched units: {name} is in `{declared}`, not `{:.60}`",
-                    unit.trim()
-                )));
-            }
-            amounts[capacity] = given.with(number).number(0.0..=MAX_QUANTITY)?;
+            let capacity = self.capacity_named(name)?;
+            amounts[capacity] = values.quantity(quantity.value()?, &self.capacities[capacity])?;
         }
         Ok(amounts)
     }

@@ -55,6 +55,19 @@ fn capacities(group: Option<&Group>, players: &[Player]) -> Option<Amounts> {
         .then(|| [0, 1].map(capacity))
 }
 
+/// The least that a composite has after any so many of its own components are lost, if it always keeps its bounds.
+fn sure_capacities(group: &Group, players: &[Player], losses: usize) -> Option<Amounts> {
+    let can_fail = |at: usize| players[at].kind.is_some() && players[at].roles != 0;
+    let all = (0..players.len()).filter(|at| can_fail(*at)).fold(0usize, |all, at| all | 1 << at);
+    let sets = (0..=all * losses.min(1))
+        .filter(|set| set & !all == 0 && set.count_ones() as usize <= losses);
+    sets.into_iter().try_fold([f64::MAX; 2], |least, set| {
+        let left = players.iter().enumerate().filter(|(at, _)| set >> at & 1 == 0);
+        let has = capacities(Some(group), &Vec::from_iter(left.map(|it| *it.1)))?;
+        Some([0, 1].map(|at| least[at].min(has[at])))
+    })
+}
+
 fn player(design: &Design, part: Part, roles: usize, shares: usize) -> Player {
     Player {
         kind: Some(part.kind),
@@ -64,7 +77,13 @@ fn player(design: &Design, part: Part, roles: usize, shares: usize) -> Player {
 }
 
 /// Every way to meet a goal, each with the jobs so far and with the bits of its capacities.
-fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(Jobs, [u64; 2])> {
+fn ways(
+    design: &Design,
+    parts: &[Part],
+    goal: usize,
+    jobs: &Jobs,
+    losses: usize,
+) -> BTreeSet<(Jobs, [u64; 2])> {
     let (goal, mut found) = (&design.goals[goal], BTreeSet::new());
     for plan in &goal.plans {
         let meets = |(_, has): &(Jobs, [u64; 2])| covers(has.map(f64::from_bits), goal.needs);
@@ -72,7 +91,7 @@ fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(
             let steps: Option<Vec<_>> = plan
                 .subgoals
                 .iter()
-                .map(|step| ways(design, parts, *step, jobs).into_iter().find(meets))
+                .map(|step| ways(design, parts, *step, jobs, losses).into_iter().find(meets))
                 .collect();
             found.extend(steps.into_iter().flatten());
             continue;
@@ -80,7 +99,7 @@ fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(
         let mut families = vec![(jobs.clone(), Vec::new())];
         for subgoal in &plan.subgoals {
             let grow = |(jobs, children): (Jobs, Vec<_>)| {
-                ways(design, parts, *subgoal, &jobs)
+                ways(design, parts, *subgoal, &jobs, losses)
                     .into_iter()
                     .map(move |(jobs, has)| (jobs, [&children[..], &[has]].concat()))
             };
@@ -115,8 +134,9 @@ fn ways(design: &Design, parts: &[Part], goal: usize, jobs: &Jobs) -> BTreeSet<(
                 let composites = children.iter().zip(&roles[parts.len()..]).map(|(has, roles)| {
                     Player { kind: None, has: has.map(f64::from_bits), roles: *roles }
                 });
-                if let Some(has) = capacities(Some(group), &Vec::from_iter(units.chain(composites)))
-                    .filter(|has| covers(*has, goal.needs))
+                if let Some(has) =
+                    sure_capacities(group, &Vec::from_iter(units.chain(composites)), losses)
+                        .filter(|has| covers(*has, goal.needs))
                 {
                     let mut jobs = jobs.clone();
                     for at in (0..parts.len()).filter(|at| roles[*at] != 0) {
@@ -147,10 +167,18 @@ pub fn cheapest(design: &Design, parts: &[Part]) -> Option<f64> {
             .map(|(part, _)| design.kinds[part.kind].cost)
             .sum()
     };
-    ways(design, parts, design.goal, &vec![None; parts.len()])
+    ways(design, parts, design.goal, &vec![None; parts.len()], 0)
         .into_iter()
         .map(cost)
         .reduce(f64::min)
+}
+
+/// The most losses that any organisation survives with no repair.
+pub fn most_losses(design: &Design, parts: &[Part]) -> Option<usize> {
+    let is_possible = |losses: &usize| {
+        !ways(design, parts, design.goal, &vec![None; parts.len()], *losses).is_empty()
+    };
+    (0..=parts.len()).take_while(is_possible).last()
 }
 
 /// Whether an organisation meets its goal, judged by who it says plays what.

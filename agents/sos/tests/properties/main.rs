@@ -2,13 +2,16 @@
 
 mod brute;
 mod random;
+mod sizing;
 
 use random::{Design, Part};
 use rolecall_activators::{Activator, Policy};
 use rolecall_engine::{Agent, Context};
 use rolecall_kernel::{Kernel, Result, Rng, Time};
 use rolecall_scheduler::Scheduler;
-use rolecall_sos::{Fate, Formation, Journal, OBSERVER, Outline, Posting, System, Uptime, World};
+use rolecall_sos::{
+    Fate, Formation, Journal, OBSERVER, Outline, Performance, Posting, System, Topic, Uptime, World,
+};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -156,6 +159,23 @@ fn disturbances(design: &Design, rng: &mut Rng) -> Value {
     (0..8).map(disturbance).collect()
 }
 
+/// Gives a file some of the keys that change when and where components work, and not whether they could.
+fn add_realism(file: &mut Value, rng: &mut Rng) {
+    for kind in file["components"].as_object_mut().unwrap().values_mut() {
+        (kind["travel"], kind["start"]) =
+            ((rng.below(2) * rng.below(12)).into(), rng.below(3).into());
+    }
+    for group in file["groups"].as_object_mut().unwrap().values_mut() {
+        for role in group["roles"].as_object_mut().unwrap().values_mut() {
+            role["standby"] = ["cold", "cold", "hot"][rng.below(3)].into();
+        }
+    }
+    file["after_recovery"] = ["stay", "return", "return"][rng.below(3)].into();
+    file["objective"] = ["cheapest", "cheapest", "robust"][rng.below(3)].into();
+    let cause = json!({"cause": "storm", "at": rng.below(40), "for": 1 + rng.below(20)});
+    file["disturbances"].as_array_mut().unwrap().extend(rng.chance(0.3).then_some(cause));
+}
+
 /// Every component in order has one place, the kernel's groups agree, and no role has too many players.
 fn assert_valid(
     design: &Design,
@@ -207,11 +227,14 @@ fn assert_valid(
 #[tokio::test]
 async fn after_any_disturbances_the_organisation_settles_and_meets_its_goal_if_anything_could() {
     let mut met = 0;
-    for seed in seeds(400) {
-        let rng = &mut Rng::new(seed);
+    for seed in seeds(800) {
+        let rng = &mut Rng::new(seed / 2);
         let mut design = Design::random(rng);
         let mut file = design.file();
         file["disturbances"] = disturbances(&design, rng);
+        if seed % 2 == 1 {
+            add_realism(&mut file, rng);
+        }
         if rng.chance(0.2) {
             design.goal = rng.below(design.goals.len());
             file["disturbances"]
@@ -278,20 +301,33 @@ fn launch(file: &Value, seed: u64) -> (System, Scheduler<World>) {
 #[tokio::test]
 async fn outages_and_steps_are_timed_as_by_looking_every_second() {
     let (mut outages, mut steps) = (0, 0);
-    for seed in seeds(600) {
+    for seed in seeds(1200) {
         let rng = &mut Rng::new(seed);
         let design = Design::random(rng);
         let mut file = design.file();
         file["disturbances"] = disturbances(&design, rng);
         file["repair"] = ["none", "local", "escalate"][seed as usize % 3].into();
+        if seed % 2 == 1 {
+            add_realism(&mut file, rng);
+        }
         let (system, mut scheduler) = launch(&file, seed);
-        let (mut met, mut step) = (Vec::new(), (None, 0));
+        let (mut met, mut step, mut parts) = (Vec::new(), (None, 0), BTreeMap::<_, Vec<_>>::new());
         for second in 0..=120 {
             scheduler
                 .run_until(second)
                 .unwrap_or_else(|error| panic!("{seed}: {error:#} in {file}"));
             let top = system.outline(&scheduler.view()).unwrap();
+            let is_struck =
+                file["disturbances"].as_array().unwrap().iter().any(|it| it["at"] == second);
+            let ends = met.last() == Some(&true) && !top.is_met;
+            assert!(
+                !ends || is_struck || design.has_sequence(),
+                "{seed}: nothing strikes at {second} in {file}"
+            );
             met.push(top.is_met);
+            for it in top.all().into_iter().skip(1).filter(|_| second < 120) {
+                parts.entry(it.name.clone()).or_default().push(it.is_met);
+            }
             // A sequence that has gone on to its last step has had the 15 seconds of its first.
             let later = top.later_steps.len();
             if step.0 == Some(1) && later == 0 && file["goals"]["g3"]["plans"][1].is_null() {
@@ -302,7 +338,16 @@ async fn outages_and_steps_are_timed_as_by_looking_every_second() {
         }
         let (view, since) =
             (scheduler.view(), Vec::from_iter(met.into_iter().skip_while(|it| !it)));
-        let uptime = Uptime::of(&view).unwrap();
+        let Performance { whole: uptime, composites, .. } = Performance::of(&view).unwrap();
+        for (name, it) in composites.iter().filter(|it| it.1.downtime.is_some()) {
+            let down =
+                parts.get(name).into_iter().flatten().skip_while(|it| !**it).filter(|it| !**it);
+            assert_eq!(
+                it.downtime,
+                Some(Time::units(down.count() as u32)),
+                "{seed}: {name} in {file}"
+            );
+        }
         let Some((_, past)) = since.split_last() else {
             assert_eq!((uptime.availability, uptime.downtime), (Some(0.0), None), "{seed}: {file}");
             continue;
@@ -317,9 +362,8 @@ async fn outages_and_steps_are_timed_as_by_looking_every_second() {
         );
         let availability = 1.0 - f64::from(down) / past.len().max(1) as f64;
         assert!((uptime.availability.unwrap() - availability).abs() < 1e-12, "{seed}: {file}");
-        let again =
-            System::messages(&view).into_iter().filter(|it| it.1 == "the goal is met again");
-        for (at, _) in again {
+        let again = System::messages(&view).into_iter().filter(|it| it.topic == Topic::Met);
+        for at in again.map(|it| it.time) {
             assert!(since[at.as_f64() as usize + since.len() - 121], "{seed}: {file}");
         }
         outages += begun;

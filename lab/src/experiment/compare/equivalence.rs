@@ -64,9 +64,9 @@ pub enum Equivalence {
 }
 
 fn judge(finding: &Finding, margin: f64, seeds: usize) -> Equivalence {
-    let numbers = finding
-        .difference
-        .and_then(|it| Some((it.n, it.mean?.abs(), it.sd?, it.one_sided_bounds()?)));
+    let numbers = finding.difference.and_then(|it| {
+        Some((it.n, it.mean?.abs(), it.sd?, it.one_sided_bounds(crate::statistics::ALPHA)?))
+    });
     let Some((pairs, size, sd, [low, high])) =
         numbers.filter(|_| !is_significant(finding.missing_p))
     else {

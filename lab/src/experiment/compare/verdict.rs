@@ -38,12 +38,17 @@ impl Comparison {
         let (metric, policies) =
             (&base.metric, listed(findings.iter().map(|it| it.policy.clone()), "and"));
         let size = |it: &&Finding| {
-            it.difference.and_then(|it| it.one_sided_bounds()).map(|it| it[1].max(-it[0]))
+            it.difference
+                .and_then(|it| it.one_sided_bounds(crate::statistics::ALPHA))
+                .map(|it| it[1].max(-it[0]))
         };
         let widest = others
             .iter()
             .max_by(|a, b| size(a).unwrap_or(0.0).total_cmp(&size(b).unwrap_or(0.0)))?;
-        let bounds = widest.difference.and_then(|it| it.one_sided_bounds()).map(|it| it.map(short));
+        let bounds = widest
+            .difference
+            .and_then(|it| it.one_sided_bounds(crate::statistics::ALPHA))
+            .map(|it| it.map(short));
         let bounds = bounds.map(|[low, high]| {
             format!(" Under {} the difference is from {low} to {high} (90% CI).", widest.policy)
         });

@@ -1,5 +1,5 @@
 //! The migration from checkpoints of format 1. They hold guests' programs and states, their systems
-//! have no monitor, and their digest is of another kind.
+//! have no monitor and messages of text alone, and their digest is of another kind.
 
 use super::Simulation;
 use rolecall_engine::{Custom, Loader};
@@ -9,8 +9,10 @@ use rolecall_sos::System;
 
 impl Simulation {
     pub fn restore_format_1(&mut self, state: &[u8], former_types: &[Custom]) -> Result {
-        let (customs, guests) =
-            ([former_types, &[self.typed.guest_loader()]].concat(), self.typed.guest_types());
+        let (customs, guests) = (
+            [former_types, &[self.typed.guest_loader(), System::format_1()]].concat(),
+            self.typed.guest_types(),
+        );
         let mut from = Loader::new(self.stage().kernel(), &customs, state);
         guests.clear();
         for (file, bytes) in from.get::<Vec<(String, Vec<u8>)>>()? {
@@ -21,7 +23,6 @@ impl Simulation {
             }
         }
         (self.launched, self.stream) = from.get()?;
-        self.install(self.stage().read_format_1(&mut from)?, from)?;
-        self.system_mut().map_or(Ok(()), |(system, scheduler)| System::resume(scheduler, system))
+        self.install(self.stage().read_format_1(&mut from)?, from)
     }
 }

@@ -3,6 +3,7 @@
 use super::Simulation;
 use rolecall_engine::{Loader, Saver, Snapshot};
 use rolecall_kernel::Result;
+use rolecall_sos::System;
 
 impl Simulation {
     /// With `looks_ahead`, it also refuses what a later save could fail on.
@@ -29,7 +30,8 @@ impl Simulation {
         stage.restore(snapshot)?;
         schedule.restore(&mut rest)?;
         stage.restore_extras(&mut rest)?;
-        rest.finish()
+        rest.finish()?;
+        self.system_mut().map_or(Ok(()), |(system, scheduler)| System::resume(scheduler, system))
     }
 
     pub fn reseed(&mut self, seed: u64) {

@@ -8,6 +8,7 @@ use crate::{Description, Frame, Inspection, values::tidy};
 use rolecall_hosts::Program;
 use rolecall_input::Given;
 use rolecall_kernel::{AgentId, Result, Tally, Time};
+use rolecall_sos::Message;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::{
@@ -67,12 +68,13 @@ pub struct LiveStatus {
     pub removals: u64,
     /// The latest hundred of those, each with its file and line.
     pub removed: Vec<String>,
-    /// What a system of systems has told its modeller, with the times: the latest hundred.
-    #[serde(
-        skip_serializing_if = "Vec::is_empty",
-        serialize_with = "crate::values::units::with_texts"
-    )]
-    pub messages: Vec<(Time, String)>,
+    /// What a system of systems has told its modeller: the latest hundred.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_json")]
+    pub messages: Vec<Message>,
+}
+
+fn as_json<S: serde::Serializer>(messages: &[Message], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(messages.iter().map(Message::to_json))
 }
 
 /// A look, with the revision that it shows and the moment at which the run has earned another.

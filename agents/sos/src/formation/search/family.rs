@@ -4,7 +4,7 @@ use super::{Next, Origin, Pick, Search, Shape, Shared, Task, add_shared, bits, l
 use crate::{
     Lack,
     formation::fill::{Fill, Listener, Seat, Source},
-    system::{Amounts, Fold, Group, Plan, Sort, members},
+    system::{Amounts, Fold, Group, Plan, Sort, is_within, members},
 };
 use rolecall_kernel::Time;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,7 +23,10 @@ pub(super) struct Family<'t, 'a> {
     leans: bool,
     /// Each with what is counted on.
     done: Vec<(Rc<Shape>, Amounts)>,
-    seen: FxHashSet<Progress>,
+    /// For each class: the number of the child at whose site it stands, or `usize::MAX`.
+    owners: Vec<usize>,
+    /// Each with the least that it has cost in components which nobody else could use.
+    seen: FxHashMap<Progress, f64>,
 }
 
 impl<'a> Search<'a> {
@@ -36,7 +39,7 @@ impl<'a> Search<'a> {
         let (spec, (plan, group)) = (self.spec, self.spec.plan(task.goal, number));
         let (sources, _) = child_sources(children.iter().map(|child| (child.goal, &child.needs)));
         let mut trial = Trial(false, self.budget.min(10_000));
-        Fill::new(spec, group, &task.path, &task.needs, &sources).list(&mut trial);
+        Fill::new(spec, group, &task.path, &task.needs, &sources, 0).list(&mut trial);
         let ceiling = |child: &Task| {
             let mut ceiling = child.needs.clone();
             for role in members(group.roles)
@@ -56,14 +59,18 @@ impl<'a> Search<'a> {
             ceiling
         };
         children.iter_mut().for_each(|child| child.ceiling = ceiling(child));
+        let owner = |site: &str| children.iter().position(|child| is_within(site, &child.path));
+        let owners =
+            self.classes.iter().map(|it| it.site.as_deref().and_then(owner).unwrap_or(usize::MAX));
         Family {
+            owners: owners.collect(),
             task,
             number,
             plan,
             children,
             leans: !trial.0,
             done: Vec::new(),
-            seen: FxHashSet::default(),
+            seen: FxHashMap::default(),
         }
     }
 
@@ -82,12 +89,21 @@ impl<'a> Search<'a> {
             given.map(|((goal, _), (_, counted))| (*goal, bits(counted))).collect();
         given.sort();
         self.budget = self.budget.saturating_sub(given.len() as u64);
-        if !self.goes_on()
-            || !self.affords(0.0)
-            || !family.seen.insert((at, takes, self.used.clone(), self.shared.clone(), given))
-        {
+        if !self.goes_on() || !self.affords(0.0) {
             return;
         }
+        let (mut used, mut sunk) = (self.used.clone(), 0.0);
+        for class in (0..used.len()).filter(|class| family.owners[*class] < at) {
+            (used[class], sunk) = (0, sunk + self.price_of(class));
+        }
+        let least = family
+            .seen
+            .entry((at, takes, used, self.shared.clone(), given))
+            .or_insert(f64::INFINITY);
+        if sunk >= *least {
+            return;
+        }
+        *least = sunk;
         let Some(child) = family.children.get(at).cloned() else {
             return self.fill(family, takes, next);
         };
@@ -130,13 +146,17 @@ impl<'a> Search<'a> {
         let mut origins = Vec::new();
         let idle = self.classes.iter().zip(&self.used).enumerate();
         let idle = idle.map(|(at, (class, used))| (Origin::idle(at, 1), class.count - used));
-        for (origin, count) in self.shared.iter().copied().chain(idle).filter(|it| it.1 > 0) {
+        let is_near =
+            |at: usize| self.classes[at].site.as_ref().is_none_or(|it| is_within(&task.path, it));
+        for (origin, count) in
+            self.shared.iter().copied().chain(idle).filter(|it| it.1 > 0 && is_near(it.0.class))
+        {
             let (at, is_idle, pool) = (origin.class, origin.held == 0, sources.len());
             let class = &self.classes[at];
             let share = if !is_idle || self.used[at] < self.peak[at] {
                 0.0
             } else if self.used[at] < class.at_work {
-                1e-6
+                self.incumbent_share()
             } else {
                 1.0
             };
@@ -183,7 +203,8 @@ impl<'a> Search<'a> {
             search.hand_on(shape, next);
             (search.used, search.shared) = before;
         };
-        Fill::new(spec, group, &task.path, &task.needs, &sources).list(&mut Filling(self, found));
+        Fill::new(spec, group, &task.path, &task.needs, &sources, self.attempt.losses)
+            .list(&mut Filling(self, found));
     }
 
     /// The ways to divide idle components among groups. The finest that still meets the needs comes first.
