@@ -131,14 +131,16 @@ pub mod schedule {
     pub use rolecall_scheduler::{Command, Scheduler, SchedulerHandle, View};
 }
 
-/// Grids, continuous space and networks, all with the verbs of [`Space`](space::Space); and on top of
+/// Grids, continuous space, networks and roads, all with the verbs of [`Space`](space::Space); and on top of
 /// them patches, fields and turtles.
 ///
 /// Each space is a `World` by itself. A richer world keeps a space as a field and delegates to it.
 pub mod space {
+    pub use rolecall_input::Unit;
     pub use rolecall_space::{
-        Act, Cell, Continuous, Deed, Done, Field, Grid, Lattice, Neighbour, Network, Patches,
-        PerAgent, Point, Space, SpaceError, Topology, Turtle, Turtles,
+        Act, Cell, Continuous, Deed, Done, Drive, Edge, Field, Grid, Lattice, Least, Neighbour,
+        Network, Patches, PerAgent, Point, Road, RoadMap, Roads, Route, Space, SpaceError, Spot,
+        Topology, Trip, Turtle, Turtles,
     };
     #[doc(no_inline)]
     pub use rolecall_space::{DVec2, DVec3};
@@ -217,6 +219,7 @@ pub mod error {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/roads.md")]
 #[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/processes.md")]
 #[doc = include_str!("../docs/live.md")]

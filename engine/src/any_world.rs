@@ -69,6 +69,7 @@ pub(crate) trait AnyWorld: Any + Send + Sync {
     /// With its [`Influences`] in the middle.
     fn get_mut(&mut self) -> (&mut dyn Any, &mut dyn Any, &mut WorldRng);
     fn evolve(&self) -> fn(&mut dyn Any, AnyReaction);
+    fn advance(&mut self, now: Time);
     fn replace(&mut self, world: Payload) -> Result;
     /// Makes empty [`Influences`], for handlers on another thread.
     fn new_influences(&self) -> NewInfluences;
@@ -125,6 +126,10 @@ impl<W: World> AnyWorld for WorldState<W> {
 
     fn evolve(&self) -> fn(&mut dyn Any, AnyReaction) {
         |world, rx| world.downcast_mut::<W>().expect("it is this world").evolve(&mut rx.typed())
+    }
+
+    fn advance(&mut self, now: Time) {
+        self.world.advance(now);
     }
 
     fn replace(&mut self, world: Payload) -> Result {

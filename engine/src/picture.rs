@@ -15,6 +15,10 @@ pub struct Picture {
     pub layers: Vec<Layer>,
     /// Lines, each from one point to another.
     pub lines: Vec<[f32; 4]>,
+    /// Lines that stand out, such as closed roads.
+    pub barriers: Vec<[f32; 4]>,
+    /// Whose data it shows, if they ask to be named.
+    pub credit: String,
     /// Texts, each with the point at which it begins.
     pub labels: Vec<([f32; 2], String)>,
     /// The agents.

@@ -193,6 +193,14 @@ impl<W: World> Reaction<'_, W> {
         self.0.organise(agent, Change::Leave(role.into()));
     }
 
+    /// Gives a held agent a turn now, or its policy's next, however long it has asked to wait.
+    pub fn wake(&mut self, agent: AgentId) {
+        if matches!(self.0.census.actors, Actors::Held(_)) && self.is_alive(agent) {
+            let wake = Request::Wake(crate::Wake::At(self.now(), 0), false);
+            self.0.out.requests.push((Origin::new(agent, None), wake));
+        }
+    }
+
     /// Launches an agent.
     pub fn launch<A: Agent<W>>(&mut self, roles: impl Roles<A::Mail>, agent: A) {
         self.0.out.launch(*self.0.origin, roles, agent, self.0.rng.births.child());

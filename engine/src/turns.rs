@@ -139,7 +139,8 @@ impl<A: Agent<W>, W: World> Objects<A, W> {
             };
             match state.slots.alive(agent) {
                 Some(slot) if slot.population() == turn.population() && its_role == role => {
-                    index = slot.index() as usize
+                    index = slot.index() as usize;
+                    world.world.advance(state.now);
                 }
                 _ => return Pause::Other(agent, its_role),
             }

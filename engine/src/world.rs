@@ -1,7 +1,7 @@
 //! Agents perceive a world and influence it. Only the world changes itself.
 
 use crate::{Picture, Plain, PlainAct, PlainNeighbour, PlainQuery, Reaction, any_agent::Birth};
-use rolecall_kernel::{AgentId, AnyRole, Result, Rng};
+use rolecall_kernel::{AgentId, AnyRole, Result, Rng, Time};
 use serde_json::Value;
 use std::any::{Any, type_name};
 
@@ -67,6 +67,10 @@ pub trait World: Send + Sync + Sized + 'static {
     fn evolve(&mut self, rx: &mut Reaction<Self>) {
         rx.stand_still();
     }
+
+    /// Is told the time whenever the clock has moved on. A world with roads in it passes that on to them.
+    #[inline(always)]
+    fn advance(&mut self, now: Time) {}
 
     /// Finds a place for a newcomer, before its `start`. An error fails the launch.
     fn place(&mut self, newcomer: &mut Newcomer) -> Result {

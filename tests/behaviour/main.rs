@@ -25,6 +25,7 @@ mod queueing_theory;
 #[path = "../support/random.rs"]
 mod random;
 mod resources;
+mod roads;
 mod saving;
 mod scheduler;
 mod slips;

@@ -223,6 +223,7 @@ impl Stage {
     #[inline]
     pub fn advance_to(&mut self, time: Time) {
         self.state.now = self.state.now.max(time);
+        self.world.advance(self.state.now);
     }
 
     /// The number of held agents.

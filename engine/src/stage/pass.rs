@@ -127,7 +127,10 @@ impl Stage {
             let on = (self.world.get(), &mut self.state);
             match self.types[turn.population()].population.take_events(turn, next, &self.inbox, on)
             {
-                Pause::Other(other, its_role) => (agent, role) = (other, its_role),
+                Pause::Other(other, its_role) => {
+                    (agent, role) = (other, its_role);
+                    self.world.advance(self.state.now);
+                }
                 Pause::Done => break,
                 Pause::Commit(fault) => {
                     fault.into_iter().for_each(|fault| self.take_over(*fault, Exit::Stopped));

@@ -28,13 +28,14 @@ pub(super) struct HeldWorld {
     pub guard: Option<OwnedRwLockWriteGuard<dyn AnyWorld>>,
     reservations: Vec<Weak<Reservation>>,
     pub new_influences: NewInfluences,
+    now: Time,
 }
 
 impl HeldWorld {
     pub fn new(lock: WorldLock) -> Self {
-        let guard = take_back(&lock, &[]);
+        let guard = take_back(&lock, &[], Time::ZERO);
         let (new_influences, reservations) = (guard.new_influences(), Vec::new());
-        Self { guard: Some(guard), lock, reservations, new_influences }
+        Self { guard: Some(guard), lock, reservations, new_influences, now: Time::ZERO }
     }
 
     #[inline]
@@ -42,15 +43,22 @@ impl HeldWorld {
         &**self.guard.as_ref().expect("the world is back before anybody looks")
     }
 
+    /// One that is lent out learns of the time when it is back, so that nobody waits for this.
+    #[inline]
+    pub fn advance(&mut self, now: Time) {
+        self.now = now;
+        self.guard.iter_mut().for_each(|world| world.advance(now));
+    }
+
     /// Takes the world back if it is lent out.
     #[inline(always)]
     pub fn get(&mut self) -> &mut dyn AnyWorld {
-        &mut **self.guard.get_or_insert_with(|| take_back(&self.lock, &self.reservations))
+        &mut **self.guard.get_or_insert_with(|| take_back(&self.lock, &self.reservations, self.now))
     }
 
     /// Lends it to one call of a handler.
     pub fn lend(&mut self, now: Time) -> Loan {
-        self.guard = None;
+        (self.guard, self.now) = (None, now);
         let reservation = Arc::new(Mutex::new(self.lock.clone().try_read_owned().ok()));
         self.reservations.retain(|it| it.strong_count() > 0);
         self.reservations.push(Arc::downgrade(&reservation));
@@ -61,6 +69,16 @@ impl HeldWorld {
 /// A slow handler that has not looked at the world loses its reservation.
 #[cold]
 fn take_back(
+    lock: &WorldLock,
+    reservations: &[Weak<Reservation>],
+    now: Time,
+) -> OwnedRwLockWriteGuard<dyn AnyWorld> {
+    let mut world = wait_for(lock, reservations);
+    world.advance(now);
+    world
+}
+
+fn wait_for(
     lock: &WorldLock,
     reservations: &[Weak<Reservation>],
 ) -> OwnedRwLockWriteGuard<dyn AnyWorld> {
