@@ -12,6 +12,7 @@ from ._errors import InputError, RunError
 from ._model import Model, ModelFunction, model
 from ._native import Neighbour
 from ._randomness import ArrayRng, Rng
+from ._roads import Roads
 from ._run import Run, resume, run, start
 from ._study import (
     Result,
@@ -47,6 +48,7 @@ __all__ = [
     "ProcessContext",
     "Result",
     "Rng",
+    "Roads",
     "Run",
     "RunError",
     "Table",

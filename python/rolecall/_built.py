@@ -11,6 +11,7 @@ from ._data import Array, as_toml
 from ._errors import InputError
 from ._model import Model, ModelFunction
 from ._randomness import GlobalGenerators
+from ._roads import Roads
 from ._table import Columns
 from ._view import View
 from ._world import Network
@@ -97,6 +98,9 @@ class Built:
         world = self._m.world
         return world._edge_arrays(self._placed) if isinstance(world, Network) and world._is_given else None
 
+    def map(self) -> tuple[str, str, bool] | None:
+        return self._m.world._source if isinstance(self._m.world, Roads) else None
+
     def grid(self, name: str, width: int, height: int) -> Array | None:
         values = np.ascontiguousarray(self._m._fields[name]["initial"], dtype=np.float64)
         if values.ndim > 1 and (values.shape != (height, width) or not np.isfinite(values).all()):
@@ -114,6 +118,7 @@ class Built:
                 cohort = SimpleNamespace(
                     role=it.role, count=it.count, places=it.places(world, earlier), marks=None, columns=None
                 )
+                cohort.is_in_degrees = it.at is None and it.place_columns(world) not in ([], ["x", "y"])
                 earlier += it.count * it.takes_place
                 if it.is_table:
                     declared = {name for base in it.cls.__mro__ for name in vars(base)}

@@ -12,6 +12,7 @@ import numpy as np
 from ._agent import Agent
 from ._data import Array
 from ._errors import InputError
+from ._roads import Roads
 from ._world import Grid, Network, World
 
 
@@ -70,6 +71,11 @@ class Cohort:
     def place_columns(self, world: World | None) -> Sequence[str]:
         if isinstance(world, Network):
             return [name for name in ("node", "id") if name in self.frame and (name == "node" or world._is_given)][:1]
+        for degrees in (["lon", "lat"], ["longitude", "latitude"]):
+            if isinstance(world, Roads) and set(degrees) <= self.frame.keys():
+                if world.map is None:
+                    raise InputError("a made-up town has no longitudes and latitudes, so give `x` and `y`")
+                return degrees
         return ["x", "y"] if world and {"x", "y"} <= self.frame.keys() else []
 
     def places(self, world: World | None, earlier: int) -> Array | None:

@@ -1,8 +1,8 @@
 """What an agent can see and do in its turn."""
 
 from collections.abc import Awaitable, Generator, Mapping
-from types import coroutine
-from typing import Any
+from types import SimpleNamespace, coroutine
+from typing import Any, Literal
 
 from . import _native
 from ._agent import Agent
@@ -10,7 +10,16 @@ from ._errors import InputError
 from ._native import Neighbour
 from ._randomness import Rng
 
-Place = tuple[float, float] | int
+Place = tuple[float, float] | int | Mapping[str, float]
+By = Literal["time", "length"]
+
+
+def _as_data(place: Any) -> Any:
+    return dict(zip("xy", place)) if isinstance(place, tuple | list) else place
+
+
+def _with_pair(answer: Any, key: str) -> Any:
+    return answer and SimpleNamespace(**answer | {key: (answer[key]["x"], answer[key]["y"])})
 
 
 class Params:
@@ -61,7 +70,7 @@ class _Verbs(_native.Context):
 
     def around(self, place: Place, radius: float = 0) -> Any:
         """The list of the agents at or near a place, as `Neighbour`s."""
-        return self._query("around", [dict(zip("xy", place)) if isinstance(place, tuple) else place, radius])
+        return self._query("around", [_as_data(place), radius])
 
     def incoming(self) -> list[Neighbour]:
         """In a network, the agents whose edges lead to it."""
@@ -74,6 +83,35 @@ class _Verbs(_native.Context):
     def uphill(self, field: str) -> Any:
         """The neighbouring place where a field is highest, or None if none is higher than its own."""
         return self._query("uphill", field)
+
+    def nearest_road(self, place: Place | None = None) -> Any:
+        """The spot on a road that is nearest to a place, or its own.
+
+        It has `place`, `lon`, `lat`, `edge`, `name`, `speed` in m/s, `length`, `is_one_way`, `is_bridge` and `is_open`.
+        """
+        return _with_pair(self._perform("query", "nearest_road", _as_data(place)), "place")
+
+    def route(self, to: Place, start: Place | None = None, by: By = "time") -> Any:
+        """The best open route from a place or its own, with its `length` in metres, its `time` and its `edges`, or None."""
+        found = self._perform("query", "route", {"to": _as_data(to), "from": _as_data(start), "by": by})
+        return found and SimpleNamespace(**found)
+
+    @property
+    def trip(self) -> Any:
+        """Its latest trip on roads, with its `destination`, its `time_left`, and whether it `has_arrived`."""
+        return _with_pair(self._perform("query", "trip"), "destination")
+
+    def halt(self) -> None:
+        """Ends its trip where it is."""
+        self._perform("influence", {"halt": True})
+
+    def close(self, road: Place) -> None:
+        """Closes the road at a place in both directions, or one edge by its number. Those bound for it take another route."""
+        self._perform("influence", {"close": _as_data(road)})
+
+    def open(self, road: Place) -> None:
+        """Opens such a road or edge."""
+        self._perform("influence", {"open": _as_data(road)})
 
     def show(self, mark: Any) -> None:
         """Shows its neighbours a value. An attribute that `Model.add` names as the `mark` is shown by itself."""
@@ -176,6 +214,10 @@ class Context(_Verbs):
         """Asks for no more turns, until it calls `wake_in`."""
         self._perform("sleep")
 
+    def travel(self, to: Place, by: By = "time") -> None:
+        """Sets out on the best route. `outcome` is told how long that takes, or False if there is none."""
+        self._perform("travel", _as_data(to), by)
+
     def ask(self, to: str | int, mail: Any, timeout: float) -> Any:
         """Returns a ticket. `answer` gets a dict with that, and with `reply` or `error`."""
         return self._perform("ask", to, mail, timeout)
@@ -246,6 +288,11 @@ class ProcessContext(_Verbs):
     def sleep(self, delay: float) -> Awaitable[None]:
         """Waits for a delay."""
         self._wait_for("sleep", delay)
+        return _resumed()
+
+    def travel(self, to: Place, by: By = "time") -> Awaitable[bool]:
+        """Travels on the best route, and gives whether it has arrived. It has not if no route is open, or none is left."""
+        self._wait_for("travel", _as_data(to), by)
         return _resumed()
 
     def recv(self, timeout: float | None = None) -> Awaitable[Any]:

@@ -46,7 +46,7 @@ class Model:
         self.rng = np.random.default_rng(seed)
         """NumPy's generator, from the run's seed."""
         self.world: World | None = None
-        """A `Grid`, a `Continuous` space or a `Network`."""
+        """A `Grid`, a `Continuous` space, a `Network` or `Roads`."""
         self.unit: Literal["second", "minute", "hour", "day"] | None = None
         """With a unit of time, times can be written like "90m" or "08:30"."""
         self.until: Time | None = None
@@ -86,8 +86,8 @@ class Model:
             agents: Their number, or a DataFrame with a row for each. It is 1 by default, and 0 with `arrivals`.
             role: As "group/role". It is made of the model's name and the class's otherwise.
             mark: The attribute that their neighbours see.
-            at: A place for each. A DataFrame's columns `x` and `y`, or `node`, `id` or an index of a graph's nodes, give it
-                too. On a network with given edges, the first agents are otherwise on the first nodes. Elsewhere they
+            at: A place for each. A DataFrame's columns `x` and `y`, `lon` and `lat`, or `node`, `id` or an index of a
+                graph's nodes, give it too. On a network with given edges, the first agents are otherwise on the first nodes. Elsewhere they
                 are placed at random.
             place: False for agents that take none.
             arrivals: How many more come in a unit of time on average, or a timetable such as

@@ -9,6 +9,7 @@ import numpy as np
 
 from ._data import Array, columns_of
 from ._errors import InputError
+from ._roads import Roads
 
 
 @dataclass(frozen=True)
@@ -134,4 +135,4 @@ class Network:
         return [*np.divmod(pairs[is_new], nodes), weights[is_new]]
 
 
-World = Grid | Continuous | Network
+World = Grid | Continuous | Network | Roads

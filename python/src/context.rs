@@ -115,7 +115,7 @@ pub struct Neighbour {
     place: Py<PyAny>,
     /// What it shows.
     mark: Py<PyAny>,
-    /// In continuous space, the shortest way to it.
+    /// In continuous space the shortest way to it, and on roads the straight one.
     offset: Option<(f64, f64)>,
     /// In a network, the weight of the edge to it.
     weight: Option<f64>,

@@ -8,11 +8,12 @@ use crate::{
     view::{Hosted, show},
 };
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 use rolecall::{observe::Probe, prelude::*};
 use rolecall_hosts::{Guests, Program};
 use rolecall_kernel::Data;
-use rolecall_lab::hosted::{DynamicWorld, Mark, Outline, Place, Scope};
+use rolecall_lab::hosted::{DynamicWorld, Location, Mark, Outline, Place, RoadMap, Scope};
 use serde_json::{Map, Value};
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ struct Cohort<'py> {
     count: usize,
     /// Pairs of numbers.
     places: Option<Bound<'py, PyAny>>,
+    is_in_degrees: bool,
     /// None for agents that take no place, and for a table.
     marks: Option<Vec<Bound<'py, PyAny>>>,
     columns: Option<Bound<'py, PyAny>>,
@@ -62,7 +64,12 @@ pub struct PythonModel {
     outline: Outline,
     /// Its programs only name them.
     _classes: Py<PyAny>,
+    /// That of its latest run, which the next is likely to have too.
+    map: Mutex<Option<(MapSource, Arc<RoadMap>)>>,
 }
+
+/// A file, or else a name with GeoJSON, and whether only its connected part is wanted.
+type MapSource = (String, String, bool);
 
 impl PythonModel {
     fn read(function: &Py<PyAny>, params: &mut Params) -> Result<Self> {
@@ -111,7 +118,28 @@ impl PythonModel {
                 built.getattr("classes")?.unbind(),
             ))
         })?;
-        Ok(Self { outline: declared.outline(&world)?, function, values, live, declared, _classes })
+        Ok(Self {
+            outline: declared.outline(&world)?,
+            function,
+            values,
+            live,
+            declared,
+            _classes,
+            map: Mutex::default(),
+        })
+    }
+
+    fn map(&self, source: MapSource) -> Result<Arc<RoadMap>> {
+        if let Some((_, map)) = self.map.lock().as_ref().filter(|it| it.0 == source) {
+            return Ok(map.clone());
+        }
+        let map = if source.1.is_empty() {
+            RoadMap::open(&source.0)
+        } else {
+            RoadMap::parse(&source.0, &source.1)
+        }?;
+        let map = Arc::new(if source.2 { map.connected() } else { map });
+        Ok(self.map.lock().insert((source, map)).1.clone())
     }
 }
 
@@ -177,12 +205,25 @@ fn launch(
 }
 
 /// Plans the places and the marks of a world's first agents, and fills its fields.
-fn furnish(world: &mut DynamicWorld, built: &Bound<PyAny>) -> PyResult<()> {
+fn furnish(world: &mut DynamicWorld, map: Option<&RoadMap>, built: &Bound<PyAny>) -> PyResult<()> {
     let mut stores = Vec::new();
-    for Cohort { role, count, places, marks, columns } in
+    for Cohort { role, count, places, is_in_degrees, marks, columns } in
         built.call_method0("cohorts")?.extract::<Vec<_>>()?
     {
-        let places: Vec<f64> = places.map(|it| read_array(&it)).transpose()?.unwrap_or_default();
+        let mut places: Vec<f64> =
+            places.map(|it| read_array(&it)).transpose()?.unwrap_or_default();
+        for (pair, row) in places.as_chunks_mut().0.iter_mut().zip(0..) {
+            let (Some(map), [x, y]) = (map, *pair) else { break };
+            let location = if is_in_degrees {
+                Location::Degrees { lon: x, lat: y }
+            } else {
+                Location::Point(Place { x, y })
+            };
+            let spot = location.on(map).map_err(|error| {
+                crate::failure::refused(format!("row {row} of `{role}`: {error}"))
+            })?;
+            *pair = map.point(spot).into();
+        }
         let place =
             |at: usize| places.get(2 * at..2 * at + 2).map(|it| Place { x: it[0], y: it[1] });
         for (at, mark) in marks.into_iter().flatten().enumerate() {
@@ -259,8 +300,10 @@ impl Model for PythonModel {
             declared == self.declared,
             "only a model's world and its first agents may depend on chance; its types, resources, arrivals and metrics do"
         );
-        let mut world = declared.outline(&text)?.world(edges, rng)?;
-        in_python(|py| furnish(&mut world, built.bind(py))).map(|()| world)
+        let map = in_python(|py| built.call_method0(py, "map")?.extract::<Option<MapSource>>(py))?;
+        let map = map.map(|source| self.map(source)).transpose()?;
+        let mut world = declared.outline(&text)?.world(edges, map.clone(), rng)?;
+        in_python(|py| furnish(&mut world, map.as_deref(), built.bind(py))).map(|()| world)
     }
 }
 

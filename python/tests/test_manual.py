@@ -39,6 +39,10 @@ assert sum(rewards.values()) > 0
     assert "Passed Parallel API test" in printed("\n".join(blocks("docs/python.md")) + check)
 
 
+def test_the_couriers_travel():
+    assert 1500 < float(printed(*blocks("docs/roads.md"))) < 3500
+
+
 def test_the_ported_models_agree_with_their_originals():
     mesa, ours, simpy, canal = map(float, printed("\n".join(blocks("docs/coming-from.md"))).split())
     assert ours == pytest.approx(mesa, abs=50)

@@ -144,3 +144,9 @@ def test_no_run_of_a_study_sees_the_globals_of_another(way, tmp_path, monkeypatc
     assert rc.sweep(target, seeds=4, until=3, workers=1).table()["n"].tolist() == [18] * 4
     with pytest.warns(RuntimeWarning, match="changes a global"):
         rc.compare(target, seeds=3, until=1, workers=1)
+
+
+def test_the_cheapest_design_of_a_system_is_found():
+    designs = rc.design("port", {"vehicles_per_quay": range(7, 12)}, survive=1, until="10m")
+    fleet = designs["best"]["values"]["vehicles_per_quay"]
+    assert [rc.resilience("port", 1, {"vehicles_per_quay": it})["smallest"] == [] for it in (fleet - 1, fleet)] == [False, True]

@@ -46,7 +46,8 @@ words! {
         After "after", Cancel "cancel", WakeIn "wake_in", Sleep "sleep", Join "join",
         Leave "leave", Launch "launch", Kill "kill", Stop "stop", IsRunOver "is_run_over",
         ReplyTo "reply_to", Recv "recv", Draw "draw", Observe "observe", SetGauge "set_gauge",
-        AddToGauge "add_to_gauge", Acquire "acquire", Serve "serve", Release "release", Put "put", Get "get"
+        AddToGauge "add_to_gauge", Acquire "acquire", Serve "serve", Release "release", Put "put", Get "get",
+        Travel "travel"
     }
 }
 

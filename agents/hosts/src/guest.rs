@@ -10,7 +10,7 @@ use crate::{
 };
 use anyhow::Context as _;
 use rolecall_engine::{Agent, Context, Custom, GuestCode, Reply, World};
-use rolecall_kernel::{Data, Kernel, Refusal, Result, Ticket, Undelivered, custody::Payload};
+use rolecall_kernel::{Data, Kernel, Refusal, Result, Ticket, Time, Undelivered, custody::Payload};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -198,7 +198,7 @@ impl<W: OpenWorld> Guest<W> {
     fn ask_for_turn(&mut self, cx: &mut Context<Data, W>) {
         match self.awaited() {
             None => cx.stop(),
-            Some(Awaited::Turn(time, _) | Awaited::Mail(Some(time))) => {
+            Some(Awaited::Turn(time, _) | Awaited::Mail(Some(time)) | Awaited::Arrival(time)) => {
                 cx.wake_at(cx.now().max(*time), 0)
             }
             Some(_) => cx.sleep(),
@@ -209,6 +209,12 @@ impl<W: OpenWorld> Guest<W> {
     fn take_turn_of_run(&mut self, cx: &mut Context<Data, W>) -> Result {
         let value = match self.awaited() {
             Some(Awaited::Turn(time, value)) if *time <= cx.now() => Some(value.take()),
+            Some(Awaited::Arrival(time)) => {
+                let mut trip = cx.world().query(cx.id(), "trip", &Value::Null, cx.rng())?;
+                let left = trip["time_left"].as_f64().unwrap_or(0.0);
+                *time = cx.now() + Time::new(left)?;
+                (left == 0.0).then(|| trip["has_arrived"].take())
+            }
             Some(&mut Awaited::Mail(until)) => {
                 let (own_type, waiting) = (&self.own.kind.name, &mut self.own.waiting);
                 let mut turn = Turn {
@@ -284,8 +290,17 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     }
 
     fn outcome(&mut self, outcome: W::Outcome, cx: &mut Context<Data, W>) -> Result {
-        if let Some(Awaited::Outcome) = self.awaited() {
-            return self.resume(serde_json::to_value(outcome)?, cx);
+        match self.awaited() {
+            Some(Awaited::Outcome) => return self.resume(serde_json::to_value(outcome)?, cx),
+            Some(awaited @ Awaited::Departure) => {
+                *awaited = match serde_json::to_value(outcome)?.as_f64() {
+                    Some(takes) => Awaited::Arrival(cx.now() + Time::new(takes)?),
+                    None => Awaited::Turn(cx.now(), false.into()),
+                };
+                self.ask_for_turn(cx);
+                return Ok(());
+            }
+            _ => {}
         }
         self.call(Handler::Outcome, || Ok(serde_json::to_value(outcome)?), cx, None).map(drop)
     }
@@ -328,6 +343,7 @@ impl<W: OpenWorld> Agent<W> for Guest<W> {
     fn waits_for(&self) -> Vec<String> {
         Vec::from_iter(self.own.waiting.as_ref().and_then(|waiting| match waiting.awaited {
             Awaited::Turn(time, _) => Some(format!("time {time}")),
+            Awaited::Arrival(time) => Some(format!("the end of its trip, at {time}")),
             Awaited::Mail(_) => Some("mail".into()),
             Awaited::Answer(_) => Some("an answer or a resource".into()),
             _ => None,

@@ -19,6 +19,9 @@ pub(crate) enum Awaited {
     Mail(Option<Time>),
     Answer(Ticket),
     Outcome,
+    /// The outcome of setting out, and then the end of its trip, as it was last foreseen.
+    Departure,
+    Arrival(Time),
     End,
 }
 

@@ -200,6 +200,10 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             }
             Verb::Influence => self.influence(first)?,
             Verb::Move | Verb::Show => self.influence(&json!({verb.word(): first}))?,
+            Verb::Travel => {
+                self.influence(&json!({"travel": {"to": first, "by": second}}))?;
+                self.wait_for(Awaited::Departure);
+            }
             Verb::Send => self.cx.send(self.receiver(first)?, mail(second)?),
             Verb::Broadcast => self.cx.broadcast(self.role(first)?, mail(second)?),
             Verb::Reply => match (mail(first)?, self.envelope()) {

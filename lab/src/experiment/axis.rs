@@ -7,7 +7,8 @@ use crate::{
     store::{Column, recipe::Files},
     values::{ALL_ROLES, number, plain},
 };
-use rolecall_input::{Given, Result, Unit, find, read_data, unknown};
+use rolecall_input::{Given, Result, Unit, find, unknown};
+use rolecall_space::read_map_or_data;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::HashSet;
@@ -107,7 +108,7 @@ impl Axis {
         if matches!(kind, Kind::File) && !self.files.contains_key(&plain(&value)) {
             self.files.insert(
                 plain(&value),
-                read_data(&item.path()).map_err(|error| item.error(error))?.into(),
+                read_map_or_data(&item.path()).map_err(|error| item.error(error))?.into(),
             );
         }
         Ok(value)

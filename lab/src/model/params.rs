@@ -5,9 +5,10 @@ use crate::{
     values::{number, plain, tidy},
 };
 use anyhow::Context;
-use rolecall_input::{Given, InputError, Number, Unit, find, read_data, unknown};
+use rolecall_input::{Given, InputError, Number, Unit, find, unknown};
 use rolecall_kernel::Time;
 use rolecall_resources::Distribution;
+use rolecall_space::read_map_or_data;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
@@ -302,7 +303,7 @@ impl<'a> Params<'a> {
         })
     }
 
-    /// A text file of up to 512 MiB, or none.
+    /// A text file of up to 512 MiB, or none. The text of a PBF file of OpenStreetMap is its roads as GeoJSON.
     pub fn file(&mut self, name: &str, help: &str) -> Option<TextFile> {
         let Input { path, text } = self.file_or(name, &Given::new("", ""), help)?;
         Some(TextFile { path, text: text.to_string() })
@@ -320,8 +321,10 @@ impl<'a> Params<'a> {
     pub(crate) fn input(&mut self, key: &str, given: &Given) -> Result<Input, InputError> {
         let path = given.path();
         if !self.files.contains_key(key) {
-            self.files
-                .insert(key.into(), read_data(&path).map_err(|error| given.error(error))?.into());
+            self.files.insert(
+                key.into(),
+                read_map_or_data(&path).map_err(|error| given.error(error))?.into(),
+            );
         }
         Ok(Input { path, text: self.files[key].clone() })
     }

@@ -124,6 +124,12 @@ impl<W: OpenWorld> Plan<W> {
         self.add_observed(name, help, false);
     }
 
+    /// Declares what agents observe as 1 or 0. Its one metric has its name, and is the share of ones.
+    pub fn observed_share(&mut self, name: &str, help: &str) {
+        self.declarations.observed.push((name.into(), false));
+        self.metric(name, help, Probe::observed(name, Summary::mean));
+    }
+
     /// Declares a gauge. It has the same metrics but for the count, weighted by time.
     pub fn gauge(&mut self, name: &str, help: &str) {
         self.add_observed(name, help, true);

@@ -12,6 +12,7 @@ mod place;
 mod plain;
 mod queues;
 mod read;
+mod roads;
 mod terrain;
 mod values;
 mod world;
@@ -151,7 +152,7 @@ impl Model for Declared {
     }
 
     fn world(&self, rng: &mut Rng) -> Result<DynamicWorld> {
-        let space = AnySpace::new(&self.shape, rng)?;
+        let space = AnySpace::new(&self.shape, self.unit, rng)?;
         let layer = |DeclaredField { name, initial, rates }: &DeclaredField| {
             let first = |cell: rolecall_space::Cell| match *initial {
                 Initial::Range([low, high]) if low < high => rng.uniform(low..high),

@@ -161,7 +161,7 @@ local function waiting_context(plain)
   for name, verb in raw_next, plain do
     cx[name] = if type(verb) == "function" then verb else nil
   end
-  for _, name in { "sleep", "stop", "influence", "move", "show", "ask_all" } do
+  for _, name in { "sleep", "stop", "influence", "move", "show", "travel", "ask_all" } do
     local verb = plain[name]
     cx[name] = function(...)
       verb(...)

@@ -5,11 +5,12 @@ use super::{mark::Mark, place::Place};
 use rolecall_hosts::GIFT;
 use rolecall_input::unknown;
 use rolecall_kernel::AgentId;
+use rolecall_space::Least;
 use serde::Deserialize;
 use serde_json::Value;
 
 /// Each with how it is written.
-const FORMS: [(&str, &str); 7] = [
+const FORMS: [(&str, &str); 11] = [
     ("move", "a place: { x = 0, y = 0 }, or a node's number"),
     ("show", "a mark"),
     ("add", "{ field = \"name\", amount = 1 }"),
@@ -17,6 +18,10 @@ const FORMS: [(&str, &str); 7] = [
     ("catch", "an agent's id"),
     ("link", "an agent's id, or { agent = id, weight = 1 } with a weight from 0 up"),
     ("unlink", "an agent's id"),
+    ("travel", "a place, or { to = place, by = \"length\" }"),
+    ("halt", "true"),
+    ("close", "a place on a road, or an edge's number"),
+    ("open", "a place on a road, or an edge's number"),
 ];
 
 #[derive(Deserialize)]
@@ -38,12 +43,52 @@ pub enum Action {
     Catch(AgentId),
     /// Without a weight, the edge is removed.
     Link(AgentId, Option<f64>),
+    Steer(Steering),
     /// A mark that follows the agent's state, and so has null as its outcome.
     Wear(Mark),
     /// The same for the rows of a table.
     Dress(Vec<(AgentId, Mark)>),
     /// Mail that comes back as the outcome if its receiver has gone. The outcome is null otherwise.
     Give(AgentId, Value),
+}
+
+/// A place near a road.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+pub enum Location {
+    Degrees { lon: f64, lat: f64 },
+    Point(Place),
+}
+
+/// What only roads take.
+pub enum Steering {
+    Travel(Location, Least),
+    Halt,
+    /// With whether it is to be open.
+    Road(Location, bool),
+    Edge(u32, bool),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Journey {
+    to: Location,
+    by: Option<Least>,
+}
+
+fn steering(kind: &str, with: &Value) -> Option<Steering> {
+    let location = || Location::deserialize(with).ok();
+    match kind {
+        "travel" => {
+            let Journey { to, by } = Journey::deserialize(with)
+                .ok()
+                .or_else(|| Some(Journey { to: location()?, by: None }))?;
+            Some(Steering::Travel(to, by.unwrap_or_default()))
+        }
+        "halt" => Some(Steering::Halt),
+        _ if let Ok(edge) = u32::deserialize(with) => Some(Steering::Edge(edge, kind == "open")),
+        _ => location().map(|it| Steering::Road(it, kind == "open")),
+    }
 }
 
 #[derive(Deserialize)]
@@ -75,7 +120,8 @@ fn read(kind: &str, with: &Value) -> Option<Action> {
                 .or(Link::deserialize(with).ok())?;
             Some(Action::Link(agent, Some(Some(weight.unwrap_or(1.0)).filter(|it| *it >= 0.0)?)))
         }
-        _ => agent().map(|it| Action::Link(it, None)),
+        "unlink" => agent().map(|it| Action::Link(it, None)),
+        _ => steering(kind, with).map(Action::Steer),
     }
 }
 

@@ -122,6 +122,7 @@ pub fn place_by_coordinates(cohorts: &mut [Cohort], shape: &Shape) -> Result<()>
             ([lattice.width(), lattice.height()].map(|it| f64::from(it - 1)), true, *is_shared)
         }
         Shape::Continuous { extent, .. } => (extent.to_array(), false, true),
+        Shape::Roads(streets) => return cohorts.iter_mut().try_for_each(|it| streets.place(it)),
         _ => return Ok(()),
     };
     let mut taken = HashSet::new();

@@ -2,7 +2,7 @@
 #![allow(missing_docs)]
 
 pub use super::{
-    action::Action,
+    action::{Action, Location},
     mark::Mark,
     place::Place,
     world::{DynamicWorld, Edge},
@@ -12,6 +12,7 @@ pub use crate::model::plan::Scope;
 use super::{
     Script,
     read::Declared,
+    roads::Streets,
     values::Values,
     world::{AnySpace, Edges, NO_SPACE, Shape},
 };
@@ -24,7 +25,9 @@ use rolecall_input::{Given, InputError, Node};
 use rolecall_kernel::{Result, Rng, Time};
 use rolecall_scheduler::Scheduler;
 use rolecall_space::Space;
-use std::path::Path;
+use std::{path::Path, sync::Arc};
+
+pub use rolecall_space::RoadMap;
 
 const FILE: &str = "<model>";
 
@@ -89,7 +92,15 @@ impl Outline {
     }
 
     /// No edge may be given twice.
-    pub fn world(mut self, edges: Option<Vec<Edge>>, rng: &mut Rng) -> Result<DynamicWorld> {
+    pub fn world(
+        mut self,
+        edges: Option<Vec<Edge>>,
+        map: Option<Arc<RoadMap>>,
+        rng: &mut Rng,
+    ) -> Result<DynamicWorld> {
+        if let Some(map) = map {
+            self.declared.shape = Shape::Roads(Streets::Given(map));
+        }
         if let (Shape::Network(graph), Some(edges)) = (&mut self.declared.shape, edges) {
             graph.edges = Edges::Given(edges.into());
         }
@@ -106,7 +117,7 @@ impl DynamicWorld {
         is_weighted: bool,
         value: impl Fn(&Mark) -> f64 + Sync,
     ) -> Result<Vec<f64>> {
-        let is_plane = matches!(self.space, AnySpace::Plane(..));
+        let is_plane = matches!(self.space, AnySpace::Plane(..) | AnySpace::Roads(_));
         ensure!(
             radius >= 0.0 && (is_plane || radius.fract() == 0.0),
             "{radius} is no radius in this world"
@@ -116,6 +127,7 @@ impl DynamicWorld {
             AnySpace::None => bail!(NO_SPACE),
             AnySpace::Grid(grid) => grid.sums(agents, radius as u32, other).to_vec(),
             AnySpace::Plane(plane, _) => plane.sums(agents, radius, other).to_vec(),
+            AnySpace::Roads(roads) => roads.sums(agents, radius, other).to_vec(),
             AnySpace::Network(network) if radius == 1.0 => {
                 network.sums_over_edges(agents, &value, is_weighted)
             }

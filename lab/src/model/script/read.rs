@@ -6,6 +6,7 @@ use super::{
     groups::{Groups, Test},
     metric::{FOLDS, Measure, Of},
     network,
+    roads::Streets,
     terrain::{self, DeclaredField},
     values::Values,
     world::{Graph, Shape},
@@ -20,7 +21,7 @@ use serde_json::{Map, Value};
 use std::path::Path;
 
 const MAX_ENTRIES: usize = 1000;
-const SPACES: [&str; 4] = ["grid", "hexagonal", "continuous", "network"];
+const SPACES: [&str; 5] = ["grid", "hexagonal", "continuous", "network", "roads"];
 
 #[derive(Default)]
 pub struct Declared {
@@ -200,6 +201,7 @@ impl Script {
                     values,
                     &mut model.agents,
                 )?),
+                4 => Shape::Roads(Streets::read(world, values)?),
                 space => values.shape(world, space, &model.fields)?,
             };
         }
@@ -208,7 +210,7 @@ impl Script {
             Shape::Grid { lattice, is_shared } => (lattice.size() as f64, *is_shared),
             Shape::Continuous { extent, .. } => (extent.element_product(), true),
             Shape::Network(graph) => (graph.nodes as f64, graph.is_shared || graph.nodes == 0),
-            Shape::None => (0.0, true),
+            Shape::None | Shape::Roads(_) => (0.0, true),
         };
         let mut room = Room { area, vacant: (!is_shared).then_some(area as usize), rounded: 0 };
         for (cohort, (.., node)) in model.agents.iter_mut().zip(&self.agents) {

@@ -1,16 +1,23 @@
 //! The world of a scripted model: a space, and fields on it.
 #![allow(missing_docs)]
 
-use super::{action::Action, mark::Mark, place::Place, plain};
+use super::{
+    action::{Action, Location},
+    mark::Mark,
+    place::Place,
+    plain,
+    roads::{self, Streets},
+};
 use anyhow::{Context, bail};
 use rolecall_engine::{
     Claims, Newcomer, Picture, Plain, PlainAct, PlainNeighbour, PlainQuery, Reaction, World,
     add_query_work,
 };
-use rolecall_input::unknown;
-use rolecall_kernel::{AgentId, Data, Result, Rng};
+use rolecall_input::{Unit, unknown};
+use rolecall_kernel::{AgentId, Data, Result, Rng, Time};
 use rolecall_space::{
-    Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Neighbour, OpenNetwork, Space, Topology,
+    Act, Cell, Continuous, DVec2, Field, Grid, Lattice, Neighbour, OpenNetwork, Roads, Space,
+    Topology,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,6 +38,7 @@ pub enum Shape {
         reach: f64,
     },
     Network(Graph),
+    Roads(Streets),
 }
 
 /// From a node to a node, with a weight.
@@ -78,24 +86,27 @@ pub enum AnySpace {
     /// unit squares as fills the plane.
     Plane(Continuous<DVec2, Mark>, Option<Lattice>),
     Network(OpenNetwork<Mark>),
+    Roads(Roads<Mark>),
 }
 
-/// Does the same on any space, or else gives `$none`.
+/// Does the same on any space, perhaps with a place as that space has it, or else gives `$none`.
 macro_rules! on_space {
-    ($any:expr, $space:ident => $work:expr, $none:expr) => {
+    ($any:expr, $space:ident $(at $place:ident)? => $work:expr, $none:expr) => {
         match $any {
-            AnySpace::Grid($space) => $work,
-            AnySpace::Plane($space, _) => $work,
-            AnySpace::Network($space) => $work,
+            AnySpace::Grid($space) => { $(let $place = $place.into();)? $work }
+            AnySpace::Plane($space, _) => { $(let $place = $place.into();)? $work }
+            AnySpace::Network($space) => { $(let $place = $place.into();)? $work }
+            AnySpace::Roads($space) => { $(let $place = roads::nearest($space, $place);)? $work }
             AnySpace::None => $none,
         }
     };
 }
 
 impl AnySpace {
-    pub fn new(shape: &Shape, rng: &mut Rng) -> Result<Self> {
+    pub fn new(shape: &Shape, unit: Unit, rng: &mut Rng) -> Result<Self> {
         Ok(match *shape {
             Shape::None => Self::None,
+            Shape::Roads(ref streets) => Self::Roads(streets.build(unit, rng)?),
             Shape::Network(ref graph) => Self::Network(graph.build(rng)?),
             Shape::Grid { lattice, is_shared: true } => Self::Grid(Grid::shared(lattice)),
             Shape::Grid { lattice, .. } => Self::Grid(Grid::new(lattice)),
@@ -119,7 +130,11 @@ impl AnySpace {
     }
 
     fn cell(&self, agent: AgentId) -> Option<Cell> {
-        self.cell_at(on_space!(self, space => space.position(agent).map(Place::from), None)?)
+        match self {
+            Self::Grid(grid) => grid.position(agent),
+            Self::Plane(plane, _) => self.cell_at(plane.position(agent)?.into()),
+            _ => None,
+        }
     }
 
     fn cell_at(&self, place: Place) -> Option<Cell> {
@@ -301,7 +316,8 @@ impl World for DynamicWorld {
     fn react(&mut self, by: AgentId, action: Action, rx: &mut Reaction<Self>) -> Value {
         match action {
             Action::Move(place) => {
-                on_space!(&mut self.space, it => it.act(by, Act::Move(place.into())), false).into()
+                on_space!(&mut self.space, it at place => it.act(by, Act::Move(place)), false)
+                    .into()
             }
             Action::Visit(node) => self.react(by, Action::Move(node.into()), rx),
             Action::Link(other, weight) => match (self.ends([by, other]), &mut self.space) {
@@ -324,6 +340,10 @@ impl World for DynamicWorld {
                 *value -= taken;
                 taken.into()
             }
+            Action::Steer(steering) => match &mut self.space {
+                AnySpace::Roads(roads) => steering.carry_out(roads, by, rx),
+                _ => false.into(),
+            },
             Action::Catch(prey) => rx.kill(prey).into(),
             Action::Wear(mark) => {
                 on_space!(&mut self.space, it => it.act(by, Act::Show(mark)), false);
@@ -345,8 +365,8 @@ impl World for DynamicWorld {
 
     fn claims(&self, by: AgentId, action: &Action, claims: &mut Claims) {
         match action {
-            Action::Move(place) => {
-                on_space!(&self.space, it => it.claim_place(by, (*place).into(), claims), ())
+            &Action::Move(place) => {
+                on_space!(&self.space, it at place => it.claim_place(by, place, claims), ())
             }
             Action::Take { field, .. }
                 if let (Ok(layer), Some(cell)) = (self.layer(field), self.space.cell(by)) =>
@@ -375,12 +395,24 @@ impl World for DynamicWorld {
             (Action::Catch(_) | Action::Wear(_) | Action::Dress(_) | Action::Give(..), _)
             | (Action::Visit(_) | Action::Link(..), AnySpace::Network(_)) => Ok(()),
             (_, AnySpace::None) => bail!(NO_SPACE),
+            (Action::Steer(steering), AnySpace::Roads(roads)) => steering.on(roads.map()).map(drop),
+            (Action::Steer(_), _) => bail!("that needs a world with `space = \"roads\"`"),
+            (Action::Move(place), AnySpace::Roads(roads)) => {
+                Location::Point(*place).on(roads.map()).map(drop)
+            }
             (Action::Move(_), AnySpace::Network(_)) => {
                 bail!("a place in a network is a node's number")
             }
             (Action::Visit(_), _) => bail!("a place in this world is like {{ x = 0, y = 0 }}"),
             (Action::Link(..), _) => bail!("only a network has edges"),
             _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, now: Time) {
+        if let AnySpace::Roads(roads) = &mut self.space {
+            roads.set_time(now);
         }
     }
 
@@ -402,7 +434,7 @@ impl World for DynamicWorld {
         let mark = newcomer.mark()?.unwrap_or(mark);
         if let Some(place) = place {
             return Ok(
-                on_space!(&mut self.space, it => it.put(newcomer.id(), place.into(), mark), Ok(()))?,
+                on_space!(&mut self.space, it at place => it.put(newcomer.id(), place, mark), Ok(()))?,
             );
         } else if let AnySpace::Network(network) = &mut self.space {
             network.make_room();
@@ -424,6 +456,7 @@ impl World for DynamicWorld {
                 grid.count(by, radius, |other| *other == mark).into()
             }
             (_, AnySpace::Network(network), _) => ask_network(network, by, name, argument, rng)?,
+            (_, AnySpace::Roads(it), _) => roads::ask(it, by, name, argument, rng)?,
             ("field", ..) => {
                 let (field, cell) = self.spot(by, argument)?;
                 json!(cell.and_then(|cell| field.get(cell)))
@@ -487,14 +520,18 @@ impl World for DynamicWorld {
                 }
                 Some(Plain::Neighbours)
             }
-            AnySpace::None => None,
+            AnySpace::None | AnySpace::Roads(_) => None,
         }
     }
 
     fn plain_influence(&self, act: PlainAct) -> Option<Action> {
         match act {
             _ if matches!(self.space, AnySpace::None) => None,
-            PlainAct::Move(_) if matches!(self.space, AnySpace::Network(_)) => None,
+            PlainAct::Move(_)
+                if matches!(self.space, AnySpace::Network(_) | AnySpace::Roads(_)) =>
+            {
+                None
+            }
             PlainAct::Move([x, y]) => Some(Action::Move(Place { x, y })),
             PlainAct::Show(mark) => Mark::from_plain(mark).map(Action::Show),
         }
