@@ -1,5 +1,6 @@
 //! The bundled models. Each is written as a user would write it, on the `rolecall` crate alone.
 
+mod ambulances;
 mod ants;
 mod clinic;
 mod dilemma;
@@ -76,6 +77,7 @@ pub fn catalogue() -> Catalogue {
         .model::<ants::Ants>()
         .model::<epidemic::Epidemic>()
         .model::<port::Port>()
+        .model::<ambulances::Ambulances>()
 }
 
 /// A whole number in a data file, which may be written like `40.0` or `1.2E+03`.

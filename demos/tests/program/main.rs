@@ -1,5 +1,6 @@
 //! The `rolecall` program, run as a user runs it.
 
+mod ambulances;
 mod bad_input;
 mod bridge;
 mod checkpoints;
@@ -15,6 +16,7 @@ mod limits;
 mod live;
 #[path = "../support/manual.rs"]
 mod manual;
+mod maps;
 mod models;
 mod networks;
 mod pages;
