@@ -21,11 +21,13 @@ fn view(url: &str, is_over: &AtomicBool) {
     };
     let mut seen = 0;
     for round in (0..).take_while(|_| !is_over.load(Relaxed)) {
-        let frame =
-            serde_json::from_slice::<serde_json::Value>(&get(&format!("page/frame?seen={seen}")));
+        let frame = serde_json::from_slice::<serde_json::Value>(&get(&format!(
+            "page/frame?run=1&seen={seen}"
+        )));
         seen = frame.map_or(seen, |frame| frame["number"].as_u64().unwrap());
         if round % 8 == 0 {
             get("page/glance");
+            get("page/curves?run=1");
         }
         std::thread::sleep(Duration::from_millis(25));
     }

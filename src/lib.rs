@@ -87,7 +87,8 @@ pub mod prelude {
 /// What agents perceive and influence.
 pub mod world {
     pub use rolecall_engine::{
-        Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, SharedWorld, Word, World,
+        Block, Claims, Figure, Ground, Layer, Look, Newcomer, Picture, Reaction, SharedWorld, Word,
+        World,
     };
     pub use serde_json::{Map, Value, json};
 }
@@ -190,7 +191,9 @@ pub mod lab {
 pub mod live {
     #[cfg(feature = "console")]
     pub use rolecall_console::Console;
-    pub use rolecall_lab::{Change, Changed, Cohort, Inspection, Live, LiveStatus, State, Trace};
+    pub use rolecall_lab::{
+        Change, Changed, Cohort, Inspection, Live, LiveStatus, Restart, State, Trace,
+    };
 }
 
 /// Agent types in Luau or WebAssembly, with the feature `luau` or `wasm`, and outside processes.

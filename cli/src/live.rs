@@ -109,9 +109,10 @@ fn listed(agents: &[Value]) -> String {
 /// Makes a change, and says `what` was done.
 fn change(to: &Address, change: Change, what: &str) -> Result<Answer> {
     let json = to.client()?.post("change", &json!(change))?;
-    let Changed { time, agents, notes, .. } = serde_json::from_value(json.clone())?;
+    let Changed { time, agents, swapped, notes, .. } = serde_json::from_value(json.clone())?;
     notes.iter().for_each(|note| say("note", note));
     let mut text = format!("At time {time}, {what}\n");
+    text.extend(swapped.map(|count| format!("{count} swapped\n")));
     if let Some(ids) = json["agents"].as_array().filter(|_| !agents.is_empty()) {
         text += &format!("{} launched: {}\n", agents.len(), listed(ids));
     }

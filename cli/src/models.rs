@@ -45,7 +45,20 @@ fn describe(model: &Description) -> String {
         ("Roles", list(&model.roles)),
         ("Agent types", table(model.agent_types.iter().map(|name| [name.to_string()]))),
         ("Schedule", list(&model.schedule)),
-        ("Metrics", table(model.metrics.iter().map(|it| [it.name.clone(), it.help.clone()]))),
+        (
+            "Metrics",
+            table(model.metrics.iter().map(|it| {
+                [
+                    it.name.clone(),
+                    it.help.clone()
+                        + &if it.unit.is_empty() {
+                            String::new()
+                        } else {
+                            format!(" ({})", it.unit)
+                        },
+                ]
+            })),
+        ),
     ];
     let sections = sections.iter().filter(|(_, rows)| !rows.is_empty());
     let sections: String = sections.map(|(title, rows)| format!("\n{title}\n{rows}")).collect();

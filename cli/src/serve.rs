@@ -43,7 +43,12 @@ impl Serving {
             say("warning", "other machines can reach this run, and its traffic is not encrypted");
         }
         say("serving", console.url());
-        live.wait()
+        let first = live.wait()?;
+        let Some((last, number, folder)) = console.successor() else { return Ok(first) };
+        let files =
+            folder.map_or(String::new(), |it| format!(", whose results are in {}", it.display()));
+        say("note", &format!("the summary is of run {number}{files}"));
+        last.stop()
     }
 
     #[cfg(not(feature = "console"))]

@@ -124,11 +124,16 @@ impl Model for Ambulances {
             "in_time",
             "The share of the calls that were reached within the target",
         );
-        plan.observed("response_s", "The seconds from a call until an ambulance is there");
+        plan.observed("response_s", "The time from a call until an ambulance is there");
+        plan.unit_of(
+            &["response_s_mean", "response_s_p50", "response_s_p90", "response_s_max"],
+            "s",
+        );
+        plan.main_metrics(&["in_time", "response_s_p90", "free"]);
         plan.metric("calls", "Calls so far", Probe::sum(CONTROL, |it: &Control| it.calls as f64));
         plan.metric(
             "waiting",
-            "Those that nobody has been sent to",
+            "Calls that nobody has been sent to",
             Probe::sum(CONTROL, |it: &Control| it.waiting.len() as f64),
         );
         plan.metric(
@@ -139,7 +144,7 @@ impl Model for Ambulances {
         let is_lent = |it: &&Posting| it.duties.iter().any(|duty| duty.composite != it.home);
         plan.metric(
             "lent",
-            "Those that are posted away from home",
+            "Ambulances that are posted away from home",
             Probe::new(move |view| Posting::all(view).filter(is_lent).count() as f64),
         );
         plan.system(&self.system);

@@ -68,7 +68,9 @@ impl Model for Clinic {
         plan.arrivals("patient", PATIENT, daily(&ARRIVALS).scaled(self.demand / 60.0), patient);
         plan.resource(DOCTORS, Servers::new(shifts));
         plan.resource(NURSES, Servers::new(self.nurses));
-        plan.observed("stay", "The minutes from arrival to the end of treatment");
+        plan.observed("stay", "The time from arrival to the end of treatment");
+        plan.unit_of(&["stay_mean", "stay_p50", "stay_p90", "stay_max"], "min");
+        plan.main_metrics(&["doctors_wait", "doctors_waiting", "doctors_utilisation"]);
         plan.until(7 * DAY);
         plan.every(60);
     }

@@ -195,7 +195,7 @@ impl Model for Port {
             true => plan.agents("garage", OBSERVER, 1, |_, _| Garage {}),
             false => plan.agents("dispatcher", OBSERVER, 1, move |_, _| Dispatcher { spares_work }),
         }
-        plan.draw(move |view, picture| picture::draw(view, picture, quays, pace));
+        plan.draw(move |view, picture| picture::draw(view, picture, quays, cranes, pace));
         plan.live("jitter", move |run| {
             run.change_agents(|it: &mut Berth| it.pace = pace);
             garage::redeploy(run, spares_work);
@@ -218,12 +218,12 @@ impl Model for Port {
         );
         plan.metric(
             "throughput",
-            "Those delivered an hour, since the start",
+            "The mean rate of deliveries since the start",
             rate(|it, _| it.delivered as f64, 1.0 / HOUR),
         );
         plan.metric(
             "shortfall",
-            "Moves an hour that the quays lack",
+            "The capacity that the quays lack",
             Probe::new(move |view| system.outline(view).map(|it| it.shortfall("moves"))),
         );
         plan.metric(
@@ -241,7 +241,7 @@ impl Model for Port {
         plan.metric("ships", "Ships that are unloaded", sum(|it, _| it.departed as f64));
         plan.metric(
             "turnaround_s",
-            "Their mean time from arrival to the last delivery",
+            "The mean time from a ship's arrival to its last delivery",
             Probe::new(|view| {
                 total(view, |it, _| it.turnarounds) / total(view, |it, _| it.departed as f64)
             }),
@@ -251,12 +251,29 @@ impl Model for Port {
             "Containers that have come into the port",
             sum(|it, _| it.arrived as f64),
         );
-        plan.metric("waiting", "Those that wait for a crane", sum(|it, _| it.waiting() as f64));
+        plan.metric(
+            "waiting",
+            "Containers that wait for a crane",
+            sum(|it, _| it.waiting() as f64),
+        );
         plan.metric(
             "carried",
-            "Those on vehicles",
+            "Containers on vehicles",
             Probe::sum(VEHICLE, |it: &Vehicle| it.is_loaded().into()),
         );
+        plan.metric(
+            "rate",
+            "The present rate of deliveries, from the trips that are under way",
+            Probe::new(move |view| vehicle::trips(view) * HOUR / pace.round_trip()),
+        );
+        plan.unit_of(&["rate", "throughput", "shortfall"], "containers/h");
+        plan.unit_of(&["delivered", "arrived", "waiting", "carried"], "containers");
+        plan.unit_of(&["turnaround_s"], "s");
+        plan.main_metrics(&[
+            "rate",
+            "shortfall",
+            if self.ships.is_some() { "waiting" } else { "failed" },
+        ]);
         match self.driver {
             Some((driver, _)) => driver.declare(plan),
             // A quay's node has its berth, its heads, and the vehicles whose home it is. Node 0 has the top.

@@ -160,6 +160,7 @@ impl Model for Queue {
         plan.every(1000);
         let mean_stay = Probe::world(|bank: &Bank| bank.total_stay / bank.served as f64);
         plan.metric("mean_stay", "The mean time from arrival to the end of service", mean_stay);
+        plan.unit_of(&["mean_stay"], "steps");
         plan.metric(
             "served",
             "Customers who have left",

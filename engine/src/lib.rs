@@ -42,7 +42,7 @@ pub use futures::future::Either;
 pub use jobs::{Job, run_jobs, thread_count};
 pub use observations::{Gauge, Observations, Summary};
 pub use outbox::Wake;
-pub use picture::{Figure, Ground, Layer, Look, Picture, Word};
+pub use picture::{Block, Figure, Ground, Layer, Look, Picture, Word};
 pub use plain::{Plain, PlainAct, PlainNeighbour, PlainQuery, add_query_work, with_query_work};
 pub use population::Turn;
 pub use process::Process;

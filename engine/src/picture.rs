@@ -13,6 +13,8 @@ pub struct Picture {
     pub ground: Ground,
     /// Values on cells, the lowest first.
     pub layers: Vec<Layer>,
+    /// Rectangles, the lowest first.
+    pub blocks: Vec<Block>,
     /// Lines, each from one point to another.
     pub lines: Vec<[f32; 4]>,
     /// Lines that stand out, such as closed roads.
@@ -47,6 +49,18 @@ pub struct Layer {
     pub name: String,
     /// The values.
     pub values: Vec<f32>,
+}
+
+/// A rectangle in a picture.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Block {
+    /// Its name in the legend, or nothing.
+    pub name: &'static str,
+    /// Its red, green and blue.
+    pub colour: [u8; 3],
+    /// Its left, its top, its width and its height.
+    pub area: [f32; 4],
 }
 
 /// One agent in a picture.
@@ -124,6 +138,11 @@ impl Picture {
     #[doc(hidden)]
     pub fn figure_at(&mut self, agent: AgentId, place: &Value) {
         self.figures.extend(xy(place).map(|at| Figure { agent, at, look: Look::Plain }));
+    }
+
+    /// Adds a rectangle of some kind, which is a name and a colour.
+    pub fn block(&mut self, (name, colour): (&'static str, [u8; 3]), area: [f32; 4]) {
+        self.blocks.push(Block { name, colour, area });
     }
 
     /// Adds a layer, with a value for each unit cell of the extent.

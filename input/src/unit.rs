@@ -22,6 +22,11 @@ impl Unit {
         ["step", "second", "minute", "hour", "day"][self as usize]
     }
 
+    /// As it stands after a number.
+    pub fn symbol(self) -> &'static str {
+        ["steps", "s", "min", "h", "days"][self as usize]
+    }
+
     /// How many seconds it lasts.
     pub fn seconds(self) -> Option<u32> {
         [None, Some(1), Some(60), Some(3600), Some(86_400)][self as usize]

@@ -9,6 +9,7 @@ mod report;
 mod run;
 mod statistics;
 mod store;
+mod trajectory;
 mod values;
 
 pub use experiment::{
@@ -33,12 +34,17 @@ pub use model::{
 #[doc(hidden)]
 pub use model::{derived, script::hosted};
 pub use progress::Progress;
+#[doc(hidden)]
+pub use report::chart_of_runs;
 pub use report::write_report;
+#[doc(hidden)]
+pub use run::live::{Curves, Glance};
 pub use run::{
     Run,
     live::{Live, LiveStatus, State, Trace},
     replay::Replay,
     report::{Report, Status},
+    restart::Restart,
 };
 pub use statistics::Estimate;
 pub use store::{

@@ -9,6 +9,7 @@ pub(crate) mod live;
 pub(crate) mod record;
 pub(crate) mod replay;
 pub(crate) mod report;
+pub(crate) mod restart;
 
 use crate::{
     Catalogue, Description, Params, Progress, Report, Scenario, Status,
@@ -21,7 +22,7 @@ use crate::{
         timetable::{Editor, Timetable},
     },
     run::expected::Expected,
-    store::{change::Intervention, checkpoint::Checkpoint, recipe::Recipe},
+    store::{change::Intervention, checkpoint::Checkpoint, glossary::Glossary, recipe::Recipe},
 };
 use rolecall_engine::{Custom, Digest, OnFailure};
 use rolecall_input::{Given, InputError};
@@ -43,6 +44,7 @@ pub struct Run {
     pub(crate) model: Arc<Prepared>,
     /// What the model was made from, so that a live run can make it anew.
     pub(crate) maker: Prepare,
+    pub(crate) scenario: Arc<Scenario>,
     pub(crate) given: Vec<(Given, Given)>,
     pub(crate) policies: Policies,
     pub(crate) former_types: Vec<Custom>,
@@ -85,16 +87,30 @@ impl Run {
     }
 
     pub(crate) fn fresh(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self, InputError> {
-        let maker = catalogue.maker(scenario)?;
+        Self::made(
+            catalogue.maker(scenario)?,
+            &catalogue.policies,
+            &catalogue.former_types,
+            scenario,
+        )
+    }
+
+    fn made(
+        maker: Prepare,
+        policies: &Policies,
+        former_types: &[Custom],
+        scenario: &Scenario,
+    ) -> Result<Self, InputError> {
         let model = maker(Params::new(&scenario.params, scenario.files.clone()))?;
-        let (declarations, policies) = (&model.declarations, &catalogue.policies);
-        let timetable = model.timetable.clone();
+        let (declarations, timetable) = (&model.declarations, model.timetable.clone());
         let mut editor = Editor { timetable, declarations, policies, notes: Vec::new() };
         editor.lead_with(&scenario.schedule)?;
+        scenario.recorded_schedule.iter().try_for_each(|it| editor.recall(&it.0))?;
         for (roles, policy) in &scenario.activators {
             editor.set(roles.as_ref(), policy)?;
         }
         let fuses_roles = declarations.is_scripted && scenario.schedule.is_empty();
+        let fuses_roles = scenario.recorded_schedule.as_ref().map_or(fuses_roles, |it| it.1);
         if fuses_roles {
             editor.timetable.fuse_alike();
         }
@@ -131,7 +147,8 @@ impl Run {
             maker,
             given: scenario.params.clone(),
             policies: policies.clone(),
-            former_types: catalogue.former_types.clone(),
+            former_types: former_types.into(),
+            scenario: Arc::new(scenario.clone()),
             threads: 1,
             on_guest_failure: OnFailure::Remove,
             out: None,
@@ -249,6 +266,10 @@ impl Run {
     /// The system of systems that the model is made of, if any.
     pub fn system(&self) -> Option<&System> {
         self.model.declarations.system.as_ref()
+    }
+
+    pub(crate) fn glossary(&self) -> Glossary {
+        Glossary::new(&self.model.setting.params, &self.course.metrics)
     }
 
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {

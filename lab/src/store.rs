@@ -4,6 +4,7 @@ pub(crate) mod change;
 pub(crate) mod checkpoint;
 pub(crate) mod designs;
 pub(crate) mod format;
+pub(crate) mod glossary;
 pub(crate) mod inspection;
 mod lock;
 #[cfg(feature = "parquet")]

@@ -46,7 +46,7 @@ class Built:
         self.classes = {it.cls: it.mark for it in objects}
         self.programs = [program(cls, mark) for cls, mark in self.classes.items()]
         self.policies = [(it.role, it.activator or "buffered") for it in m._cohorts if it.activator or it.is_table]
-        self.measures = [(name, help) for name, help, _ in m._measures]
+        self.measures = [described for described, _ in m._measures]
         times = {name: getattr(m, name) for name in ("unit", "until", "every", "warm_up", "stop_when")}
         tables = {
             "agents": agents,
@@ -144,7 +144,7 @@ class Built:
         return newcomers
 
     def measure(self, number: int) -> float | None:
-        value = self._m._measures[number][2](self.view)
+        value = self._m._measures[number][1](self.view)
         return None if value is None else float(value)
 
 

@@ -62,7 +62,7 @@ class Model:
         self._fields: dict[str, dict[str, Any]] = {}
         self._resources: dict[str, dict[str, Any]] = {}
         self._metrics: dict[str, dict[str, Any]] = {}
-        self._measures: list[tuple[str, str, Callable[[View], Any]]] = []
+        self._measures: list[tuple[tuple[str, str, str, bool], Callable[[View], Any]]] = []
         self._observed: list[str] = []
         self._gauges: list[str] = []
 
@@ -142,19 +142,28 @@ class Model:
         self._gauges += names
 
     def metric(
-        self, name: str, measure: Callable[[View], Any] | None = None, /, *, help: str = "", **keys: Any
+        self,
+        name: str,
+        measure: Callable[[View], Any] | None = None,
+        /,
+        *,
+        help: str = "",
+        unit: str = "",
+        main: bool = False,
+        **keys: Any,
     ) -> None:
         """Declares a metric: a function of a `View` that gives a number or None, or else keys.
 
         Those are `count=ROLE`, or one of `mean`, `sum`, `min`, `max` and `distinct` with an attribute or a field. With them
-        go `role`, `where="age >= 65 and ill"`, and `by=ATTRIBUTE` with its `groups` or `bins`.
+        go `role`, `where="age >= 65 and ill"`, and `by=ATTRIBUTE` with its `groups` or `bins`. The page and reports
+        show its `help` and its `unit`, and put the `main` ones first.
         """
         if (measure is None) != bool(keys):
             raise TypeError("a metric needs either a function, or keys such as `mean=` or `count=`")
         if measure is None:
-            _declare(self._metrics, name, help=help or None, **keys)
+            _declare(self._metrics, name, help=help or None, unit=unit or None, main=main, **keys)
         else:
-            self._measures.append((name, help or name, measure))
+            self._measures.append(((name, help or name, unit, main), measure))
 
 
 def _declare(declared: dict[str, dict[str, Any]], name: str, /, **keys: Any) -> None:

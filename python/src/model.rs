@@ -23,8 +23,8 @@ struct Declared {
     text: String,
     programs: Vec<(String, String)>,
     policies: Vec<(String, String)>,
-    /// Each metric that is a function, with its help.
-    measures: Vec<(String, String)>,
+    /// Each metric that is a function, with its help, its unit and whether it is a main one.
+    measures: Vec<(String, String, String, bool)>,
 }
 
 #[derive(FromPyObject)]
@@ -252,7 +252,7 @@ impl Model for PythonModel {
     fn declare(&self, plan: &mut Plan<DynamicWorld>) {
         self.outline.declare(plan, scope, launch);
         plan.register::<Seat>("row");
-        for (number, (name, help)) in self.declared.measures.iter().enumerate() {
+        for (number, (name, help, unit, is_main)) in self.declared.measures.iter().enumerate() {
             let measure = move |view: &rolecall_scheduler::View<DynamicWorld>| {
                 let built = &Hosted::of(view.world()).context("another world")?.built;
                 show(view, || {
@@ -260,6 +260,8 @@ impl Model for PythonModel {
                 })
             };
             plan.metric(name, help, Probe::fallible(measure));
+            plan.unit_of(&[name], unit);
+            plan.main_metrics(is_main.then_some(&**name).as_slice());
         }
         for name in &self.live {
             let values = self.values.clone();

@@ -91,16 +91,17 @@ impl Host for Nobody {
         if verb != Verb::Log {
             bail!("`{}` works only within an agent's handler", verb.word());
         }
-        Ok(log("", arguments, place))
+        log("", arguments, place);
+        Ok(Value::Null)
     }
 }
 
-pub(crate) fn log(who: &str, arguments: &[Value], place: Place) -> Value {
+pub(crate) fn log(who: &str, arguments: &[Value], place: Place) -> String {
     let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
     let line =
         format!("{who}{}: {:.1000}", place(), Vec::from_iter(arguments.iter().map(text)).join(" "));
     tracing::info!("{}", rolecall_input::printable(&line));
-    Value::Null
+    line
 }
 
 /// A field of a guest's state.

@@ -14,6 +14,7 @@ use rolecall_resources::{Request, Resource};
 use serde_json::{Value, json};
 use std::{
     any::Any,
+    collections::VecDeque,
     marker::PhantomData,
     sync::{
         Arc,
@@ -23,6 +24,7 @@ use std::{
 
 const MAX_TYPES: usize = 1000;
 const MAX_POPULATION: usize = 2_000_000;
+const MAX_PRINTED: usize = 100;
 const MAX_COHORT_BYTES: usize = 2 << 30;
 
 /// Launches an agent of a Rust type for a guest: into a role, and with a state.
@@ -89,6 +91,8 @@ struct Types {
     placeless: Vec<String>,
     resources: Vec<(String, Role<Request>)>,
     sought: Vec<(RoleId, String)>,
+    /// The latest lines that agents have printed.
+    printed: Mutex<VecDeque<String>>,
     /// How many programs it has loaded.
     loaded: u64,
 }
@@ -167,6 +171,20 @@ impl GuestTypes {
     fn new() -> Self {
         let types = Types { params: json!({}), ..Types::default() };
         Self(Arc::new(RwLock::new(types)), MailBudget::default())
+    }
+
+    pub(crate) fn note_printed(&self, line: String) {
+        let types = self.0.read_recursive();
+        let mut printed = types.printed.lock();
+        printed.push_back(line);
+        if printed.len() > MAX_PRINTED {
+            printed.pop_front();
+        }
+    }
+
+    /// The latest lines that agents have printed.
+    pub fn printed(&self) -> Vec<String> {
+        self.0.read().printed.lock().iter().cloned().collect()
     }
 
     /// Like [`Guests::inject`], and undone if `then` fails. No guest may run in between.

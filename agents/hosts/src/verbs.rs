@@ -191,7 +191,7 @@ impl<W: OpenWorld> Turn<'_, '_, W> {
             Verb::Random => return self.random(arguments),
             Verb::Log => {
                 let who = format!("at time {}, agent {}, ", self.cx.now(), self.cx.id());
-                return Ok(log(&who, arguments, place));
+                self.guests.types().note_printed(log(&who, arguments, place));
             }
             Verb::Query => return self.query(read(first, "a query's name")?, second),
             Verb::Count if arguments.len() > 1 => return self.query("count", &arguments.into()),

@@ -261,7 +261,7 @@ fn advance(run: &mut impl Driven, is_wanted: &dyn Fn() -> bool) -> Result<Resume
         }
         let is_at_end = run.end().is_some_and(|end| stop >= end);
         if target.is_some_and(|target| stop >= target) {
-            run.parts().1.goal = match goal {
+            run.parts().1.goal = match run.parts().1.goal {
                 Goal::Steps(steps @ 2..) if !is_at_end => Goal::Steps(steps - 1),
                 _ => Goal::Paused,
             };

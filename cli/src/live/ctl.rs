@@ -4,7 +4,7 @@ use super::{Address, change, fields, pace, pair, plain};
 use crate::Answer;
 use anyhow::Result;
 use rolecall_console::Control;
-use rolecall_lab::Change;
+use rolecall_lab::{Change, Restart};
 use serde_json::{Value, json};
 
 /// Drive a served run
@@ -45,6 +45,22 @@ enum Order {
     Until {
         #[arg(value_name = "T")]
         time: String,
+    },
+    /// Serve a new run in its place: from the start with its present settings and these, or from an earlier time
+    #[command(after_help = "Example:\n  rolecall ctl restart --set wolves=20 --seed 2 --to live")]
+    Restart {
+        /// Go back to this time, and make the changes there
+        #[arg(long, value_name = "T")]
+        at: Option<String>,
+        /// Another seed
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        seed: Option<String>,
+        /// Set a parameter
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
+        /// Change the policy of a role, or else of all
+        #[arg(long, value_name = "[GROUP/ROLE=]POLICY")]
+        activator: Vec<String>,
     },
     /// End it, and write its results
     #[command(after_help = "Example:\n  rolecall ctl stop --to live")]
@@ -113,9 +129,15 @@ impl Arguments {
             Order::Step { instants } => Control::Step(instants),
             Order::Pace { time } => Control::Pace(pace(&time)?),
             Order::Until { time } => Control::Until(time),
+            Order::Restart { at, seed, set, activator } => {
+                let mut restart = Restart::default();
+                restart.set = set.iter().map(|it| pair("--set", it)).collect::<Result<_, _>>()?;
+                (restart.at, restart.seed, restart.activators) = (at, seed, activator);
+                Control::Restart(restart)
+            }
             Order::Stop => Control::Stop,
             Order::Save { file, force } => {
-                rolecall_lab::write_new(&file, to.client()?.bytes("checkpoint")?, force)?;
+                rolecall_lab::write_new(&file, to.client()?.bytes("checkpoint", &[])?, force)?;
                 let file = file.display().to_string();
                 return Ok(Answer::new(format!("Wrote {file}\n"), json!({"checkpoint": file})));
             }
@@ -143,7 +165,12 @@ impl Arguments {
         };
         let json = to.client()?.post("control", &json!(order))?;
         let state = json["state"].as_str().unwrap_or("stopped");
-        let mut answer = Answer::new(format!("{state} at time {}\n", json["time"]), json);
+        let run = if matches!(order, Control::Restart(_)) {
+            format!("run {} is ", json["run"])
+        } else {
+            String::new()
+        };
+        let mut answer = Answer::new(format!("{run}{state} at time {}\n", json["time"]), json);
         if let Some(error) = answer.json["error"].as_str().filter(|_| order != Control::Stop) {
             crate::terminal::say("error", &format!("the run has failed: {error}"));
             answer.exit = crate::Exit::Failed;

@@ -125,6 +125,22 @@ impl Berth {
         self.busy.0.iter().fold(self.busy.1, |time, until| time - (*until - now).as_f64())
     }
 
+    pub fn busy_cranes(&self) -> usize {
+        self.busy.0.len()
+    }
+
+    /// How many containers each ship in port still has aboard, or nothing where they never run out.
+    pub fn cargoes(&self) -> Option<Vec<u64>> {
+        let ships = self.ships.as_ref()?;
+        Some(
+            self.moored
+                .keys()
+                .map(|it| ships[*it].short + ships[*it].long)
+                .filter(|it| *it > 0)
+                .collect(),
+        )
+    }
+
     pub fn waiting(&self) -> u64 {
         let moored =
             self.ships.iter().flat_map(|ships| self.moored.keys().map(|ship| &ships[*ship]));

@@ -99,6 +99,10 @@ impl Vehicle {
         self.driven.1.map(|began| (now - began).as_f64())
     }
 
+    pub fn platoon(&self) -> Option<&str> {
+        self.shift.as_ref()?.platoon.as_deref()
+    }
+
     pub fn is_queued(&self) -> bool {
         matches!(self.state, State::Queued(_))
     }
@@ -122,6 +126,12 @@ impl Vehicle {
 pub fn trip_time(view: &View<World>) -> f64 {
     let wrecks = view.agents(WRECK).map(|it: &Wreck| it.trip_time);
     view.agents(VEHICLE).map(|it: &Vehicle| it.trip_time(view.now())).chain(wrecks).sum()
+}
+
+/// How many trips are under way. A platoon's two vehicles make one.
+pub fn trips(view: &View<World>) -> f64 {
+    let travelling = view.agents::<Vehicle>(VEHICLE).filter(|it| it.driven.1.is_some());
+    travelling.fold(0.0, |trips, it| trips + if it.platoon().is_some() { 0.5 } else { 1.0 })
 }
 
 /// The role at which the vehicle with a number gets its orders.

@@ -208,6 +208,7 @@ impl<'a> Sensitivity<'a> {
         if is_whole {
             let mut record = json!({"format": format::SENSITIVITY, "command": self.sweep.command});
             add_fields(&mut record, analysis.to_json());
+            record["glossary"] = json!(design.first.glossary());
             let mut recipe = design.first.recipe();
             recipe.params.retain(|name, _| design.axes.iter().all(|axis| axis.key != *name));
             (recipe.files, recipe.schedule) = Default::default();

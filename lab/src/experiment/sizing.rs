@@ -271,6 +271,7 @@ impl<'a> Sizing<'a> {
             let flags = Vec::from_iter(self.flags.iter().map(|it| &**it));
             let command = self.design.scenario.command("sos design", &flags);
             let (mut record, mut recipe) = (json!(found), self.design.first.recipe());
+            record["glossary"] = json!(self.design.first.glossary());
             (record["format"], record["command"]) = (json!(format::DESIGN), json!(command));
             recipe.params.retain(|key, _| self.design.axes.iter().all(|axis| axis.key != *key));
             recipe.add_to(&mut record);

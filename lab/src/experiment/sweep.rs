@@ -150,6 +150,7 @@ impl<'a> Sweep<'a> {
             "series": series,
             "agents": agents,
             "metrics": metrics,
+            "glossary": first.glossary(),
         });
         let mut recipe = first.recipe();
         // What is varied is in the axes.

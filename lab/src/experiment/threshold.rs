@@ -198,6 +198,7 @@ impl<'a> Threshold<'a> {
             let mut record = json!(found);
             (record["format"], record["command"]) =
                 (json!(format::THRESHOLD), json!(design.scenario.command("threshold", &flags)));
+            record["glossary"] = json!(design.first.glossary());
             let mut recipe = design.first.recipe();
             recipe.params.remove(&found.key);
             recipe.add_to(&mut record);

@@ -5,7 +5,7 @@ use super::{
     plan::Declarations,
 };
 use crate::{Metric, Scenario};
-use rolecall_input::{Given, Result, find, unknown};
+use rolecall_input::{Given, Result, Unit, find, unknown};
 use rolecall_kernel::Time;
 
 const SUMMARIES: [(&str, &str); 3] = [
@@ -44,6 +44,7 @@ pub(crate) struct Course {
     /// As it was written, too.
     pub stop: Option<(String, Condition<Bound>)>,
     warm_up: Time,
+    unit: Unit,
     latest: Option<(Time, Vec<Option<f64>>)>,
     is_stopped: bool,
 }
@@ -52,7 +53,8 @@ impl Course {
     pub fn new(model: &Declarations, scenario: &Scenario, warm_up: Time) -> Result<Self> {
         let (metrics, stop_when) =
             (&model.metrics, scenario.stop_when.as_ref().or(model.stop_when.as_ref()));
-        let mut it = Self { metrics: metrics.to_vec(), warm_up, ..Self::default() };
+        let mut it =
+            Self { metrics: metrics.to_vec(), warm_up, unit: model.unit, ..Self::default() };
         if let Some(given) = stop_when {
             let test = |name, relation, bound: Given| {
                 Ok((it.find(&name)?, relation, bound.number(-1e300..=1e300)?))
@@ -72,10 +74,18 @@ impl Course {
                     "gives the metric `{STOP_TIME}`, and the model has one of that name"
                 )));
             }
-            it.metrics.push(Metric {
-                name: STOP_TIME.into(),
-                help: format!("When `{}` came to hold", given.text),
-            });
+            it.metrics.push(Metric::new(
+                STOP_TIME,
+                format!("When `{}` came to hold", given.text),
+                it.unit.symbol(),
+            ));
+        }
+        if !it.main.is_empty() {
+            it.metrics
+                .iter_mut()
+                .for_each(|metric| metric.is_main = it.main.contains(&metric.name));
+        } else if !it.metrics.iter().any(|metric| metric.is_main) {
+            it.metrics.iter_mut().take(3).for_each(|metric| metric.is_main = true);
         }
         Ok(it)
     }
@@ -96,7 +106,9 @@ impl Course {
             SUMMARIES[given.with(kind).one_of("summary", &SUMMARIES.map(|it| it.0))?];
         let (name, help) =
             (format!("{}.{kind}", own[metric]), format!("{meaning} {}", own[metric]));
-        self.metrics.push(Metric { name, help });
+        let unit =
+            if kind == "peak_time" { self.unit.symbol() } else { &self.metrics[metric].unit };
+        self.metrics.push(Metric::new(name, help, unit));
         self.summaries.push((metric, kind, Summed::default()));
         Ok(self.metrics.len() - 1)
     }

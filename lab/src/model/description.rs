@@ -11,6 +11,16 @@ pub struct Metric {
     pub name: String,
     /// What it measures.
     pub help: String,
+    /// Its unit, if it has one.
+    pub unit: String,
+    /// Whether it is one of the few that pages and reports show first.
+    pub is_main: bool,
+}
+
+impl Metric {
+    pub(crate) fn new(name: impl Into<String>, help: impl Into<String>, unit: &str) -> Self {
+        Self { name: name.into(), help: help.into(), unit: unit.into(), is_main: false }
+    }
 }
 
 /// What a model declares.

@@ -47,7 +47,10 @@ pub(crate) struct Declarations {
     pub launches: Vec<String>,
     pub entries: Vec<Result<AnyEntry, TimeError>>,
     pub metrics: Vec<Metric>,
-    /// How many of those each of the plan's readings gives.
+    pub main_metrics: Vec<String>,
+    /// Metrics, each with its unit, or with none for that of the model's time.
+    pub units: Vec<(String, Option<String>)>,
+    /// How many metrics each of the plan's readings gives.
     pub readings: Vec<usize>,
     /// What scripts read in the place of some parameters' values.
     pub script_params: serde_json::Map<String, serde_json::Value>,
@@ -80,6 +83,22 @@ impl Declarations {
     /// Whether any metric leaves out a warm-up.
     pub fn has_statistics(&self) -> bool {
         !self.observed.is_empty() || !self.resources.is_empty() || self.system.is_some()
+    }
+
+    /// Moves what was said of metrics by name into them.
+    pub fn describe_metrics(&mut self) -> Result {
+        let names = Vec::from_iter(self.metrics.iter().map(|it| it.name.clone()));
+        let find = |name: &String| {
+            let at = names.iter().position(|other| other == name);
+            at.ok_or_else(|| anyhow::anyhow!(rolecall_input::unknown("metric", name, &names)))
+        };
+        for (name, unit) in &self.units {
+            self.metrics[find(name)?].unit = unit.as_deref().unwrap_or(self.unit.symbol()).into();
+        }
+        for name in &self.main_metrics {
+            self.metrics[find(name)?].is_main = true;
+        }
+        Ok(())
     }
 
     pub fn note_type(&mut self, name: &str) {
@@ -235,11 +254,23 @@ impl<W: OpenWorld> Plan<W> {
 
     /// Declares a metric.
     pub fn metric(&mut self, name: &str, help: &str, probe: Probe<W>) {
-        let metric = Metric { name: name.into(), help: help.into() };
+        let metric = Metric::new(name, help, "");
         self.add_metrics(
             vec![metric],
             Box::new(move |view, values| probe.measure(view).map(|it| values.push(it))),
         );
+    }
+
+    /// Names the few metrics that the page and reports show first. They are its first three otherwise.
+    pub fn main_metrics(&mut self, names: &[&str]) {
+        self.declarations.main_metrics.extend(names.iter().map(|it| it.to_string()));
+    }
+
+    /// Gives some metrics a unit.
+    pub fn unit_of(&mut self, metrics: &[&str], unit: &str) {
+        self.declarations
+            .units
+            .extend(metrics.iter().map(|it| (it.to_string(), Some(unit.into()))));
     }
 
     pub(crate) fn add_metrics(&mut self, metrics: Vec<Metric>, reading: Reading<W>) {

@@ -46,6 +46,7 @@ pub(crate) fn prepare<M: Model>(
             .extend(world.filter(|_| !is_empty).map(|it| ("shared world", it)));
         model.declare(&mut plan);
         plan.complete()?;
+        plan.declarations.describe_metrics()?;
         let declarations = take(&mut plan.declarations);
         let any_model = Box::new(Planned { model: Arc::new(model), plan: Arc::new(plan) });
         Prepared::check((name, super::about::<M>()), setting, declarations, any_model)

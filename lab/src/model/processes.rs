@@ -104,6 +104,9 @@ impl<W: OpenWorld> Plan<W> {
                 &format!("{help}, for `{name}`"),
                 Self::figure(resource, read),
             );
+            if ["wait", "wait_p90", "overtime", "put_wait"].contains(&figure) {
+                self.declarations.units.push((format!("{name}_{figure}"), None));
+            }
         }
         self.declarations.resources.push((name.into(), resource, kind));
     }

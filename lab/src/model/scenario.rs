@@ -74,6 +74,8 @@ pub struct Scenario {
     pub(crate) main_metrics: Vec<Given>,
     pub(crate) params: Vec<(Given, Given)>,
     pub(crate) schedule: Vec<Node>,
+    /// A record's schedule in the place of the model's, with whether roles of one policy are one population.
+    pub(crate) recorded_schedule: Option<(serde_json::Value, bool)>,
     /// Roles, if not all, and their policy.
     pub(crate) activators: Vec<(Option<Given>, Given)>,
     pub(crate) sweep: ExperimentKeys,
@@ -99,6 +101,7 @@ impl Scenario {
             main_metrics: Vec::new(),
             params,
             schedule,
+            recorded_schedule: None,
             activators,
             sweep,
             files,
@@ -194,6 +197,14 @@ impl Scenario {
     fn flag(&mut self, flag: &str, value: impl Display) -> Given {
         self.words.extend([flag.into(), value.to_string()]);
         Given::new(flag, value)
+    }
+
+    /// Takes out of its command each use of a flag whose value begins in some way.
+    pub(crate) fn without(mut self, flag: &str, beginning: &str) -> Self {
+        let flags = self.words.split_off(1);
+        let others = flags.chunks(2).filter(|it| it[0] != flag || !it[1].starts_with(beginning));
+        self.words.extend(others.flatten().cloned());
+        self
     }
 
     /// The command line that carries it out, with `more` at its end.

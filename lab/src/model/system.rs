@@ -29,7 +29,7 @@ fn figure(
     help: &str,
     read: impl Fn(&Performance) -> Option<f64> + Send + Sync + 'static,
 ) -> (Metric, Read) {
-    (Metric { name: name.into(), help: help.into() }, Box::new(read))
+    (Metric::new(name, help, if name.ends_with("_s") { "s" } else { "" }), Box::new(read))
 }
 
 /// The mean over the composites that have a goal.
@@ -74,13 +74,13 @@ impl Plan<World> {
                 "The share of the time in which the goal was met, since it first was",
                 |it| it.whole.availability,
             ),
-            figure("downtime_s", "The seconds in which it was not", |it| {
+            figure("downtime_s", "The time in which the goal was not met", |it| {
                 it.whole.downtime.map(Time::as_f64)
             }),
-            figure("outages", "How often it ceased to be met", |it| {
+            figure("outages", "How often the goal ceased to be met", |it| {
                 it.whole.outages.map(|count| count as f64)
             }),
-            figure("longest_outage_s", "The seconds of the longest outage", |it| {
+            figure("longest_outage_s", "The longest outage", |it| {
                 it.whole.longest_outage.map(Time::as_f64)
             }),
             figure("met", "1 while the goal is met, and otherwise 0", |it| {
@@ -91,14 +91,15 @@ impl Plan<World> {
             let (system, capacity) = (system.clone(), name.to_string());
             self.metric(
                 &format!("shortfall_{name}"),
-                &format!("The shortfall of {name}, in {unit}"),
+                &format!("How much {name} the composites lack"),
                 Probe::new(move |view| system.outline(view).map(|it| it.shortfall(&capacity))),
             );
+            self.unit_of(&[&format!("shortfall_{name}")], unit);
         }
         let journal = |read: fn(&Journal, usize) -> f64, level| {
             Probe::new(move |view| Journal::of(view).map(|it| read(it, level)))
         };
-        let help = "The seconds in which the goal was not met, and no repair was to come";
+        let help = "The time in which the goal was not met, and no repair was to come";
         self.figures(vec![figure("infeasible_s", help, |it| Some(it.infeasible.as_f64()))]);
         self.metric(
             "escalations",
@@ -145,6 +146,7 @@ impl Plan<World> {
                     Self::figure(crew, read),
                 );
             }
+            self.unit_of(&[&format!("{name}_wait_s")], "s");
         }
     }
 
@@ -170,6 +172,7 @@ impl Model for SystemFile {
 
     fn declare(&self, plan: &mut Plan<World>) {
         plan.system(&self.system);
+        plan.main_metrics(&["availability", "met", "failed"]);
         plan.until(self.until);
         plan.every(60.0 * (self.until.as_f64() / 86_400.0).ceil());
     }

@@ -23,7 +23,9 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     let damaged =
         |error| InputError::new(format!("the record in {} is damaged: {error}", folder.display()));
     let found = Designs::deserialize(record).map_err(damaged)?;
-    page.text(&found.verdict);
+    page.answer = found.verdict.clone();
+    let varied = found.tried.iter().take(1).flat_map(|it| it.values.keys());
+    let varied = Vec::from_iter(varied.filter_map(|it| page.glossary.params.explained(it)));
     if let Some(wanted) = found.availability {
         let means = found.tried.iter().filter_map(|it| it.availability).filter(|it| *it < 1.0);
         let top = means.chain([wanted]).map(nines).fold(0.0, f64::max) + 0.5;
@@ -57,10 +59,12 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
         };
         let caption = "Each design that was run, with bounds that hold for all together with 95% confidence. What \
             reaches the top goes beyond it. The dashed lines are the availability that is wanted, and the cost of the answer.";
-        page.figure("design".into(), chart.legend("design").svg()?, caption.into());
+        let key = page.glossary.key("availability", []);
+        page.figure("design".into(), &chart.legend("design"), key, caption.into())?;
     }
     let near = found.tried.iter().rev().map(Candidate::row);
     page.table(&["cost", "design", "result", ""], near);
+    page.key(varied);
     page.method(record, &[plain(&record["command"])]);
     Ok(())
 }

@@ -6,7 +6,11 @@ mod heat;
 pub(crate) use bars::Bars;
 pub(crate) use heat::HeatMap;
 
-use crate::Estimate;
+use crate::{
+    Estimate,
+    store::{number_cell, text_cell},
+    trajectory::Trajectory,
+};
 use anyhow::Result;
 use plotters::{
     coord::Shift,
@@ -33,7 +37,7 @@ const FONT: &str = "sans-serif";
 const SIZE: (u32, u32) = (640, 420);
 const TEXT: u32 = 19;
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub(crate) type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 /// A named series of estimates.
 pub(crate) struct Curve {
@@ -42,6 +46,12 @@ pub(crate) struct Curve {
 }
 
 impl Curve {
+    pub fn of(name: &str, trajectory: &Trajectory) -> Self {
+        let point =
+            |&(time, mean)| (time, Estimate { n: 1, mean, sd: None, low: None, high: None });
+        Self { name: name.into(), points: trajectory.0.iter().map(point).collect() }
+    }
+
     pub fn estimates(&self) -> impl Iterator<Item = &Estimate> {
         self.points.iter().map(|(_, estimate)| estimate)
     }
@@ -67,6 +77,8 @@ pub(crate) struct Chart {
     pub categories: Vec<String>,
     /// Dashed lines at some x, and at some y.
     pub rules: [Vec<f64>; 2],
+    /// Marks along the top, at some x.
+    pub ticks: Vec<f64>,
     pub title: String,
     pub legend: String,
 }
@@ -110,15 +122,54 @@ fn write(
     Ok(area.draw(&Text::new(printable(text), at, style))?)
 }
 
-/// A white page of some width, which `draw` fills. It scales with whatever holds it.
-fn page(width: u32, draw: impl FnOnce(&Area) -> Result<()>) -> Result<String> {
-    let mut svg = String::new();
-    let area = SVGBackend::with_string(&mut svg, (width, SIZE.1)).into_drawing_area();
-    area.fill(&WHITE)?;
-    draw(&area)?;
-    area.present()?;
-    drop(area);
-    Ok(svg)
+/// Text in lines of up to so many characters, and no more than three.
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < width) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.into()),
+        }
+    }
+    lines.truncate(3);
+    lines
+}
+
+pub(crate) trait Figure {
+    fn width(&self) -> u32;
+    fn fill(&self, page: &Area) -> Result<()>;
+    /// What it shows, with a header.
+    fn rows(&self) -> Vec<Vec<String>>;
+
+    /// With some explanations underneath. It scales with whatever holds it.
+    fn svg(&self, key: &[String]) -> Result<String> {
+        let key = Vec::from_iter(
+            key.iter().flat_map(|it| wrapped(&it.replace('`', ""), self.width() as usize * 2 / 17)),
+        );
+        let (mut svg, height) = (String::new(), SIZE.1 + 20 * key.len() as u32);
+        let area = SVGBackend::with_string(&mut svg, (self.width(), height)).into_drawing_area();
+        area.fill(&WHITE)?;
+        self.fill(&area.split_vertically(SIZE.1).0)?;
+        for (line, row) in key.iter().zip(0..) {
+            write(
+                &area,
+                line,
+                (12, SIZE.1 as i32 + 6 + 20 * row),
+                18,
+                HPos::Left,
+                RGBColor(70, 80, 90),
+            )?;
+        }
+        area.present()?;
+        drop(area);
+        Ok(svg)
+    }
+
+    fn csv(&self) -> Result<String> {
+        let mut table = csv::Writer::from_writer(Vec::new());
+        self.rows().iter().try_for_each(|row| table.write_record(row))?;
+        Ok(String::from_utf8(table.into_inner()?)?)
+    }
 }
 
 impl Chart {
@@ -131,14 +182,14 @@ impl Chart {
         let end = self.curves.iter().flat_map(|it| &it.points).fold(0.0, |end, it| it.0.max(end));
         let seconds = Unit::ALL.into_iter().find(|it| it.name() == unit).and_then(Unit::seconds);
         let (label, scale) =
-            seconds.map(f64::from).map_or(("step", 1.0), |unit| match end * unit {
+            seconds.map(f64::from).map_or(("time (steps)", 1.0), |unit| match end * unit {
                 end if end > 604_800.0 || unit == 86_400.0 => ("time (days)", 86_400.0 / unit),
                 end if end > 7200.0 => ("time (h)", 3600.0 / unit),
                 end if end > 600.0 => ("time (min)", 60.0 / unit),
                 _ => ("time (s)", 1.0 / unit),
             });
         let points = self.curves.iter_mut().flat_map(|it| &mut it.points).map(|it| &mut it.0);
-        points.chain(&mut self.rules[0]).for_each(|x| *x /= scale);
+        points.chain(&mut self.rules[0]).chain(&mut self.ticks).for_each(|x| *x /= scale);
         self.labels[0] = label.into();
         self
     }
@@ -150,31 +201,6 @@ impl Chart {
     /// Gives it a legend with this heading.
     pub fn legend(self, heading: &str) -> Self {
         Self { legend: heading.into(), ..self }
-    }
-
-    pub fn svg(&self) -> Result<String> {
-        let names = self.curves.iter().map(|it| it.name.chars().count() + 4);
-        let longest = names.fold(self.legend.chars().count(), usize::max).min(60) as u32;
-        let legend = if self.legend.is_empty() { 0 } else { 12 + 9 * longest };
-        page(SIZE.0 + legend, |page| {
-            let top = if self.title.is_empty() { 0 } else { 26 };
-            write(page, &self.title, (SIZE.0 as i32 / 2 + 36, 18), TEXT, HPos::Center, BLACK)?;
-            let (figure, legend) = page.margin(top, 0, 0, 0).split_horizontally(SIZE.0);
-            self.draw(page, &figure)?;
-            if !self.legend.is_empty() {
-                write(&legend, &self.legend, (0, 26), TEXT, HPos::Left, BLACK)?;
-                for ((curve, colour), row) in
-                    self.curves.iter().zip(COLOURS.iter().cycle()).zip(2..)
-                {
-                    legend.draw(&PathElement::new(
-                        [(0, 26 * row), (22, 26 * row)],
-                        colour.stroke_width(3),
-                    ))?;
-                    write(&legend, &curve.name, (30, 26 * row), TEXT, HPos::Left, BLACK)?;
-                }
-            }
-            Ok(())
-        })
     }
 
     fn draw(&self, page: &Area, figure: &Area) -> Result<()> {
@@ -224,6 +250,10 @@ impl Chart {
         for ends in upright.chain(self.rules[1].iter().map(|y| [(xs.start, *y), (xs.end, *y)])) {
             chart.draw_series(DashedLineSeries::new(ends, 5, 4, BLACK.mix(0.6).into()))?;
         }
+        let ticks = self.ticks.iter().filter(|x| (xs.start..=xs.end).contains(x));
+        chart.draw_series(
+            ticks.map(|x| TriangleMarker::new((*x, ys.end), 5, COLOURS[1].filled())),
+        )?;
         for (number, (curve, colour)) in self.curves.iter().zip(COLOURS.iter().cycle()).enumerate()
         {
             // The dots of one category stand side by side.
@@ -251,5 +281,55 @@ impl Chart {
             }
         }
         Ok(())
+    }
+}
+
+impl Figure for Chart {
+    fn width(&self) -> u32 {
+        let names = self.curves.iter().map(|it| it.name.chars().count() + 4);
+        let longest = names.fold(self.legend.chars().count(), usize::max).min(60) as u32;
+        SIZE.0 + if self.legend.is_empty() { 0 } else { 12 + 9 * longest }
+    }
+
+    fn fill(&self, page: &Area) -> Result<()> {
+        let top = if self.title.is_empty() { 0 } else { 26 };
+        write(page, &self.title, (SIZE.0 as i32 / 2 + 36, 18), TEXT, HPos::Center, BLACK)?;
+        let (figure, legend) = page.margin(top, 0, 0, 0).split_horizontally(SIZE.0);
+        self.draw(page, &figure)?;
+        if !self.legend.is_empty() {
+            write(&legend, &self.legend, (0, 26), TEXT, HPos::Left, BLACK)?;
+            for ((curve, colour), row) in self.curves.iter().zip(COLOURS.iter().cycle()).zip(2..) {
+                legend.draw(&PathElement::new(
+                    [(0, 26 * row), (22, 26 * row)],
+                    colour.stroke_width(3),
+                ))?;
+                write(&legend, &curve.name, (30, 26 * row), TEXT, HPos::Left, BLACK)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let has_intervals =
+            self.curves.iter().flat_map(Curve::estimates).any(|it| it.low.is_some());
+        let columns = usize::from(self.legend.is_empty())..if has_intervals { 5 } else { 3 };
+        let mut rows =
+            vec![[&*self.legend, &self.labels[0], &self.labels[1], "low", "high"].map(text_cell)];
+        for Curve { name, points } in &self.curves {
+            for (x, it) in points {
+                let x = self
+                    .categories
+                    .get(*x as usize)
+                    .map_or_else(|| number_cell(Some(*x)), |it| text_cell(it));
+                rows.push([
+                    text_cell(name),
+                    x,
+                    number_cell(it.mean),
+                    number_cell(it.low),
+                    number_cell(it.high),
+                ]);
+            }
+        }
+        rows.iter().map(|row| row[columns.clone()].into()).collect()
     }
 }

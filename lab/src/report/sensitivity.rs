@@ -8,12 +8,16 @@ use std::path::Path;
 
 pub(super) fn describe(_: &Path, record: &Value, page: &mut Page) -> Result<()> {
     page.text(&plain(&record["method"]));
-    page.table(
-        &["factor", "values"],
-        entries(&record["factors"]).map(|(name, it)| [name.clone(), plain(it)]),
-    );
-    for (metric, text) in entries(&record["verdicts"]) {
-        page.heading(metric);
+    let (glossary, factors) = (page.glossary.clone(), || entries(&record["factors"]));
+    let params = &glossary.params;
+    let row = |(name, it): (&String, _)| {
+        [name.clone(), params.amount(name, &plain(it)), params.get(name).meaning]
+    };
+    page.table(&["factor", "values", "meaning"], factors().map(row));
+    let verdicts = glossary.metrics.ranked(entries(&record["verdicts"]), |it| it.0);
+    page.answer = verdicts.first().map(|it| plain(it.1)).unwrap_or_default();
+    for (metric, text) in verdicts {
+        page.metric_heading(metric);
         page.text(&plain(text));
         let shares = |(factor, it): (&String, &Value)| {
             let share = |kind| {
@@ -37,7 +41,12 @@ pub(super) fn describe(_: &Path, record: &Value, page: &mut Page) -> Result<()> 
             let caption = format!(
                 "The first-order and the total Sobol index of each factor for {metric}, with 95% intervals."
             );
-            page.figure(metric.clone(), bars.svg()?, caption);
+            page.figure(
+                metric.clone(),
+                &bars,
+                glossary.key(metric, factors().take(14).map(|it| &**it.0)),
+                caption,
+            )?;
         }
     }
     page.method(record, &[plain(&record["command"])]);

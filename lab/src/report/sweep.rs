@@ -1,11 +1,11 @@
 //! The page of a sweep: each metric against what was varied, and over time.
 
+mod course;
 mod response;
 
 use super::{MAX_ROWS, Page, sheet};
-use crate::statistics::{Moments, seeds_behind};
 use crate::{
-    report::plot::{Chart, Curve, MAX_CURVES},
+    Estimate,
     values::{flag, plain, shell},
 };
 use anyhow::Result;
@@ -103,20 +103,28 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     if rows < planned.saturating_mul(seeds) {
         page.text("The sweep is not finished. Its command, below, finishes it.");
     }
+    let glossary = page.glossary.clone();
+    let ranked = glossary.metrics.ranked(plan.metrics.iter().enumerate(), |it| it.1);
+    let ranked = Vec::from_iter(ranked.into_iter().map(|it| it.0));
+    let answer = ranked.iter().find_map(|it| answer(&plan, &settings, *it, page));
+    page.answer = answer.unwrap_or("No run has given a value.".into());
     if axes > 0 && rows > failed {
         page.heading("Final values against what was varied");
-        (0..metrics).try_for_each(|metric| response::draw(&plan, &settings, metric, page))?;
+        ranked.iter().try_for_each(|metric| response::draw(&plan, &settings, *metric, page))?;
     }
     if plan.series && rows > failed {
         page.heading("Over time");
-        trajectories(folder, &plan, &settings, page)?;
+        course::draw(folder, &plan, &settings, &ranked, page)?;
     }
     page.heading("Each setting's mean, with its 95% interval");
     let header = Vec::from_iter(
-        plan.axes.iter().map(|it| &*it.key).chain(plan.metrics.iter().map(|it| &**it)),
+        plan.axes
+            .iter()
+            .map(Axis::label)
+            .chain(plan.metrics.iter().map(|it| glossary.metrics.label(it))),
     );
     let row = |it: &Setting| {
-        let finals = it.finals.iter().map(|all| match crate::Estimate::of(all.iter().copied()) {
+        let finals = it.finals.iter().map(|all| match Estimate::of(all.iter().copied()) {
             mean if (1..seeds).contains(&mean.n) => {
                 format!("{} ({} of {seeds} seeds)", sheet::shown(mean), mean.n)
             }
@@ -125,6 +133,8 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
         Vec::from_iter(it.values.iter().cloned().chain(finals))
     };
     page.table(&header, settings.values().map(row));
+    page.key(plan.axes.iter().filter_map(|it| glossary.params.explained(&it.key)));
+    page.key(plan.metrics.iter().filter_map(|it| glossary.metrics.explained(it)));
     if failed > 0 {
         page.heading("Failed runs");
         page.text("They count in no mean.");
@@ -139,53 +149,37 @@ pub(super) fn describe(folder: &Path, record: &Value, page: &mut Page) -> Result
     Ok(())
 }
 
-/// Draws a few settings, evenly spread.
-fn trajectories(
-    folder: &Path,
+/// Where a metric is highest, and where it is lowest.
+fn answer(
     plan: &Plan,
     settings: &BTreeMap<usize, Setting>,
-    page: &mut Page,
-) -> Result<()> {
-    let all = Vec::from_iter(settings.iter().filter(|it| !it.1.ended.is_empty()).map(|it| *it.0));
-    let count = if all.len() > MAX_CURVES { 5 } else { all.len() };
-    let chosen =
-        (0..count).map(|at| (all[at * (all.len() - 1) / (count - 1).max(1)], BTreeMap::new()));
-    let (mut chosen, axes) = (BTreeMap::from_iter(chosen), plan.axes.len());
-    sheet::read(&folder.join("series.csv"), axes + 3 + plan.metrics.len(), |row| {
-        let run = row[0].parse::<usize>().unwrap_or(0);
-        if let Some((times, time)) =
-            chosen.get_mut(&(run / plan.seeds)).zip(sheet::number(&row[axes + 2]))
-            && settings[&(run / plan.seeds)].ended.contains(&run)
-        {
-            // The bits of numbers that are not negative are in their order.
-            let moments = times
-                .entry(time.to_bits())
-                .or_insert_with(|| vec![Moments::default(); plan.metrics.len()]);
-            moments
-                .iter_mut()
-                .zip(row.iter().skip(axes + 3))
-                .for_each(|(it, cell)| it.add(sheet::number(cell)));
-        }
-    })?;
-    for (at, metric) in plan.metrics.iter().enumerate() {
-        let curve = |(setting, times): (&usize, &BTreeMap<u64, Vec<Moments>>)| Curve {
-            name: settings[setting].values.join(", "),
-            points: (times.iter().step_by(times.len().div_ceil(1000).max(1)))
-                .map(|(time, moments)| (f64::from_bits(*time), moments[at].estimate()))
-                .collect(),
-        };
-        let keys = Vec::from_iter(plan.axes.iter().map(|it| &*it.key)).join(", ");
-        let chart =
-            Chart::over_time(&plan.unit, metric, chosen.iter().map(curve).collect()).legend(&keys);
-        let some = if count < all.len() {
-            format!(", for {count} of the {} settings", all.len())
-        } else {
-            String::new()
-        };
-        let seeds = seeds_behind(chart.curves.iter().flat_map(Curve::estimates));
-        let caption =
-            format!("{metric} over time{some}: the mean of {seeds}, with its 95% interval.");
-        page.figure(format!("{metric}-over-time"), chart.svg()?, caption);
-    }
-    Ok(())
+    metric: usize,
+    page: &Page,
+) -> Option<String> {
+    let means = || {
+        settings
+            .values()
+            .map(|it| (it, Estimate::of(it.finals[metric].iter().copied())))
+            .filter(|it| it.1.mean.is_some())
+    };
+    let [low, high] = [1.0, -1.0].map(|sign| {
+        means().min_by(|a, b| {
+            (sign * a.1.mean.unwrap_or(0.0)).total_cmp(&(sign * b.1.mean.unwrap_or(0.0)))
+        })
+    });
+    let (low, high, name) = (low?, high?, &plan.metrics[metric]);
+    let [least, most] =
+        [low, high].map(|it| page.glossary.metrics.amount(name, &sheet::shown(it.1)));
+    let [here, there] = [low, high].map(|it| {
+        Vec::from_iter(
+            plan.axes.iter().zip(&it.0.values).map(|(axis, it)| format!("`{}={it}`", axis.key)),
+        )
+        .join(", ")
+    });
+    Some(match low.1.mean == high.1.mean {
+        true => format!("At the end, `{name}` is {most} in every setting."),
+        false => format!(
+            "At the end, the mean of `{name}` ranges from {least} with {here} to {most} with {there}."
+        ),
+    })
 }

@@ -28,7 +28,7 @@ pub(crate) struct ActiveRun {
     pub simulation: Simulation,
     pub history: Vec<Intervention>,
     script: VecDeque<Intervention>,
-    is_repeatable: bool,
+    pub is_repeatable: bool,
     runtime: Handle,
     /// The time spent on saving and concluding.
     pub aside: Duration,

@@ -59,6 +59,8 @@ impl Run {
         let mut editor = run.editor();
         editor.recall(&recipe.schedule)?;
         (run.timetable, run.fuses_roles) = (editor.timetable, recipe.fuses_roles);
+        scenario.recorded_schedule = Some((recipe.schedule.clone(), recipe.fuses_roles));
+        run.scenario = Arc::new(scenario);
         Ok(if recipe.strict { run.strict() } else { run })
     }
 

@@ -3,16 +3,18 @@
 //! Every request is mail to the run's Scheduler, which reads that between two instants. So a look never
 //! sees half a step, and a change never splits one.
 
+mod glance;
 mod mail;
 mod series;
 mod session;
 mod views;
 
+pub use glance::{Curves, Glance};
 pub use mail::Trace;
 pub use views::{LiveStatus, State};
 
 use super::active::refusal;
-use crate::{Change, Changed, Report, Run};
+use crate::{Change, Changed, Report, Restart, Run, store};
 use anyhow::{Context, anyhow};
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -24,6 +26,7 @@ use serde_json::{Value, json};
 use session::Session;
 use std::{
     fmt::Display,
+    path::PathBuf,
     sync::{Arc, mpsc},
     thread::JoinHandle,
 };
@@ -126,25 +129,95 @@ impl Live {
         })
     }
 
-    /// Runs the next instants at which anything is due, and pauses. A pause cuts that short.
+    /// Runs the next instants at which anything is due, and pauses. A pause or a resumption cuts that short.
     pub fn step(&self, instants: u64) -> Result {
         let goal = if instants == 0 { Goal::Paused } else { Goal::Steps(instants) };
-        self.command(json!({"step": instants}), move |session| session.set_goal(goal))?;
-        self.wait_for_pause()
+        self.pursue(json!({"step": instants}), move |session| session.set_goal(goal))
+    }
+
+    /// Runs until its system of systems has changed, or else to its end, and pauses.
+    pub fn run_to_change(&self) -> Result {
+        self.pursue(json!("next_change"), |session| {
+            session.set_goal(Goal::Steps(u64::MAX))?;
+            session.unchanged = Some(session.system_and_news());
+            Ok(())
+        })
+    }
+
+    /// Sets a goal, and waits until it is reached or another is set.
+    fn pursue(
+        &self,
+        command: Value,
+        job: impl FnOnce(&mut Session) -> Result + Send + 'static,
+    ) -> Result {
+        let (pursuer, over) = mpsc::channel::<()>();
+        self.command(command, move |session| {
+            job(session).map(|()| session.pursuers.push(pursuer))
+        })?;
+        _ = over.recv();
+        Ok(())
     }
 
     /// Runs what is due up to a time, and pauses. That moves its end if it is later.
     pub fn run_to(&self, time: impl Display) -> Result {
         let given = Given::new("the time", time);
-        self.command(json!({"run_to": given.text}), move |session| {
+        self.pursue(json!({"run_to": given.text}), move |session| {
             let (time, run) =
                 (given.time(session.active.run.model.declarations.unit)?, &session.active.run);
             if time > run.until || time < session.active.now() {
                 session.set_until(&given)?;
             }
-            if time > session.active.now() { session.set_goal(Goal::Until(time)) } else { Ok(()) }
-        })?;
-        self.wait_for_pause()
+            session.set_goal(if time > session.active.now() {
+                Goal::Until(time)
+            } else {
+                Goal::Paused
+            })
+        })
+    }
+
+    /// Lets it catch up with another run, and does not wait for that.
+    #[doc(hidden)]
+    pub fn follow(&self, leader: &Self) -> Result {
+        let (time, until) = leader.ask(|it| Ok((it.active.now(), it.start.until)))?;
+        self.ask(move |it| {
+            if until > it.start.until {
+                _ = it.set_until(&Given::new("", until));
+            }
+            if time > it.active.now() && it.state() != State::Finished {
+                it.set_goal(Goal::Until(time))
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    /// Starts another run, paused, and leaves this one as it is. With a folder, it writes its results there.
+    ///
+    /// Without a time to go back to, it is set up anew, with this run's present parameters, seed and policies, and
+    /// with the present code of the model's own scripts. With one, it repeats this run up to then, and what is to
+    /// differ becomes interventions at that time.
+    pub fn restart(&self, restart: &Restart, folder: Option<PathBuf>) -> Result<Self> {
+        let (past, changes) = (self.ask(|it| Ok(it.past()))?, restart.changes()?);
+        let start = |run| {
+            Self::start(Run {
+                out: folder.clone(),
+                trace: None,
+                save: None,
+                save_every: None,
+                ..run
+            })
+        };
+        let Some(time) = &restart.at else { return start(past.anew(&changes)?) };
+        let (run, time) = past.up_to(&Given::new("the time to go back to", time))?;
+        let fork = start(run)?;
+        let forked = fork
+            .run_to(time)
+            .and_then(|()| changes.into_iter().try_for_each(|it| fork.change(it).map(drop)));
+        if forked.is_err() {
+            _ = fork.stop();
+            _ = store::remove(folder.iter().flat_map(|it| store::result_paths(it)));
+        }
+        forked.map(|()| fork)
     }
 
     /// Shows its `Scheduler`, between two instants.

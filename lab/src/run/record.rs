@@ -26,11 +26,12 @@ pub(crate) struct Record {
 }
 
 /// The content of `run.json`.
-fn describe(report: &Report, run: &Run, active: Option<&ActiveRun>) -> Value {
+pub(crate) fn describe(report: &Report, run: &Run, active: Option<&ActiveRun>) -> Value {
     let mut record = json!({"format": format::RUN});
     crate::values::add_fields(&mut record, report.to_json());
     (record["ticks"], record["command"]) = (json!(report.time), json!(run.command));
     active.map_or_else(|| run.recipe(), ActiveRun::origin).add_to(&mut record);
+    record["glossary"] = json!(run.glossary());
     record["nodes"] = run.member.as_ref().map_or(1, |it| it.nodes).into();
     record["concluded"] = active.is_some_and(ActiveRun::is_concluded).into();
     record["interventions"] = json!(active.map_or(&[][..], |active| &active.history));

@@ -35,6 +35,26 @@ pub enum Change {
 }
 
 impl Change {
+    /// In a few words, without the content of any file.
+    pub(crate) fn in_words(&self) -> String {
+        let place =
+            |it: &Cohort| it.role.as_ref().map_or(String::new(), |role| format!(" as {role}"));
+        match self {
+            Self::Launch(name, it) => format!("launch {} × {name}{}", it.count, place(it)),
+            Self::Inject(program, None) => format!("inject {}", program.name()),
+            Self::Inject(program, Some(it)) => {
+                format!("inject {} × {}{}", it.count, program.name(), place(it))
+            }
+            Self::Kill(agent) => format!("kill agent {agent}"),
+            Self::Set(name, value) => format!("set {name}={value}"),
+            Self::Activator(setting) => format!("policy {setting}"),
+            Self::Fail(component) => format!("fail component {component}"),
+            Self::Recover(component) => format!("recover component {component}"),
+            Self::Reseed(seed) => format!("reseed {seed}"),
+            Self::Disconnect(bridge) => format!("disconnect bridge {bridge}"),
+        }
+    }
+
     /// With this conflict rule spelt out wherever `buffered` stands without one.
     pub(crate) fn with_default_rule(mut self, rule: Conflict) -> Self {
         let setting = match &mut self {
@@ -97,6 +117,9 @@ pub struct Changed {
     pub time: Time,
     /// The agents that it launched.
     pub agents: Vec<AgentId>,
+    /// If it gave a type new code, the number of agents that had the old.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub swapped: Option<usize>,
     /// What the user should know.
     pub notes: Vec<String>,
 }

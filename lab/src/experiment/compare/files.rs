@@ -5,7 +5,7 @@ use crate::statistics::seeds_behind;
 use crate::store::format;
 use crate::{
     Estimate, Outcome, Run,
-    report::plot::{Chart, Curve, file_names},
+    report::plot::{Chart, Curve, Figure, file_names},
     store::{Column, Table, number_cell, remove, result_paths, text_cell, write_json, write_whole},
 };
 use anyhow::Result;
@@ -32,6 +32,8 @@ pub(super) fn write(
     let (first, policies) = (&runs[0].1, || runs.iter().map(|(name, _)| &**name).zip(trials));
     let mut record = comparison.to_json();
     (record["format"], record["command"]) = (json!(format::COMPARISON), json!(command));
+    let glossary = first.glossary();
+    record["glossary"] = json!(glossary);
     let mut recipes = Vec::from_iter(runs.iter().map(|(name, run)| (name.clone(), run.recipe())));
     // The baseline's recipe holds the files of all.
     recipes.iter_mut().skip(1).for_each(|it| it.1.files.clear());
@@ -87,10 +89,10 @@ pub(super) fn write(
         let title = format!("{}: mean of {seeds}, with its 95% interval", comparison.model);
         write_whole(
             &path,
-            Chart::over_time(first.unit(), metric, curves)
+            Chart::over_time(first.unit(), &glossary.metrics.label(metric), curves)
                 .legend("policy")
                 .titled(title)
-                .svg()?
+                .svg(&glossary.key(metric, []))?
                 .as_bytes(),
         )?;
     }

@@ -124,8 +124,9 @@ impl Journal {
 
 /// Why a sweep cannot go on from an old record, if it cannot.
 fn contrast(old: &Value, new: &Value) -> Option<String> {
-    let is_setting =
-        |key: &&String| !["command", "run", "version", "fingerprint"].contains(&&***key);
+    let is_setting = |key: &&String| {
+        !["command", "run", "version", "fingerprint", "glossary"].contains(&&***key)
+    };
     let keys = new.as_object()?.keys().filter(is_setting).filter(|key| old[key] != new[key]);
     let keys = Vec::from_iter(keys.map(|key| format!("`{key}`"))).join(", ");
     if old["fingerprint"].is_null() {

@@ -35,6 +35,8 @@ impl Of {
 pub struct Measure {
     pub name: String,
     pub help: String,
+    pub unit: String,
+    pub is_main: bool,
     pub fold: &'static str,
     pub of: Of,
     /// Of the agents' state, unless they are counted.
@@ -112,14 +114,18 @@ impl Agents<'_> {
 
 impl Measure {
     pub fn metrics(&self) -> Vec<Metric> {
-        let Self { name, help, .. } = self;
+        let Self { name, help, unit, is_main, .. } = self;
         let of_groups = self.groups.iter().flat_map(|groups| {
-            (0..groups.len()).map(|at| groups.name(at)).map(move |group| Metric {
-                name: format!("{name}_{group}"),
-                help: format!("{help}, for the {} {group}", groups.field),
-            })
+            let metric = move |group| {
+                Metric::new(
+                    format!("{name}_{group}"),
+                    format!("{help}, for the {} {group}", groups.field),
+                    unit,
+                )
+            };
+            (0..groups.len()).map(|at| groups.name(at)).map(metric)
         });
-        std::iter::once(Metric { name: name.clone(), help: help.clone() })
+        std::iter::once(Metric { is_main: *is_main, ..Metric::new(name, help, unit) })
             .chain(of_groups)
             .collect()
     }

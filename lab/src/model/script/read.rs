@@ -67,8 +67,10 @@ impl Declared {
     }
 
     fn metric(&mut self, name: &Given, node: &Node, values: &mut Values) -> Result<Measure> {
-        let table = node
-            .fields(&[&FOLDS[..], &["role", "where", "by", "groups", "bins", "help"]].concat())?;
+        let table = node.fields(
+            &[&FOLDS[..], &["role", "where", "by", "groups", "bins", "help", "unit", "main"]]
+                .concat(),
+        )?;
         let [fold] = Vec::from_iter(FOLDS.into_iter().filter(|key| table.get(key).is_some()))[..]
         else {
             return Err(node
@@ -116,7 +118,19 @@ impl Declared {
         );
         let groups = Groups::read(&table, &cohorts, values)?;
         let help = table.value("help")?.map_or(help, |it| it.text.clone());
-        Ok(Measure { name: name.text.clone(), help, fold, of, field, condition, groups })
+        let unit = table.value("unit")?.map(|it| it.text.clone()).unwrap_or_default();
+        let is_main = table.value("main")?.map_or(Ok(false), Given::flag)?;
+        Ok(Measure {
+            name: name.text.clone(),
+            help,
+            unit,
+            is_main,
+            fold,
+            of,
+            field,
+            condition,
+            groups,
+        })
     }
 }
 

@@ -145,6 +145,10 @@ impl Simulation {
         self.typed.guest_types().programs()
     }
 
+    pub fn printed(&self) -> Vec<String> {
+        self.typed.guest_types().printed()
+    }
+
     /// The hierarchy and the components of a system of systems.
     pub fn describe_system(&self) -> Option<Value> {
         self.system().map(|(it, scheduler)| system::describe(it, &scheduler.view()))

@@ -1,6 +1,7 @@
 //! A metric over two axes, as coloured cells.
 
-use super::{Area, FONT, SIZE, TEXT, page, span, tick, write};
+use super::{Area, FONT, Figure, SIZE, TEXT, span, tick, write};
+use crate::store::{number_cell, text_cell};
 use anyhow::Result;
 use plotters::{prelude::*, style::text_anchor::HPos};
 use rolecall_input::printable;
@@ -20,34 +21,6 @@ pub(crate) struct HeatMap {
 impl HeatMap {
     pub fn is_numbered(&self) -> bool {
         self.ticks.iter().all(|ticks| ticks.len() <= MAX_NUMBERED)
-    }
-
-    pub fn svg(&self) -> Result<String> {
-        let range = span(self.cells.iter().flatten().map(|it| it.0), 0.0);
-        let share =
-            |value: f64| ((value - range.start) / (range.end - range.start)).clamp(0.0, 1.0);
-        page(SIZE.0 + BAR_WIDTH, |page| {
-            let (figure, bar) = page.split_horizontally(SIZE.0);
-            self.draw(page, &figure, share)?;
-            let mut bar = ChartBuilder::on(&bar)
-                .margin_top(12)
-                .margin_bottom(64)
-                .right_y_label_area_size(BAR_WIDTH - 20)
-                .build_cartesian_2d(0.0..1.0, range.clone())?;
-            let level = |step: i32| {
-                range.start + (range.end - range.start) * f64::from(step.min(64)) / 64.0
-            };
-            bar.draw_series((0..64).map(|step| {
-                let colour = ViridisRGB::get_color(f64::from(step) / 63.0);
-                Rectangle::new([(0.0, level(step)), (1.0, level(step + 2))], colour.filled())
-            }))?;
-            let mut mesh = bar.configure_mesh();
-            mesh.disable_mesh()
-                .y_labels(6)
-                .y_desc(printable(&self.labels[2]))
-                .y_label_formatter(&tick);
-            Ok(mesh.label_style((FONT, TEXT)).draw()?)
-        })
     }
 
     fn draw(&self, page: &Area, figure: &Area, share: impl Fn(f64) -> f64) -> Result<()> {
@@ -101,5 +74,50 @@ impl HeatMap {
             }
         }
         Ok(())
+    }
+}
+
+impl Figure for HeatMap {
+    fn width(&self) -> u32 {
+        SIZE.0 + BAR_WIDTH
+    }
+
+    fn fill(&self, page: &Area) -> Result<()> {
+        let range = span(self.cells.iter().flatten().map(|it| it.0), 0.0);
+        let share =
+            |value: f64| ((value - range.start) / (range.end - range.start)).clamp(0.0, 1.0);
+        let (figure, bar) = page.split_horizontally(SIZE.0);
+        self.draw(page, &figure, share)?;
+        let mut bar = ChartBuilder::on(&bar)
+            .margin_top(12)
+            .margin_bottom(64)
+            .right_y_label_area_size(BAR_WIDTH - 20)
+            .build_cartesian_2d(0.0..1.0, range.clone())?;
+        let level =
+            |step: i32| range.start + (range.end - range.start) * f64::from(step.min(64)) / 64.0;
+        bar.draw_series((0..64).map(|step| {
+            let colour = ViridisRGB::get_color(f64::from(step) / 63.0);
+            Rectangle::new([(0.0, level(step)), (1.0, level(step + 2))], colour.filled())
+        }))?;
+        let mut mesh = bar.configure_mesh();
+        mesh.disable_mesh().y_labels(6).y_desc(printable(&self.labels[2])).y_label_formatter(&tick);
+        Ok(mesh.label_style((FONT, TEXT)).draw()?)
+    }
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        let places = self.ticks[1]
+            .iter()
+            .flat_map(|up| self.ticks[0].iter().map(move |across| [across, up]));
+        let row = |([across, up], cell): ([&String; 2], &Option<(f64, Option<f64>)>)| {
+            vec![
+                text_cell(across),
+                text_cell(up),
+                number_cell(cell.map(|it| it.0)),
+                number_cell(cell.and_then(|it| it.1)),
+            ]
+        };
+        let header =
+            self.labels.iter().map(|it| text_cell(it)).chain(["half of the interval".into()]);
+        [header.collect()].into_iter().chain(places.zip(&self.cells).map(row)).collect()
     }
 }

@@ -38,7 +38,7 @@ impl Axis {
         }
     }
 
-    fn label(&self) -> String {
+    pub(super) fn label(&self) -> String {
         if self.unit.is_empty() {
             self.key.clone()
         } else {
@@ -47,7 +47,7 @@ impl Axis {
     }
 
     /// Numbers rise, and words stand as they were given.
-    fn sorted(&self) -> Vec<&Value> {
+    pub(super) fn sorted(&self) -> Vec<&Value> {
         let mut values = Vec::from_iter(&self.values);
         values.sort_by(|a, b| a.as_f64().unwrap_or(0.0).total_cmp(&b.as_f64().unwrap_or(0.0)));
         values
@@ -101,6 +101,8 @@ pub(super) fn draw(
     if settings.values().all(|it| it.finals[at].iter().all(Option::is_none)) {
         return Ok(());
     }
+    let (glossary, label) = (page.glossary.clone(), &page.glossary.metrics.label(metric));
+    let key = |some: &[usize]| glossary.key(metric, some.iter().map(|it| &*axes[*it].key));
     let mean = |seeds: &str| format!("the mean of {seeds}, with its 95% interval");
     if plan.lhs.is_some() {
         for (number, axis) in axes.iter().enumerate().filter(|(_, it)| !it.values.is_empty()) {
@@ -118,9 +120,10 @@ pub(super) fn draw(
             );
             page.figure(
                 format!("{metric}-by-{}", axis.key),
-                axis.chart(metric, vec![curve], Style::Points).svg()?,
+                &axis.chart(label, vec![curve], Style::Points),
+                key(&[number]),
                 caption,
-            );
+            )?;
         }
         return Ok(());
     }
@@ -167,11 +170,12 @@ pub(super) fn draw(
         }
     };
     let style = if axes[x].values.len() > 40 { Style::Bands } else { Style::Dotted };
-    let chart =
-        axes[x].chart(metric, names.iter().map(curve).collect(), style).legend(&keys(&shown[1..]));
+    let chart = axes[x]
+        .chart(label, names.iter().map(curve).collect(), style)
+        .legend(&Vec::from_iter(shown[1..].iter().map(|it| axes[*it].label())).join(", "));
     let how = mean(&seeds_behind(cells.values()));
     let caption = format!("{metric} against {}{}: {how}.", axes[x].key, averaged(&rest));
-    page.figure(format!("{metric}-by-{}", axes[x].key), chart.svg()?, caption);
+    page.figure(format!("{metric}-by-{}", axes[x].key), &chart, key(&shown), caption)?;
 
     let fits = |y: &&usize| axes[**y].values.len() * axes[x].values.len() <= MAX_MARKS;
     let is_worth_it =
@@ -187,7 +191,7 @@ pub(super) fn draw(
         .flat_map(|up| ticks[0].iter().map(|across| cells.get(&vec![&**across, &**up])));
     let cells = estimates.map(|it| Some((it?.mean?, it?.margin()))).collect();
     let mut map = HeatMap {
-        labels: [axes[x].label(), axes[y].label(), metric.clone()],
+        labels: [axes[x].label(), axes[y].label(), label.clone()],
         ticks: ticks.clone(),
         cells,
     };
@@ -198,15 +202,16 @@ pub(super) fn draw(
     let how = if map.is_numbered() { mean(&seeds) } else { format!("the mean of {seeds}") };
     let caption =
         format!("{subject}: {how}.{}", if grey { " Grey cells have no value." } else { "" });
-    page.figure(format!("{metric}-map"), map.svg()?, caption);
+    page.figure(format!("{metric}-map"), &map, key(&[x, y]), caption)?;
     if !map.is_numbered() && plan.seeds.get() > 1 {
         map.cells.iter_mut().for_each(|cell| *cell = cell.and_then(|it| Some((it.1?, None))));
-        map.labels[2] = format!("± {metric}");
+        map.labels[2] = format!("± {label}");
         page.figure(
             format!("{metric}-map-interval"),
-            map.svg()?,
+            &map,
+            key(&[x, y]),
             format!("{subject}: half the width of the 95% interval."),
-        );
+        )?;
     }
     Ok(())
 }

@@ -21,6 +21,12 @@ impl ActiveRun {
         let now = self.now();
         self.origin.get_or_insert_with(|| self.run.recipe());
         let mut changed = Changed { time: now, ..Changed::default() };
+        let was_repeatable = self.is_repeatable;
+        if let Change::Inject(program, _) = change {
+            let programs = self.simulation.programs();
+            changed.swapped =
+                programs.iter().find(|it| it.0.name() == program.name()).map(|it| it.1);
+        }
         let result = rolecall_kernel::shield(|| self.apply(change, &mut changed));
         let mut entry = Intervention::new(now, change.clone().with_default_rule(Conflict::Random));
         match &result {
@@ -30,6 +36,12 @@ impl ActiveRun {
             Err(error) => return Err(refusal(error)),
         }
         self.history.push(entry);
+        if was_repeatable && !self.is_repeatable {
+            changed.notes.push(
+                "under `free` the run will not repeat: the same seed will give another result"
+                    .into(),
+            );
+        }
         // What the change has made due at once runs now, so that it always follows a whole instant.
         self.advance(now, &|_| true)?;
         result.map(|()| changed).map_err(refusal)
@@ -78,7 +90,7 @@ impl ActiveRun {
     ) -> Result<(String, Timetable)> {
         Given::new("count", cohort.count).number(Cohort::COUNTS)?;
         let role = cohort.role.clone().or_else(|| self.simulation.usual_role(name));
-        let role = role.with_context(|| format!("a `{name}` needs a role: --role GROUP/ROLE"))?;
+        let role = role.with_context(|| format!("a `{name}` needs a role, as GROUP/ROLE"))?;
         rolecall_hosts::check_role_name(&role)?;
         let mut roles = self.known_roles();
         let role = match find(&role, &roles) {
@@ -87,13 +99,13 @@ impl ActiveRun {
                 Role::<()>::unannounced(&role)?;
                 if cohort.activator.is_none() {
                     changed.notes.push(format!(
-                        "`{role}` is new; it is stepped if its players have a `step`, and `ctl activator` sets its policy"
+                        "`{role}` is new; it is stepped if its players have a `step`, and you can give it another policy"
                     ));
                 }
                 roles.push_mut(role).clone()
             }
             None => {
-                bail!("{} A new role needs --activator POLICY.", unknown("role", &role, &roles))
+                bail!("{} A new role needs a policy.", unknown("role", &role, &roles))
             }
         };
         let timetable = match &cohort.activator {

@@ -1,49 +1,58 @@
 //! The metrics of a live run over time, for its charts.
 
+use crate::trajectory::Trajectory;
 use rolecall_kernel::{Result, Time};
 use std::time::{Duration, Instant};
 
 const MAX_POINTS: usize = 600;
-/// Samples that only a chart needs may take this long, and a fiftieth of the run's own time.
-const ALLOWANCE: Duration = Duration::from_millis(20);
+/// Past this, every second sample is dropped from the table.
+const MAX_VALUES: usize = 1_000_000;
+/// A sample that is quicker than this is never skipped. Others may take a fiftieth of the run's own time.
+const QUICK: Duration = Duration::from_micros(100);
 
-pub(super) type Point = (Time, Vec<Option<f64>>);
-
-/// A bounded number of samples, which thin out as the run gets longer. The latest is always kept.
 #[derive(Default)]
 pub(super) struct Series {
-    pub points: Vec<Point>,
-    /// The least time between two points but the last.
-    gap: Time,
+    pub latest: Vec<Option<f64>>,
+    /// One for each metric.
+    pub curves: Vec<Trajectory>,
+    /// The regular samples, and how often they have been halved.
+    pub table: Vec<(Time, Vec<Option<f64>>)>,
+    halvings: u32,
+    regular: u64,
+    /// The number of all samples, and the time that they took.
+    pub taken: u32,
     spent: Duration,
+    pub has_skipped: bool,
 }
 
 impl Series {
-    pub fn latest(&self) -> Option<&Point> {
-        self.points.last()
-    }
-
     pub fn is_cheap(&self, elapsed: Duration) -> bool {
-        self.spent < ALLOWANCE + elapsed / 50
+        self.spent < QUICK * self.taken.saturating_add(100) + elapsed / 50
     }
 
-    pub fn take(
-        &mut self,
-        now: Time,
-        read: impl FnOnce() -> Result<Vec<Option<f64>>>,
-    ) -> Result<&[Option<f64>]> {
+    pub fn take(&mut self, now: Time, read: impl FnOnce() -> Result<Vec<Option<f64>>>) -> Result {
         let began = Instant::now();
-        let values = read()?;
-        self.points.pop_if(|(time, _)| *time == now);
-        if matches!(&self.points[..], [.., before, last] if last.0 - before.0 < self.gap) {
-            self.points.pop();
+        self.latest = read()?;
+        self.curves.resize(self.latest.len(), Trajectory::default());
+        self.curves
+            .iter_mut()
+            .zip(&self.latest)
+            .for_each(|(curve, value)| curve.push((now.as_f64(), *value), MAX_POINTS));
+        (self.taken, self.spent) = (self.taken.saturating_add(1), self.spent + began.elapsed());
+        Ok(())
+    }
+
+    /// Makes the latest sample a regular one.
+    pub fn tabulate(&mut self, now: Time) {
+        if self.table.pop_if(|it| it.0 == now).is_some()
+            || self.regular.is_multiple_of(1 << self.halvings)
+        {
+            self.table.push((now, self.latest.clone()));
         }
-        if self.points.len() == MAX_POINTS {
-            let (gap, mut next) = (Time::new(2.0 * now.as_f64() / MAX_POINTS as f64)?, Time::ZERO);
-            self.points.retain(|(time, _)| (*time >= next).then(|| next = *time + gap).is_some());
-            self.gap = gap;
+        self.regular += 1;
+        if self.table.len() * (self.latest.len() + 4) > MAX_VALUES {
+            self.table = std::mem::take(&mut self.table).into_iter().step_by(2).collect();
+            self.halvings += 1;
         }
-        self.spent += began.elapsed();
-        Ok(&self.points.push_mut((now, values)).1)
     }
 }

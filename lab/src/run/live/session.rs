@@ -6,21 +6,24 @@ use super::{
 };
 use crate::{
     Change, Changed, Report, Run, Status,
-    run::{active::ActiveRun, on_runtime, record::Record},
+    run::{active::ActiveRun, on_runtime, record::Record, restart::Past},
 };
 use futures::executor::block_on;
 use rolecall_engine::Stage;
 use rolecall_input::Given;
 use rolecall_kernel::{Envelope, Kernel, Result, Time, shield};
 use rolecall_scheduler::{Control, Driven, Goal};
+use serde_json::{Value, json};
 use std::{
-    sync::mpsc::Sender,
+    sync::{Arc, mpsc::Sender},
     time::{Duration, Instant},
 };
 use tokio::runtime::Handle;
 
 pub(super) struct Session {
     pub active: ActiveRun,
+    /// The run as it was started, with the end that the user last gave it.
+    pub start: Run,
     pub kernel: Kernel,
     pub record: Record,
     pub control: Control,
@@ -28,9 +31,15 @@ pub(super) struct Session {
     pub error: Option<String>,
     /// Each is dropped when the run comes to rest.
     pub waiters: Vec<Sender<()>>,
+    /// The same, or when it is given another goal.
+    pub pursuers: Vec<Sender<()>>,
+    /// How its system looked when it was told to pause at the next change.
+    pub unchanged: Option<Value>,
+    /// How many guests had been removed at the latest injection.
+    pub earlier_removals: u64,
     /// Goes up whenever the run may have changed.
     pub revision: u64,
-    elapsed: Duration,
+    pub elapsed: Duration,
     sampled: Option<Time>,
     pub series: Series,
     pub views: ViewCache,
@@ -57,6 +66,9 @@ impl Driven for Session {
         self.revision += 1;
         let ran = self.active.run_while(until, &|now| goes_on(now) && !progress.is_interrupted());
         self.elapsed += began.elapsed();
+        if self.unchanged.as_ref().is_some_and(|it| *it != self.system_and_news()) {
+            self.control.goal = Goal::Paused;
+        }
         ran
     }
 
@@ -68,7 +80,11 @@ impl Driven for Session {
     fn sample(&mut self) -> Result {
         let is_last = self.active.now() == self.active.run.until;
         let is_needed = self.record.takes_samples() || !self.is_racing() || is_last;
-        if is_needed || self.series.is_cheap(self.elapsed) { self.sample_once() } else { Ok(()) }
+        if is_needed || self.series.is_cheap(self.elapsed) {
+            return self.sample_once();
+        }
+        self.series.has_skipped = true;
+        Ok(())
     }
 
     fn report(&mut self, ran: Result) {
@@ -77,6 +93,8 @@ impl Driven for Session {
         if self.state() != State::Running {
             self.attempt(|it| it.record.flush());
             self.waiters.clear();
+            self.pursuers.clear();
+            self.unchanged = None;
         }
     }
 
@@ -122,7 +140,11 @@ impl Session {
             control: Control::default(),
             is_finished: false,
             error: None,
+            start: run.clone(),
             waiters: Vec::new(),
+            pursuers: Vec::new(),
+            unchanged: None,
+            earlier_removals: 0,
             revision: 0,
             sampled: None,
             series: Series::default(),
@@ -139,6 +161,21 @@ impl Session {
             Goal::Paused => State::Paused,
             _ => State::Running,
         }
+    }
+
+    pub fn past(&self) -> Past {
+        let ActiveRun { history, simulation, is_repeatable, .. } = &self.active;
+        Past {
+            start: self.start.clone(),
+            history: history.clone(),
+            programs: simulation.programs().into_iter().map(|it| it.0).collect(),
+            now: simulation.now(),
+            repeats: *is_repeatable && !simulation.stage().has_had_outside_mail(),
+        }
+    }
+
+    pub fn system_and_news(&self) -> Value {
+        json!([self.active.simulation.describe_system(), self.active.simulation.messages().last()])
     }
 
     /// Whether time that is spent on looking would slow it.
@@ -169,8 +206,9 @@ impl Session {
     fn sample_once(&mut self) -> Result {
         let now = self.active.now();
         if self.sampled.replace(now) != Some(now) {
-            let values = self.series.take(now, || self.active.simulation.metrics())?;
-            self.record.sample(now, values)?;
+            self.series.take(now, || self.active.simulation.metrics())?;
+            self.series.tabulate(now);
+            self.record.sample(now, &self.series.latest)?;
             self.record.log(&self.active.history)?;
         }
         Ok(())
@@ -194,7 +232,12 @@ impl Session {
 
     pub fn change(&mut self, change: &Change) -> Result<Changed> {
         self.check_open()?;
+        let removals = self.active.simulation.counts().removals;
         let changed = self.active.change(change);
+        if changed.is_ok() && matches!(change, Change::Inject(..)) {
+            self.earlier_removals = removals;
+        }
+        self.views = ViewCache::default();
         self.attempt(Self::finish_instant);
         self.error
             .iter()
@@ -207,6 +250,8 @@ impl Session {
             self.check_open()?;
         }
         self.control.set_goal(goal, self.active.now());
+        self.pursuers.clear();
+        self.unchanged = None;
         Ok(())
     }
 
@@ -222,6 +267,9 @@ impl Session {
         run.until = until;
         run.out.iter().try_for_each(|_| run.check_samples())?;
         self.active.run = run;
+        let start = &mut self.start;
+        start.scenario = Arc::new((*start.scenario).clone().without("--until", "").until(until));
+        start.until = until;
         self.is_finished = false;
         self.attempt(|it| if until == now { it.sample_once() } else { Ok(()) });
         Ok(())
@@ -234,7 +282,7 @@ impl Session {
                 format!("the run has met its condition to stop, at time {}", self.active.now()),
             )),
             None if self.is_finished => Err(refusal(format!(
-                "the run has finished, at time {}; `ctl until T` moves its end",
+                "the run has finished, at time {}; move its end to go on",
                 self.active.run.until
             ))),
             None => Ok(()),

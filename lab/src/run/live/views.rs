@@ -3,7 +3,7 @@
 //! While the run is going, a costly look is taken anew only when the run has had many times as long
 //! for itself. Until then every viewer gets the one before, so viewers cannot slow a run by much.
 
-use super::{Live, refusal, series::Point, session::Session};
+use super::{Live, refusal, session::Session};
 use crate::{Description, Frame, Inspection, values::tidy};
 use rolecall_hosts::Program;
 use rolecall_input::Given;
@@ -49,6 +49,10 @@ pub struct LiveStatus {
     /// Its fingerprint, unless it is running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// Its seed.
+    pub seed: u64,
+    /// Whether that seed gives the same result again.
+    pub repeatable: bool,
     /// Why it has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -110,7 +114,7 @@ impl<T: Clone> Cached<T> {
 #[derive(Default)]
 pub(super) struct ViewCache {
     frame: Cached<Arc<Frame>>,
-    glance: Cached<LiveStatus>,
+    status: Cached<LiveStatus>,
     system: Cached<Arc<Option<Value>>>,
 }
 
@@ -124,13 +128,35 @@ impl Session {
         }
     }
 
+    /// A recent one, without the digest.
+    pub(super) fn recent_status(&mut self) -> Result<LiveStatus> {
+        let mut cached = std::mem::take(&mut self.views.status);
+        let status = cached.get(self.freshness(), || {
+            // Samples may be far apart, and a chart should move while it is watched.
+            if !self.is_racing() {
+                _ = self.series.take(self.active.now(), || self.active.simulation.metrics());
+            }
+            Ok(self.status(false))
+        });
+        self.views.status = cached;
+        let (time, until) = (self.active.now(), self.active.run.until);
+        Ok(LiveStatus {
+            state: self.state(),
+            pace: self.control.pace(),
+            time,
+            until,
+            error: self.error.clone(),
+            ..status?
+        })
+    }
+
     /// Without the digest. It has the latest sample's metrics, unless `is_exact`.
     fn status(&self, is_exact: bool) -> LiveStatus {
         let (run, simulation, counts) =
             (&self.active.run, &self.active.simulation, self.active.simulation.counts());
         let metrics = match is_exact {
             true => simulation.metrics().unwrap_or_default(),
-            false => self.series.latest().map(|(_, values)| values.clone()).unwrap_or_default(),
+            false => self.series.latest.clone(),
         };
         let metrics =
             run.metric_names().zip(metrics).map(|(name, it)| (name.into(), tidy(json!(it))));
@@ -142,6 +168,8 @@ impl Session {
             until: run.until,
             pace: self.control.pace(),
             digest: None,
+            seed: run.seed,
+            repeatable: self.active.is_repeatable,
             error: self.error.clone(),
             metrics: metrics.collect(),
             roles: simulation
@@ -210,24 +238,6 @@ impl Live {
         self.ask(|session| {
             let policies = session.active.run.policies.0.iter().map(|policy| policy.name().into());
             Ok((session.active.run.description(), policies.collect()))
-        })
-    }
-
-    /// A recent status without the digest, and the samples so far.
-    pub fn glance(&self) -> Result<(LiveStatus, Vec<Point>)> {
-        self.ask(|it| {
-            let mut glance = std::mem::take(&mut it.views.glance);
-            let status = glance.get(it.freshness(), || {
-                // Samples may be far apart, and a chart should move while it is watched.
-                if !it.is_racing() {
-                    _ = it.series.take(it.active.now(), || it.active.simulation.metrics());
-                }
-                Ok(it.status(false))
-            });
-            it.views.glance = glance;
-            let (state, pace) = (it.state(), it.control.pace());
-            let (time, until) = (it.active.now(), it.active.run.until);
-            Ok((LiveStatus { state, pace, time, until, ..status? }, it.series.points.clone()))
         })
     }
 
