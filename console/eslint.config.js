@@ -7,7 +7,8 @@ const noMarkup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property)
 }));
 
 export default [
+  { ignores: ["page/libraries.js"] },
   js.configs.recommended,
   { files: ["page/**/*.js"], languageOptions: { globals: globals.browser }, rules: { "no-restricted-properties": ["error", ...noMarkup] } },
-  { files: ["tests/**/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["tests/**/*.js", "bundle.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -1,6 +1,9 @@
 //! A run's picture, made small for the page. However large the world, a frame stays under a few MB.
 
-use crate::reply::{Answer, Problem, answer, blocking};
+use crate::{
+    reply::{Answer, Problem, answer, blocking},
+    runs::Runs,
+};
 use axum::{
     extract::{Query, State},
     http::{StatusCode, header::CONTENT_TYPE},
@@ -21,40 +24,72 @@ const MAX_SIDE: f32 = 640.0;
 /// Numbers that are not small and whole are drawn in this many shades.
 const SHADES: f32 = 8.0;
 const MAX_STYLES: usize = 64;
+const MAX_INKS: usize = 1000;
 
-/// The latest frame, encoded once for all viewers.
-pub struct FrameCache {
-    live: Live,
-    latest: Mutex<Option<(Arc<Frame>, u64, String)>>,
-}
+/// The kinds of figure in the order in which they were first seen, so that each keeps its colour.
+#[derive(Default)]
+pub struct Inks(Mutex<Vec<String>>);
 
-impl FrameCache {
-    pub fn new(live: Live) -> Self {
-        Self { live, latest: Mutex::default() }
+impl Inks {
+    fn number(&self, kind: String) -> usize {
+        let mut known = self.0.lock();
+        let number = known.iter().position(|it| *it == kind).unwrap_or(known.len());
+        if number == known.len() && number < MAX_INKS {
+            known.push(kind);
+        }
+        number
     }
 }
 
-#[derive(Deserialize)]
-pub struct Seen {
+/// A run's latest frame, encoded once for all viewers.
+pub struct Frames {
+    live: Live,
+    inks: Arc<Inks>,
+    latest: Mutex<Option<(Arc<Frame>, u64, String)>>,
+}
+
+impl Frames {
+    pub fn new(live: Live, inks: Arc<Inks>) -> Self {
+        Self { live, inks, latest: Mutex::default() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    run: u32,
     /// The number of the frame that the viewer has.
     seen: u64,
+    x: f32,
+    y: f32,
+    agent: Option<AgentId>,
+}
+
+impl Wanted {
+    fn frame(&self, runs: &Runs) -> Option<Arc<Frame>> {
+        runs.frames(self.run)?.latest.lock().as_ref().map(|(frame, ..)| frame.clone())
+    }
 }
 
 pub async fn latest(
-    State(frames): State<Arc<FrameCache>>,
-    Query(Seen { seen }): Query<Seen>,
+    State(runs): State<Runs>,
+    Query(wanted): Query<Wanted>,
 ) -> Result<Response, Problem> {
     blocking(move || {
+        runs.tend_twin();
+        let Some(frames) = runs.frames(wanted.run) else {
+            return Ok(StatusCode::NO_CONTENT.into_response());
+        };
         let (frame, mut latest) = (frames.live.frame()?, frames.latest.lock());
         let (_, number, text) = match &mut *latest {
             Some(same) if Arc::ptr_eq(&same.0, &frame) => same,
             old => {
                 let number = old.as_ref().map_or(1, |old| old.1 + 1);
-                let text = encode(&frame, number).to_string();
+                let text = encode(&frame, number, &frames.inks).to_string();
                 old.insert((frame, number, text))
             }
         };
-        Ok(match *number == seen {
+        Ok(match *number == wanted.seen {
             true => StatusCode::NO_CONTENT.into_response(),
             false => ([(CONTENT_TYPE, "application/json")], text.clone()).into_response(),
         })
@@ -62,22 +97,22 @@ pub async fn latest(
     .await
 }
 
-#[derive(Deserialize)]
-pub struct Pick {
-    #[serde(default)]
-    x: f32,
-    #[serde(default)]
-    y: f32,
-    agent: Option<AgentId>,
+fn line_bytes(lines: &[[f32; 4]]) -> Vec<u8> {
+    lines.as_flattened().iter().flat_map(|it| it.to_le_bytes()).collect()
+}
+
+/// The lines of the latest frame. A map has many and they seldom change, so a frame has only their hash.
+pub async fn lines(State(runs): State<Runs>, Query(wanted): Query<Wanted>) -> Answer {
+    answer(move || {
+        Ok(wanted.frame(&runs).map(|it| BASE64_STANDARD.encode(line_bytes(&it.picture.lines))))
+    })
+    .await
 }
 
 /// Where an agent is in the latest frame, or else who is nearest to a point.
-pub async fn pick(
-    State(frames): State<Arc<FrameCache>>,
-    Query(Pick { x, y, agent }): Query<Pick>,
-) -> Answer {
+pub async fn pick(State(runs): State<Runs>, Query(wanted): Query<Wanted>) -> Answer {
     answer(move || {
-        let frame = frames.latest.lock().as_ref().map(|(frame, ..)| frame.clone());
+        let (frame, Wanted { x, y, agent, .. }) = (wanted.frame(&runs), wanted);
         let figures = frame.iter().flat_map(|frame| &frame.picture.figures);
         let distance = |it: &Figure| (it.at[0] - x).powi(2) + (it.at[1] - y).powi(2);
         let wanted = figures.filter(|it| agent.is_none_or(|agent| it.agent == agent));
@@ -94,7 +129,7 @@ fn range(values: impl Iterator<Item = f32>) -> [f32; 2] {
 }
 
 /// The number of each figure's style, and the styles.
-fn styles(frame: &Frame) -> (Vec<u8>, Value) {
+fn styles(frame: &Frame, inks: &Inks) -> (Vec<u8>, Value) {
     let figures = &frame.picture.figures;
     let numbers = || {
         figures
@@ -130,7 +165,9 @@ fn styles(frame: &Frame) -> (Vec<u8>, Value) {
             _ => (String::new(), None),
         };
         let name = &frame.type_names[usize::from(*kind)];
-        json!({"type": name, "label": label, "shade": shade, "points": matches!(look, Look::Heading(_))})
+        let ink =
+            inks.number(if shade.is_some() { name.clone() } else { format!("{name}: {label}") });
+        json!({"type": name, "label": label, "ink": ink, "shade": shade, "points": matches!(look, Look::Heading(_))})
     };
     (numbers, known.iter().map(describe).collect())
 }
@@ -154,8 +191,8 @@ fn layer(layer: &Layer, extent: [f32; 2]) -> Value {
     json!({"name": layer.name, "image": image(size, &Vec::from_iter(cells.map(shade)))})
 }
 
-fn encode(frame: &Frame, number: u64) -> Value {
-    let (picture, (numbers, styles)) = (&frame.picture, styles(frame));
+fn encode(frame: &Frame, number: u64, inks: &Inks) -> Value {
+    let (picture, (numbers, styles)) = (&frame.picture, styles(frame, inks));
     let share = |figure: &Figure, axis: usize| figure.at[axis] / picture.extent[axis];
     let styled = picture.figures.iter().zip(numbers);
     let (mut figures, mut crowd) = (Vec::new(), None);
@@ -192,10 +229,14 @@ fn encode(frame: &Frame, number: u64) -> Value {
     }
     json!({
         "number": number,
+        "time": frame.time.as_f64(),
         "extent": picture.extent,
+        "blocks": picture.blocks,
         "ground": picture.ground,
         "layers": Value::from_iter(picture.layers.iter().take(8).map(|it| layer(it, picture.extent))),
-        "lines": picture.lines,
+        "lines": format!("{:x}", xxhash_rust::xxh3::xxh3_64(&line_bytes(&picture.lines))),
+        "barriers": picture.barriers,
+        "credit": picture.credit,
         "labels": picture.labels,
         "styles": styles,
         "figures": BASE64_STANDARD.encode(figures),

@@ -6,8 +6,10 @@
 mod frame;
 mod guard;
 mod mail;
+mod page;
 mod reply;
 mod routes;
+mod runs;
 
 pub use routes::Control;
 
@@ -15,6 +17,7 @@ use anyhow::{Context, Result};
 use guard::Guard;
 use rolecall_input::{InputError, quote};
 use rolecall_lab::Live;
+use runs::Runs;
 use serde_json::json;
 use std::{
     io::Write,
@@ -31,7 +34,7 @@ pub const FORMAT: u32 = 1;
 /// How long open requests get to finish when the server closes.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A server for one live run. It closes when it is dropped.
+/// A server for a live run, and for its restarts. It closes when it is dropped.
 pub struct Console {
     listener: Option<TcpListener>,
     guard: Arc<Guard>,
@@ -39,6 +42,7 @@ pub struct Console {
     note: Option<PathBuf>,
     closing: CancellationToken,
     thread: Option<JoinHandle<()>>,
+    runs: Option<Runs>,
 }
 
 impl Console {
@@ -66,6 +70,7 @@ impl Console {
             note: None,
             closing,
             thread: None,
+            runs: None,
         })
     }
 
@@ -85,12 +90,12 @@ impl Console {
         self.guard.is_framed.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
-    /// Serves a run, on a thread of its own.
+    /// Serves a run, on a thread of its own. A restart pauses that run, and serves another in its place.
     pub fn serve(&mut self, live: &Live) -> Result<()> {
         let listener = self.listener.take().context("it serves a run already")?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (routes, closing) =
-            (routes::all(live.clone(), self.guard.clone()), self.closing.clone());
+        let runs = self.runs.insert(Runs::new(live)?).clone();
+        let (routes, closing) = (routes::all(runs, self.guard.clone()), self.closing.clone());
         let serve = async move {
             let server = axum::serve(tokio::net::TcpListener::from_std(listener)?, routes);
             let server = server.with_graceful_shutdown(closing.clone().cancelled_owned());
@@ -109,6 +114,13 @@ impl Console {
                 runtime.shutdown_background();
             })?);
         Ok(())
+    }
+
+    /// The run that a restart has put in the first one's place, with its number and any folder.
+    #[doc(hidden)]
+    pub fn successor(&self) -> Option<(Live, u32, Option<PathBuf>)> {
+        let (number, live) = self.runs.as_ref()?.shown();
+        (number > 1).then_some((live, number, self.runs.as_ref()?.folder_of(number)))
     }
 
     /// Writes `live.json` into a folder, for its owner alone, until the server closes.
@@ -135,6 +147,7 @@ impl Drop for Console {
     fn drop(&mut self) {
         self.note.iter().for_each(|path| _ = std::fs::remove_file(path));
         self.closing.cancel();
+        self.runs.iter().for_each(Runs::stop_later_ones);
         self.thread.take().into_iter().for_each(|thread| _ = thread.join());
     }
 }

@@ -141,7 +141,7 @@ fn a_served_run_with_injections_and_viewers_grows_only_by_its_log() {
             let changed =
                 live.change(Change::Inject(Program::new("idle.luau", "return {}"), cohort));
             let viewer = ureq::Agent::config_builder().proxy(None).build().new_agent();
-            for route in ["page/glance", "page/frame?seen=0", "mail?last=5", "trace?last=5"] {
+            for route in ["page/glance", "page/frame?run=1", "mail?last=5", "trace?last=5"] {
                 live.step(1).unwrap();
                 let mut answer = viewer.get(format!("{}{route}", console.url())).call().unwrap();
                 answer.body_mut().as_reader().read_exact(&mut [0]).unwrap();

@@ -27,6 +27,7 @@ mod random;
 mod reliability;
 mod repeating;
 mod reports;
+mod restarts;
 mod routes;
 mod running;
 mod samples;

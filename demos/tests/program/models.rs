@@ -159,7 +159,7 @@ fn every_model_runs_under_every_policy_and_threads_change_no_digest() {
         for policy in
             catalogue["policies"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())
         {
-            if (name, policy) == ("port", "free") {
+            if ["port", "ambulances"].contains(&name) && policy == "free" {
                 assert_refused(".", "run port --activator free", "decision must be over");
                 continue;
             }

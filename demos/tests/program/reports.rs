@@ -51,6 +51,7 @@ fn each_kind_of_result_gets_a_self_contained_page_in_which_names_stay_text() {
             "{name}"
         );
         assert!(page.contains("&lt;script&gt;x"));
+        let page = page.replace("href=\"data:", "");
         assert!(
             ["<script", "<b>", "src=", "href=", "NaN"].iter().all(|it| !page.contains(it)),
             "{name}"
@@ -127,4 +128,70 @@ fn a_sweeps_page_counts_the_seeds_behind_each_mean_and_draws_runs_that_end_with_
     for words in [" seeds, with", " to 12 seeds, with", " of 12 seeds)"] {
         assert!(left < 12 && page.contains(&format!("{left}{words}")), "{words}");
     }
+}
+
+/// The text of each file that a report offers.
+fn downloads(page: &str, kind: &str) -> Vec<String> {
+    let links = page
+        .split(&format!("href=\"data:{kind};base64,"))
+        .skip(1)
+        .map(|it| it.split('"').next().unwrap().to_string());
+    let decoded = |link: String| {
+        text(&shell(".", "printf %s \"$0\" | base64 -d").arg(link).output().unwrap().stdout)
+    };
+    Vec::from_iter(links).into_iter().map(decoded).collect()
+}
+
+#[test]
+fn a_sweeps_report_answers_first_explains_its_axes_and_varies_one_at_a_time() {
+    let folder = &tempfile::tempdir().unwrap();
+    json_in(
+        folder,
+        "sweep schelling --vary wants=1..5 --vary activator=shuffled,buffered --until 3 --seeds 2 --series --out .",
+    );
+    json_in(folder, "report .");
+    let page = read(folder, "report.html");
+    assert!(page.contains(
+        "</h1><p class=\"answer\">At the end, the mean of <code>happy</code> ranges from"
+    ));
+    let figure = read(folder, "figures/alike-over-time-by-activator.svg");
+    assert!(
+        ["alike: The mean number of", "wants: Neighbours", "All curves have wants=3."]
+            .iter()
+            .all(|it| figure.contains(it))
+    );
+    assert!(
+        read(folder, "figures/alike-over-time-by-wants.svg")
+            .contains("All curves have activator=shuffled.")
+    );
+    assert!(downloads(&page, "image/svg+xml").contains(&figure));
+    let runs = sweeps::rows(folder, "runs.csv");
+    let alike = runs.iter().filter(|it| it["wants"] == "3" && it["activator"] == "buffered");
+    let mean = alike.map(|it| it["alike"].parse::<f64>().unwrap() / 2.0).sum::<f64>();
+    let data = downloads(&page, "text/csv").pop().unwrap();
+    let last = Vec::from_iter(data.lines().last().unwrap().split(','));
+    assert!(
+        data.starts_with("activator,time (steps),alike,low,high\n")
+            && last[..2] == ["buffered", "3"],
+        "{data}"
+    );
+    assert!((last[2].parse::<f64>().unwrap() - mean).abs() < 1e-9);
+}
+
+#[test]
+fn a_runs_report_has_units_and_marks_and_the_ports_rate_is_the_present_one() {
+    let folder = &tempfile::tempdir().unwrap();
+    json_in(
+        folder,
+        "run port --set lose=20 --set quays=1 --set vehicles_per_quay=20 --until 150m --out .",
+    );
+    json_in(folder, "report .");
+    assert!(read(folder, "report.html").contains("After 9000 s with seed 0, <code>shortfall</code> is 60 containers/h, <code>rate</code> is 0 containers/h and"));
+    let figure = read(folder, "figures/rate.svg");
+    assert!(
+        ["rate (containers/h)", "time (h)", "Triangles mark disturbances"]
+            .iter()
+            .all(|it| figure.contains(it))
+    );
+    assert_eq!(metric("run port --until 1h", "rate"), 120.0);
 }

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 /// It has its own folder as `--out`, so commands in that folder need no `--to`.
 pub struct Served {
     pub folder: TempDir,
-    process: Child,
+    pub process: Child,
     pub url: String,
 }
 
@@ -110,7 +110,7 @@ fn a_live_run_with_all_kinds_of_change_replays_and_resumes_to_its_digest_without
         read(&run.folder, "interventions.jsonl")
     );
     run.json("report .");
-    assert!(read(&run.folder, "report.html").contains("inject hunter.luau × 4 meadow/wolf"));
+    assert!(read(&run.folder, "report.html").contains("inject 4 × hunter as meadow/wolf"));
 }
 
 #[test]
@@ -250,19 +250,38 @@ fn every_route_refuses_a_request_without_the_token_or_from_elsewhere_or_too_larg
     let files = fs::read_dir("../console/page")
         .unwrap()
         .map(|it| it.unwrap().file_name().into_string().unwrap());
-    let routes = ["", "status", "control", "change", "inspect", "trace", "mail"].map(String::from);
-    let page =
-        ["model", "glance", "programs", "system", "frame", "pick"].map(|it| format!("page/{it}"));
+    let routes =
+        ["", "alive", "status", "control", "change", "inspect", "trace", "mail"].map(String::from);
+    let page = [
+        "model",
+        "glance",
+        "curves?run=1",
+        "chart",
+        "samples",
+        "record",
+        "programs",
+        "system",
+        "frame",
+        "lines",
+        "pick",
+        "compare",
+        "first",
+    ]
+    .map(|it| format!("page/{it}"));
     for route in routes
         .into_iter()
         .chain(page)
         .chain(files.filter(|it| !it.ends_with(".ts") && it != "index.html"))
     {
         let (method, path) = (
-            if ["control", "change"].contains(&&*route) { "POST" } else { "GET" },
+            if ["control", "change", "page/compare", "page/first"].contains(&&*route) {
+                "POST"
+            } else {
+                "GET"
+            },
             format!("/{token}/{route}"),
         );
-        assert!([200, 400, 415].contains(&run.status(method, &path, "")), "{route}");
+        assert!([200, 204, 400, 415].contains(&run.status(method, &path, "")), "{route}");
         for other in [
             format!("/{route}"),
             format!("/{}/{route}", "0".repeat(32)),
