@@ -61,7 +61,7 @@
 pub use anyhow::{anyhow, bail, ensure};
 #[cfg(feature = "lab")]
 pub use rolecall_cli::main;
-pub use rolecall_engine::{Agent, AsyncContext, Context, Launch, Mark, Process, Restarts};
+pub use rolecall_engine::{Agent, AsyncContext, Context, Launch, Mark, Members, Process, Restarts};
 pub use rolecall_kernel::{
     Address, AgentId, AgentMap, AnyRole, Error, Exit, IntoTime, Kernel, Notice, Result, Rng, Role,
     RoleId, Roles, Ticket, Time, rand_core,
@@ -76,6 +76,7 @@ pub mod prelude {
     pub use crate::{
         Address, Agent, AgentId, AgentMap, AsyncContext, Context, Kernel, Launch, Mark, Process,
         Result, Rng, Role, Time,
+        mail::Question,
         observe::Probe,
         process::{Distribution, Level, Resource, Servers, Store, Timetable},
         schedule::{Activator, Entry, Policy, Scheduler},
@@ -121,7 +122,7 @@ pub mod group {
 /// Envelopes, answers and dead letters.
 pub mod mail {
     pub use rolecall_kernel::{
-        Answer, Answers, Data, DeadLetter, Envelope, MailId, Recipient, Tally, To,
+        Answer, Answers, Data, DeadLetter, Envelope, MailId, Question, Recipient, Tally, To,
     };
 }
 
@@ -213,7 +214,8 @@ pub mod error {
     pub use rolecall_activators::ScheduleError;
     pub use rolecall_input::InputError;
     pub use rolecall_kernel::{
-        AskError, Failure, LifeError, Refusal, RoleError, SendError, TimeError, Undelivered,
+        AskError, Failure, LifeError, Refusal, RoleError, SendError, TimeError, Unanswered,
+        Undelivered,
     };
     pub use rolecall_scheduler::SchedulerError;
 }

@@ -49,6 +49,9 @@ struct Rounds {
     round: u64,
     sent: [Vec<Vec<u8>>; 2],
     is_asked: bool,
+    /// When the latest round ended, and the most time between two such ends.
+    ended: Option<Instant>,
+    longest: Duration,
     peers: Vec<Peer>,
     progress: Progress,
 }
@@ -83,6 +86,8 @@ pub fn lock_step(run: Run, server: &Server, node: u16, nodes: u16) -> Result<Run
         round: 0,
         sent: Default::default(),
         is_asked: false,
+        ended: None,
+        longest: Duration::ZERO,
         peers,
         progress: run.watcher().clone(),
     };
@@ -153,6 +158,9 @@ impl Rounds {
                 ask = Instant::now() + pause;
             }
         }
+        self.longest = self
+            .longest
+            .max(self.ended.replace(Instant::now()).map_or(Duration::ZERO, |it| it.elapsed()));
         let whole = |peer: &mut Peer| {
             peer.rounds.remove(&self.round).map(|it| Vec::from_iter(it.1.into_values()).concat())
         };
@@ -170,6 +178,8 @@ impl Rounds {
         );
         let cut =
             if is_connected(&self.client) { "" } else { ", and the server cannot be reached" };
+        let own_work = self.ended.map_or(Duration::ZERO, |it| began - it);
+        let patience = wait.max(2 * silence) + 10 * self.longest.max(own_work);
         for (node, peer) in self.awaited() {
             match peer.heard {
                 None if began.elapsed() > wait => {
@@ -178,6 +188,9 @@ impl Rounds {
                 Some((_, at)) if at.max(began).elapsed() > silence => {
                     bail!("node {node} is lost: it has been silent for {silence:?}{cut}")
                 }
+                Some(_) if began.elapsed() > patience => bail!(
+                    "node {node} is stuck: it has not finished its round in {patience:.0?}; if it is only slow, give a longer --wait"
+                ),
                 _ => {}
             }
         }

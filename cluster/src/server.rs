@@ -75,7 +75,7 @@ impl Server {
         Ok(Self { token: name.bytes().map(plain).collect(), ..self })
     }
 
-    /// Sets how long to wait for the nodes of a run to come, or for any worker. It is 30 seconds otherwise.
+    /// Sets how long to wait for the nodes of a run to come, for one that seems stuck, or for any worker. It is 30 seconds otherwise.
     pub fn wait(self, wait: Duration) -> Self {
         Self { wait, ..self }
     }

@@ -7,17 +7,23 @@ use axum::{
     http::header::CONTENT_TYPE,
     response::IntoResponse,
 };
-use futures::{FutureExt, stream};
+use futures::{StreamExt, stream};
 use rolecall_input::{Given, find, is_typo};
 use rolecall_kernel::{AgentId, MailId, Role};
 use rolecall_lab::{Live, Trace};
 use rolecall_observers::{Filter, TraceLine, mermaid};
 use serde::Deserialize;
 use serde_json::json;
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 
-/// The most bytes of a trace that are sent at once.
+/// The bytes of a trace that are sent at once, and the most that wait for a reader that has stalled.
 const CHUNK: usize = 64 << 10;
+const MAX_UNREAD: usize = 4 << 20;
+const STALL: Duration = Duration::from_millis(100);
 const MAX_PAIRS: usize = 200;
 
 #[derive(Default, Deserialize)]
@@ -87,29 +93,56 @@ pub async fn recall(State(live): State<Live>, Query(query): Query<MailQuery>) ->
     .await
 }
 
+/// Passes lines on as text. A reader that is only slow is waited for, and one that has stalled loses its lines.
+async fn forward(mut trace: Trace, reader: mpsc::Sender<Vec<u8>>) {
+    let (mut text, mut missed, mut told, mut read_at) = (Vec::new(), 0, 0, Instant::now());
+    let mut is_over = false;
+    loop {
+        let dropped = trace.dropped() + missed;
+        if dropped > told && text.len() < CHUNK {
+            text.extend(
+                format!(
+                    "{}\n",
+                    json!({"dropped": dropped - std::mem::replace(&mut told, dropped)})
+                )
+                .bytes(),
+            );
+        }
+        let is_waiting = text.len() >= CHUNK && read_at.elapsed() < STALL;
+        tokio::select! {
+            biased;
+            () = reader.closed() => return,
+            Ok(room) = reader.reserve(), if !text.is_empty() => {
+                room.send(std::mem::take(&mut text));
+                read_at = Instant::now();
+            }
+            line = trace.next(), if !is_over && !is_waiting => match line {
+                None => is_over = true,
+                Some(_) if text.len() >= MAX_UNREAD => missed += 1,
+                Some(line) => {
+                    read_at = if text.is_empty() { Instant::now() } else { read_at };
+                    _ = serde_json::to_writer(&mut text, &line);
+                    text.push(b'\n');
+                }
+            },
+            () = sleep_until(read_at + STALL), if is_waiting => {}
+        }
+        if is_over && text.is_empty() && trace.dropped() + missed == told {
+            return;
+        }
+    }
+}
+
 /// JSON Lines until the run finishes. A line with only `dropped` says how many a slow reader has missed.
 pub async fn follow(
     State(live): State<Live>,
     Query(query): Query<MailQuery>,
 ) -> Result<impl IntoResponse, Problem> {
-    let following = blocking(move || live.trace(query.filter(&live)?, query.last)).await?;
-    let next = |(mut following, told): (Trace, u64)| async move {
-        let (mut line, mut chunk) = (Some(following.next().await?), Vec::new());
-        while let Some(ready) = line {
-            serde_json::to_writer(&mut chunk, &ready).ok()?;
-            chunk.push(b'\n');
-            line = (chunk.len() < CHUNK).then(|| following.next().now_or_never()?).flatten();
-        }
-        let dropped = following.dropped();
-        if dropped > told {
-            chunk.extend(format!("{}\n", json!({"dropped": dropped - told})).bytes());
-        }
-        Some((Ok::<_, Infallible>(chunk), (following, dropped)))
-    };
-    Ok((
-        [(CONTENT_TYPE, "application/jsonl")],
-        Body::from_stream(stream::unfold((following, 0), next)),
-    ))
+    let (trace, (reader, mut chunks)) =
+        (blocking(move || live.trace(query.filter(&live)?, query.last)).await?, mpsc::channel(1));
+    tokio::spawn(forward(trace, reader));
+    let chunks = stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(Ok::<_, Infallible>);
+    Ok(([(CONTENT_TYPE, "application/jsonl")], Body::from_stream(chunks)))
 }
 
 /// A system's hierarchy, with the latest news of losses that has gone up it.

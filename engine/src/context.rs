@@ -8,8 +8,9 @@ use crate::{
     outbox::{Inline, InlineCommand, Outbox, Request},
 };
 use rolecall_kernel::{
-    Address, AgentId, Answer, Answers, AnyRole, Envelope, Exit, IntoTime, Kernel, Recipient, Rng,
-    Role, RoleError, RoleId, Roles, Rules, Ticket, Time, TimeError, To, Undelivered,
+    Address, AgentId, Answer, Answers, AnyRole, Envelope, Exit, IntoTime, Kernel, Question,
+    Recipient, Rng, Role, RoleError, RoleId, Roles, Rules, Ticket, Time, TimeError, To,
+    Undelivered,
     custody::{
         AnswerKind, Change, Draft, Origin, Payload, Purpose, RngState, RoleRequests,
         ServiceRequest, Signal, Streams, Target, Waiting,
@@ -212,17 +213,17 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
 
     /// Adds a value to the observations of this name. See [`Summary`](crate::Summary).
     pub fn observe(&mut self, name: impl Into<Name>, value: f64) {
-        self.request(Request::Observe(Observation(name.into(), Kind::Value, value)));
+        self.add_request(Request::Observe(Observation(name.into(), Kind::Value, value)));
     }
 
     /// Gives a gauge a value, which counts for as long as it lasts.
     pub fn set_gauge(&mut self, name: impl Into<Name>, value: f64) {
-        self.request(Request::Observe(Observation(name.into(), Kind::Gauge, value)));
+        self.add_request(Request::Observe(Observation(name.into(), Kind::Gauge, value)));
     }
 
     /// Adds to a gauge, which is 0 at first.
     pub fn add_to_gauge(&mut self, name: impl Into<Name>, change: f64) {
-        self.request(Request::Observe(Observation(name.into(), Kind::Change, change)));
+        self.add_request(Request::Observe(Observation(name.into(), Kind::Change, change)));
     }
 
     /// Whether this is the role for which the agent is stepped, or to which the mail was sent.
@@ -298,12 +299,12 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     }
 
     #[inline(always)]
-    fn request(&mut self, request: Request) {
+    fn add_request(&mut self, request: Request) {
         self.out.requests.push((self.site.origin, request));
     }
 
     fn organise(&mut self, change: Change) {
-        self.request(Request::Organise(Box::new(change)));
+        self.add_request(Request::Organise(Box::new(change)));
     }
 
     fn ticket(&mut self) -> Ticket {
@@ -315,7 +316,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     #[inline]
     fn accept(&mut self, time: Result<Time, TimeError>) -> Option<Time> {
         time.map_err(|error| {
-            self.request(Request::Service(ServiceRequest::Refuse(Box::new(error.into()))))
+            self.add_request(Request::Service(ServiceRequest::Refuse(Box::new(error.into()))))
         })
         .ok()
     }
@@ -348,6 +349,11 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         }
     }
 
+    /// The same with the reply that a [`Question`] names.
+    pub fn answer<Q: Question>(&mut self, _: &Q, reply: Q::Reply) {
+        self.reply(reply);
+    }
+
     /// Answers an earlier message, whose envelope the agent has kept.
     #[inline]
     pub fn reply_to<T: Send + 'static>(&mut self, envelope: &Envelope, mail: T) {
@@ -366,7 +372,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     #[doc(hidden)]
     pub fn reject(&mut self, envelope: Envelope, mail: M, why: Undelivered) {
         let unread = Box::new((envelope, Payload::new(mail), why));
-        self.request(Request::Service(ServiceRequest::Unread(unread)));
+        self.add_request(Request::Service(ServiceRequest::Unread(unread)));
     }
 
     /// Forgets a question whose asker has withdrawn it.
@@ -374,7 +380,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     pub fn leave_unanswered(&mut self, question: &Envelope) {
         if let Purpose::Answer(ticket) = question.reply(self.id(), Payload::new(())).purpose {
             let forget = Errand::Signal(Signal::Forget(ticket).for_agent(self.id()));
-            self.request(Request::Errand(None, Box::new(forget)));
+            self.add_request(Request::Errand(None, Box::new(forget)));
         }
     }
 
@@ -404,6 +410,19 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
         M: From<Answer<R>>,
     {
         self.put_question(to.into().target, question, None, timeout, Answer::<R>::finish::<M>())
+    }
+
+    /// The same for a [`Question`], which names its reply.
+    pub fn request<Q: Question>(
+        &mut self,
+        to: impl Recipient<Q>,
+        question: Q,
+        timeout: impl IntoTime,
+    ) -> Ticket
+    where
+        M: From<Answer<Q::Reply>>,
+    {
+        self.ask::<Q::Reply, Q>(to, question, timeout)
     }
 
     /// Asks every other player of a role. [`Answers`] come back as one message, when all have
@@ -444,7 +463,7 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     pub fn after(&mut self, delay: impl IntoTime, mail: M) -> Ticket {
         let ticket = self.ticket();
         if let Some(delay) = self.accept(delay.into_time()) {
-            self.request(Request::Service(ServiceRequest::Timer(
+            self.add_request(Request::Service(ServiceRequest::Timer(
                 ticket,
                 delay,
                 Payload::new(mail),
@@ -455,13 +474,13 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
 
     /// Cancels one of this agent's timers or questions, if it is still pending.
     pub fn cancel(&mut self, ticket: Ticket) {
-        self.request(Request::Service(ServiceRequest::Cancel(ticket)));
+        self.add_request(Request::Service(ServiceRequest::Cancel(ticket)));
     }
 
     /// Runs a future, and sends this agent its result. In a stepped run that is mail from outside,
-    /// so the run is no longer repeatable. A shutdown drops the future.
+    /// so the run is no longer repeatable. The future is dropped when the agent ends.
     pub fn spawn(&mut self, work: impl Future<Output = M> + Send + 'static) {
-        self.request(Request::Service(ServiceRequest::Spawn(Box::pin(async {
+        self.add_request(Request::Service(ServiceRequest::Spawn(Box::pin(async {
             Payload::new(work.await)
         }))));
     }
@@ -506,7 +525,9 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     fn wake(&mut self, wake: Wake) {
         match self.inline() {
             Some(inline) => inline.command = Some(InlineCommand::Wake(wake)),
-            None => self.request(Request::Wake(wake, matches!(self.site.occasion, Occasion::Turn))),
+            None => {
+                self.add_request(Request::Wake(wake, matches!(self.site.occasion, Occasion::Turn)))
+            }
         }
     }
 
@@ -534,18 +555,18 @@ impl<'a, M: Send + 'static, W: World> Context<'a, M, W> {
     pub fn stop(&mut self) {
         match self.inline() {
             Some(inline) => inline.command = Some(InlineCommand::Stop),
-            None => self.request(Request::Stop),
+            None => self.add_request(Request::Stop),
         }
     }
 
     /// Kills an agent. It is refused if that agent has ended or is about to.
     pub fn kill(&mut self, agent: impl Into<AgentId>) {
-        self.request(Request::Kill(agent.into()));
+        self.add_request(Request::Kill(agent.into()));
     }
 
     /// Asks for a [`Notice`](rolecall_kernel::Notice) when an agent ends.
     pub fn watch(&mut self, agent: impl Into<AgentId>) {
-        self.request(Request::Service(ServiceRequest::Watch(agent.into())));
+        self.add_request(Request::Service(ServiceRequest::Watch(agent.into())));
     }
 
     /// Asks for a [`Notice`](rolecall_kernel::Notice) whenever another agent joins or leaves a role.

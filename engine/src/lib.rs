@@ -37,7 +37,7 @@ pub use async_context::{AsyncContext, Interrupt, Outlet, Reply, Sleep};
 pub use bids::{Bid, Bids};
 pub use columns::InColumns;
 pub use context::Context;
-pub use free::{Launch, Restarts};
+pub use free::{Launch, Members, Restarts};
 pub use futures::future::Either;
 pub use jobs::{Job, run_jobs, thread_count};
 pub use observations::{Gauge, Observations, Summary};

@@ -189,7 +189,7 @@ pub enum Exit {
     Failed(String),
     /// It was an async agent that ignored a stop for the whole grace period.
     Aborted,
-    /// It had ended before the watch began.
+    /// It had ended before the watch began, and was held, or is not among the last 10,000 free agents that ended.
     Unknown,
     /// Its node has fallen silent, or has left. It may come back with that node.
     Lost,
@@ -227,6 +227,14 @@ impl std::error::Error for Failure {}
 #[inline(always)]
 pub fn shield<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(panicked(panic)))
+}
+
+/// Says why a thread could not be started.
+#[doc(hidden)]
+pub fn no_thread(cause: impl fmt::Display) -> Error {
+    anyhow::anyhow!(
+        "the system refuses another thread; use fewer --threads, or raise its limit on threads or memory: {cause}"
+    )
 }
 
 /// Drops a user's value, whose `drop` may panic.

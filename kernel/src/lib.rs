@@ -35,7 +35,8 @@ mod time;
 pub use agent_map::AgentMap;
 pub use codec::{decode, encode};
 pub use error::{
-    AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, shield,
+    AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, no_thread,
+    shield,
 };
 pub use id::{AgentId, MailId, Ticket};
 pub use mail::{Answer, Answers, Data, DeadLetter, Envelope, Notice, Tally};
@@ -44,7 +45,8 @@ pub use rand_core;
 pub use rng::Rng;
 pub use role::{Address, AnyRole, Recipient, Role, RoleId, Roles, To, WithPass};
 pub use runtime::{
-    Border, Crossing, Departure, Kernel, MAX_NODES, RoleWatch, SendError, TaskContext,
+    Border, Crossing, Departure, Kernel, MAX_NODES, Question, RoleWatch, SendError, TaskContext,
+    Unanswered,
     hook::{Event, Hook, Topic},
 };
 pub use time::{IntoTime, Time, TimeError};
@@ -56,8 +58,8 @@ pub mod custody {
         error::{discard, list},
         id::{Issuer, MAX_AGENTS, Waiting},
         mail::{
-            AnswerKind, Claim, Draft, Item, Letter, Links, Mailbox, Next, NextAgent, Origin, Owner,
-            Parked, Purpose, Question, ServiceRequest, Signal, Timer, Timers,
+            AnswerKind, Claim, Draft, Item, Letter, Links, Mailbox, Next, NextAgent, OpenQuestion,
+            Origin, Owner, Parked, Purpose, ServiceRequest, Signal, Timer, Timers,
         },
         organisation::{Change, GroupUpdate, Ledger, Order, RoleName, Route, Seat, Verdict, split},
         payload::{MailKind, Payload},

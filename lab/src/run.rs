@@ -26,7 +26,7 @@ use crate::{
 };
 use rolecall_engine::{Custom, Digest, OnFailure};
 use rolecall_input::{Given, InputError};
-use rolecall_kernel::{Kernel, Result, Time};
+use rolecall_kernel::{Kernel, Result, Time, no_thread, shield};
 use rolecall_sos::System;
 use std::{
     path::{Path, PathBuf},
@@ -381,7 +381,9 @@ impl Catalogue {
 
 /// Gives `work` a runtime for services and async agents, while the calling thread does the steps.
 pub(crate) fn on_runtime<T>(work: impl FnOnce(&Handle) -> Result<T>) -> Result<T> {
-    let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let runtime =
+        shield(|| Ok(Builder::new_multi_thread().worker_threads(1).enable_all().build()?))
+            .map_err(no_thread)?;
     let result = work(runtime.handle());
     // A plain drop would panic inside another runtime.
     runtime.shutdown_background();

@@ -54,3 +54,9 @@ def test_a_notebook_runs_and_shows_a_figure(name):
     notebook = nbformat.read(ROOT / f"python/notebooks/{name}.ipynb", 4)
     nbclient.NotebookClient(notebook, timeout=600).execute()
     assert "data:image/svg+xml" in nbformat.writes(notebook)
+
+
+def test_the_model_that_new_writes_runs_as_a_script_and_by_the_program():
+    subprocess.run(["rolecall", "new", "--python", "."], check=True)
+    assert "alike" in subprocess.check_output(["rolecall", "run", "town.py"], text=True)
+    assert "\nIn town, " in printed(Path("town.py").read_text())

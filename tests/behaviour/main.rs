@@ -28,6 +28,7 @@ mod resources;
 mod roads;
 mod saving;
 mod scheduler;
+mod services;
 mod slips;
 mod space;
 mod stepping;

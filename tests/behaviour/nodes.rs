@@ -119,3 +119,16 @@ async fn latecomers_learn_the_players_deployments_stay_apart_and_rules_are_refus
     rig.finish().await;
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "it needs nats-server"]
+async fn a_restarted_nodes_scheduler_gives_out_other_identities() -> Result {
+    let (nats, mut firsts) = (Nats::start(&[]), std::collections::BTreeSet::new());
+    for _ in 0..3 {
+        let gateway = Gateway::open(&Server::new(&nats.url())?, 4, &["a"]).await?;
+        firsts.insert(Scheduler::new(gateway.kernel(), (), 0)?.launch(X, Puppet::new().0)?.id());
+        gateway.kernel().shutdown().await;
+    }
+    assert!(firsts.len() > 1);
+    Ok(())
+}

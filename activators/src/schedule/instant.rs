@@ -267,7 +267,9 @@ impl Shared {
         if self.threads > 1 && self.pool.is_none() {
             match ThreadPoolBuilder::new().num_threads(self.threads).build() {
                 Ok(pool) => self.pool = Some(pool),
-                Err(error) => return Some(Err(stage.halt(None, &error.into()))),
+                Err(error) => {
+                    return Some(Err(stage.halt(None, &rolecall_kernel::no_thread(error))));
+                }
             }
         }
         let judge = &mut |bids| {

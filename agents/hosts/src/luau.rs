@@ -311,6 +311,13 @@ impl Luau {
             Spent { is_exhausted: true, .. } => overrun(format!(
                 "does more than the limit of {WORK} steps of work, or of memory to match,"
             )),
+            _ if cause.ends_with("not enough memory") => {
+                anyhow!(
+                    "{place}: its type takes more than the limit of {} MiB of memory, and {} KiB for each agent",
+                    MEMORY >> 20,
+                    MEMORY_PER_AGENT >> 10
+                )
+            }
             _ if let Some(verb) = misspelt_verb(cause) => anyhow!("{place}: {verb}"),
             _ => anyhow!("{place}: {cause:.500}"),
         }

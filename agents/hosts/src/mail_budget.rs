@@ -14,7 +14,9 @@ use std::{
 const MOST: usize = 1 << 30;
 /// Smaller letters are left to the scheduler's limit on their number.
 const SMALL: usize = 1 << 10;
-const TIMER: usize = 256;
+/// The bytes of a timer beside its mail, and of a table beside its entries.
+const TIMER: usize = 520;
+const TABLE: usize = 320;
 
 /// The bytes that wait, of all guests of a world.
 #[derive(Clone, Debug, Default)]
@@ -47,10 +49,18 @@ pub(crate) fn weight(value: &Value) -> usize {
         }
 }
 
+fn tables(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(tables).sum(),
+        Value::Object(fields) => 1 + fields.values().map(tables).sum::<usize>(),
+        _ => 0,
+    }
+}
+
 impl MailBudget {
     /// A message that was written at `place`.
     pub fn mail(&self, value: &Value, place: Arc<str>, is_timer: bool) -> Result<Data> {
-        let bytes = weight(value) + if is_timer { TIMER } else { 0 };
+        let bytes = weight(value) + TABLE * tables(value) + if is_timer { TIMER } else { 0 };
         let stamp = Stamp(place, (is_timer || bytes > SMALL).then(|| (self.clone(), bytes)));
         ensure!(
             stamp.1.is_none() || self.0.fetch_add(bytes, Relaxed) + bytes <= MOST,

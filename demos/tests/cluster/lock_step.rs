@@ -90,3 +90,21 @@ fn a_killed_a_paused_a_missing_or_an_unlike_node_is_named() {
     assert_fails(spawn(folder, &format!("run market {alone}")), "node 1 has not come");
     assert_refused(folder, &format!("run life {alone}"), "placed on nodes");
 }
+
+#[test]
+#[ignore = "it needs nats-server"]
+fn a_node_that_is_alive_and_never_takes_its_turn_is_named() {
+    use rolecall::{
+        cluster::{Server, lock_step},
+        lab::{Run, Scenario, Status},
+    };
+    let (nats, second) = (Nats::start(&[]), std::time::Duration::from_secs(1));
+    let server = Server::new(&nats.url()).unwrap().wait(second).silence(second);
+    let run = Run::new(&rolecall_demos::catalogue(), &Scenario::new("market")).unwrap();
+    let [working, _stuck] = [0, 1].map(|node| lock_step(run.clone(), &server, node, 2).unwrap());
+    let status = working.execute().unwrap().status;
+    assert!(
+        matches!(&status, Status::Failed(error) if error.contains("node 1 is stuck")),
+        "{status:?}"
+    );
+}

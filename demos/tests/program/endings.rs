@@ -196,3 +196,25 @@ fn a_killed_fork_is_replayed_and_reported_up_to_its_last_whole_row() {
     fs::write(folder.path().join("out/metrics.csv"), table.replacen("\n9,0", "\n9,7", 1)).unwrap();
     assert_ends(&rolecall(&folder, "replay out"), 1, "the metrics at time 9 differ");
 }
+
+#[test]
+fn a_killed_commands_draft_is_removed_and_a_running_ones_is_not() {
+    let names = [".rolecall-draft-killed", ".rolecall-draft-running"];
+    let folder = with_files(tempfile::tempdir().unwrap(), &names.map(|it| (it, "half")));
+    let running = std::fs::File::open(folder.path().join(names[1])).unwrap();
+    running.lock().unwrap();
+    json_in(&folder, "run life --until 1 --save saved");
+    assert_eq!(names.map(|it| folder.path().join(it).exists()), [false, true]);
+}
+
+#[test]
+fn a_thread_that_cannot_be_had_and_a_guests_memory_are_named() {
+    let output = command(".", "run life --until 1")
+        .env("RUST_MIN_STACK", "999999999999999")
+        .output()
+        .unwrap();
+    assert!(text(&output.stderr).contains("refuses another thread"), "{}", text(&output.stderr));
+    let script = "local kept = {} return { step = function() table.insert(kept, string.rep('x', 2^22) .. #kept) end }";
+    let error = text(&rolecall(scripted_model("until = 500", "", script), "run m.toml").stderr);
+    assert!(error.contains("limit of 256 MiB of memory"), "{error}");
+}

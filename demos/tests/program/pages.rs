@@ -64,3 +64,24 @@ fn each_bundled_file_is_among_the_examples() {
     ]);
     assert_eq!(text(&diff.arg(folder.path()).output().unwrap().stdout), "");
 }
+
+#[test]
+fn a_new_package_is_named_after_its_folder_and_depends_on_the_commit_that_was_installed() {
+    let note = "[v1]\n\"rolecall-demos 0.2.0 (git+https://example.org/r.git?branch=x#0123abc)\" = [\"rebuilt\"]\n";
+    let root =
+        with_files(tempfile::tempdir().unwrap(), &[(".crates.toml", note), ("bin/.keep", "")]);
+    rebuild(root.path().join("bin"));
+    assert!(
+        shell(&root, "bin/rebuilt new '3 ponds' && rolecall new lake")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let [installed, built] = ["3 ponds", "lake"].map(|it| read(root.path().join(it), "Cargo.toml"));
+    assert!(
+        installed.contains("name = \"model-3-ponds\"")
+            && installed.contains("git = \"https://example.org/r.git\", rev = \"0123abc\"")
+    );
+    assert!(built.contains("name = \"lake\"") && built.contains("path = "));
+}

@@ -132,14 +132,11 @@ fn a_sweeps_page_counts_the_seeds_behind_each_mean_and_draws_runs_that_end_with_
 
 /// The text of each file that a report offers.
 fn downloads(page: &str, kind: &str) -> Vec<String> {
-    let links = page
-        .split(&format!("href=\"data:{kind};base64,"))
-        .skip(1)
-        .map(|it| it.split('"').next().unwrap().to_string());
-    let decoded = |link: String| {
-        text(&shell(".", "printf %s \"$0\" | base64 -d").arg(link).output().unwrap().stdout)
+    let decoded = |rest: &str| {
+        let mut decoder = shell(".", "printf %s \"$0\" | base64 -d");
+        text(&decoder.arg(rest.split('"').next().unwrap()).output().unwrap().stdout)
     };
-    Vec::from_iter(links).into_iter().map(decoded).collect()
+    page.split(&format!("href=\"data:{kind};base64,")).skip(1).map(decoded).collect()
 }
 
 #[test]

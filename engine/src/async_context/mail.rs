@@ -12,9 +12,9 @@ use crate::{
 };
 use futures::{FutureExt, future::BoxFuture};
 use rolecall_kernel::{
-    Answer, Answers, AskError, Envelope, IntoTime, Kernel, Recipient, Role, SendError, Ticket,
-    Time, Undelivered,
-    custody::{AnswerKind, Draft, Payload, Purpose, ServiceRequest, Target, Waiting},
+    Answer, Answers, AskError, Envelope, IntoTime, Kernel, Question, Recipient, Role, SendError,
+    Ticket, Time, Unanswered, Undelivered,
+    custody::{AnswerKind, Draft, Origin, Payload, Purpose, ServiceRequest, Target, Waiting},
 };
 use std::{
     any::type_name,
@@ -35,9 +35,15 @@ async fn send<T: 'static>(
 }
 
 /// Dropping it closes the question, so that a later answer is a dead letter.
-struct OpenQuestion(Option<Ticket>);
+struct Asking(Option<Ticket>);
 
-impl Drop for OpenQuestion {
+impl Asking {
+    fn close(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Asking {
     fn drop(&mut self) {
         if let Some(ticket) = self.0 {
             current::try_with(|it| it.request(Request::Service(ServiceRequest::Cancel(ticket))));
@@ -47,12 +53,13 @@ impl Drop for OpenQuestion {
 
 type Copy = Option<fn(&Payload) -> Payload>;
 
-async fn ask<A: 'static>(
+/// Asks at once, and gives the ticket with the answer to come.
+fn ask<A: 'static>(
     target: Target,
     (question, copy): (Payload, Copy),
     timeout: Time,
     kind: AnswerKind,
-) -> A {
+) -> (Ticket, impl Future<Output = A>) {
     let (wait, ticket) = current::with(|it| {
         let wait = it.waits.add(Awaited::Answer, None);
         let (ticket, draft) = (it.ticket(wait, Waiting::InTime), it.draft(target, question));
@@ -60,10 +67,13 @@ async fn ask<A: 'static>(
         it.start(Errand::Mail(Draft { copy, purpose, ..draft }));
         (wait, ticket)
     });
-    let mut open = OpenQuestion(Some(ticket));
-    let answer = Pending(Some(wait)).await;
-    open.0.take();
-    answer.open().expect("its kind has made it")
+    let mut open = Asking(Some(ticket));
+    let answer = async move {
+        let answer = Pending(Some(wait)).await;
+        open.close();
+        answer.open().expect("its kind has made it")
+    };
+    (ticket, answer)
 }
 
 impl<M: Send + 'static, W: World> AsyncContext<M, W> {
@@ -133,7 +143,46 @@ impl<M: Send + 'static, W: World> AsyncContext<M, W> {
             return task.ask(to, question, timeout.as_duration()).await;
         }
         let kind = Answer::<R>::finish::<Answer<R>>();
-        ask::<Answer<R>>(to.target, (Payload::new(question), None), timeout, kind).await.reply
+        ask::<Answer<R>>(to.target, (Payload::new(question), None), timeout, kind).1.await.reply
+    }
+
+    /// Like [`ask`](Self::ask), for a question that names its reply. One that was not delivered is handed back.
+    pub async fn request<Q: Question>(
+        &self,
+        to: impl Recipient<Q>,
+        question: Q,
+        timeout: impl IntoTime,
+    ) -> Result<Q::Reply, Unanswered<Q>> {
+        let (to, timeout) = (to.into(), time_out(timeout));
+        if let Some(task) = self.task() {
+            return task.request(to, question, timeout.as_duration()).await;
+        }
+        let kind = Answer::<Q::Reply>::finish::<Answer<Q::Reply>>();
+        let (ticket, answer) =
+            ask::<Answer<Q::Reply>>(to.target, (Payload::new(question), None), timeout, kind);
+        let back = self.core.returns.expect(ticket);
+        answer.await.reply.map_err(|reason| back.unanswered(reason))
+    }
+
+    /// Like [`reply_to`](Self::reply_to), with the reply that a question names.
+    pub fn answer<Q: Question>(
+        &self,
+        to: &Envelope,
+        _: &Q,
+        reply: Q::Reply,
+    ) -> impl Future<Output = Result<(), SendError<Q::Reply>>> + Send {
+        self.reply_to(to, reply)
+    }
+
+    /// A handle for another task. What it sends is from this agent, and follows from the message that this
+    /// agent has received last.
+    #[expect(
+        clippy::should_implement_trait,
+        reason = "it hides the kernel's, which would act for the host"
+    )]
+    pub fn clone(&self) -> Kernel {
+        let own = self.task().map_or_else(|| Origin::new(self.id(), None), |task| task.origin());
+        self.acting_as(own)
     }
 
     /// Asks every other player of a role, and waits until all have replied or ended, or the time is up.
@@ -148,7 +197,9 @@ impl<M: Send + 'static, W: World> AsyncContext<M, W> {
             return task.ask_all(role, question, timeout.as_duration()).await;
         }
         let question = (Payload::new(question), Some(Payload::copy::<T> as _));
-        ask(Target::All(role.into()), question, timeout, Answers::<R>::finish::<Answers<R>>()).await
+        ask(Target::All(role.into()), question, timeout, Answers::<R>::finish::<Answers<R>>())
+            .1
+            .await
     }
 
     /// What can write in its name without borrowing the context.

@@ -1,6 +1,6 @@
 //! Launching agents with handlers. `start` runs on the launcher's task, so a launch costs no channel.
 
-use super::{AgentRecord, Entered, FreeAgent, Restarts, Runner, supervisor::supervise};
+use super::{AgentRecord, Entered, FreeAgent, Members, Restarts, Runner, supervisor::supervise};
 use crate::{
     Agent, AsyncContext, SharedWorld, Wake, World,
     any_agent::{Birth, Call},
@@ -89,7 +89,7 @@ pub trait Launch {
     ///
     /// A restarted agent is a new agent with a new address, so reach it through its role. The
     /// supervisor ends when the agent is stopped or killed, and fails when it runs out of restarts.
-    /// Stopping the supervisor stops the agent. A restart is immediate, unless `launch` sleeps first.
+    /// Stopping the supervisor stops the agent.
     fn supervise<A, F>(
         &self,
         restarts: Restarts,
@@ -98,6 +98,14 @@ pub trait Launch {
     where
         A: Into<AgentId>,
         F: Future<Output = Launched<A>> + Send + 'static;
+
+    /// The same for several agents, which `launch` adds to the [`Members`]. When one fails, the others are
+    /// stopped, and all are launched anew. The supervisor ends when all have ended in other ways.
+    fn supervise_group<F: Future<Output = Launched<()>> + Send + 'static>(
+        &self,
+        restarts: Restarts,
+        launch: impl FnMut(Kernel, Members) -> F + Send + 'static,
+    ) -> impl Future<Output = Launched>;
 }
 
 impl Launch for Kernel {
@@ -137,12 +145,24 @@ impl Launch for Kernel {
     async fn supervise<A, F>(
         &self,
         restarts: Restarts,
-        launch: impl FnMut(Kernel) -> F + Send + 'static,
+        mut launch: impl FnMut(Kernel) -> F + Send + 'static,
     ) -> Launched
     where
         A: Into<AgentId>,
         F: Future<Output = Launched<A>> + Send + 'static,
     {
+        let one = move |kernel, members: Members| {
+            let launched = launch(kernel);
+            async move { launched.await.map(|agent| members.add(agent)) }
+        };
+        supervise(self, restarts, one).await
+    }
+
+    async fn supervise_group<F: Future<Output = Launched<()>> + Send + 'static>(
+        &self,
+        restarts: Restarts,
+        launch: impl FnMut(Kernel, Members) -> F + Send + 'static,
+    ) -> Launched {
         supervise(self, restarts, launch).await
     }
 }

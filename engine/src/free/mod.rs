@@ -9,7 +9,7 @@ pub use launch::Launch;
 pub(crate) use launch::{Launches, launch};
 pub(crate) use parked::{AgentRecord, Arrival, FreeAgent};
 use runner::Runner;
-pub use supervisor::Restarts;
+pub use supervisor::{Members, Restarts};
 
 use crate::{
     any_world::{AnyWorld, Home, WorldState},

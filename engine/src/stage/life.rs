@@ -177,7 +177,7 @@ impl Stage {
         match self.state.vacant.pop() {
             Some(id) => Ok(id),
             None if self.indexes < MAX_AGENTS => {
-                let id = self.issuer.agent(self.indexes as u64);
+                let id = self.first_id.plus(self.indexes);
                 self.indexes += self.part.as_ref().map_or(1, |part| part.nodes);
                 Ok(id)
             }

@@ -72,6 +72,7 @@ pub struct Stage {
     home: Home,
     seed: Rng,
     issuer: Issuer,
+    first_id: AgentId,
     inbox: Arc<Mailbox>,
     /// How many indexes of identities it has given out.
     indexes: usize,
@@ -148,6 +149,7 @@ impl Stage {
             home,
             seed: Rng::new(seed),
             issuer,
+            first_id: kernel.core.node.as_ref().map_or(issuer.agent(0), |node| node.first_held()),
             inbox,
             indexes: 0,
             timers: Timers::default(),

@@ -85,6 +85,8 @@ pub struct DeadLetter {
     pub reason: Undelivered,
     /// When that was found.
     pub time: Time,
+    /// The message, if its type is [registered](crate::Kernel::register) and it is no longer than 16 KiB as JSON.
+    pub body: Option<serde_json::Value>,
 }
 
 /// Counts of mail, one for each receiver. Whenever none is in motion,

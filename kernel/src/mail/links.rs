@@ -1,8 +1,9 @@
 //! All that an agent has to do with others, so that a change of custody moves one record.
 
-use super::{AnswerKind, Question};
+use super::{AnswerKind, OpenQuestion};
 use crate::{RoleId, Ticket};
 use std::collections::{BTreeMap, BTreeSet};
+use tokio_util::sync::DropGuard;
 
 #[derive(Default)]
 pub struct Links {
@@ -14,5 +15,7 @@ pub struct Links {
     pub watchers: Vec<Ticket>,
     /// Questions that it has received and not answered.
     pub owed: BTreeSet<Ticket>,
-    pub questions: BTreeMap<Ticket, (Question, AnswerKind)>,
+    pub questions: BTreeMap<Ticket, (OpenQuestion, AnswerKind)>,
+    /// Ends the futures that it has spawned.
+    pub spawned: Option<DropGuard>,
 }

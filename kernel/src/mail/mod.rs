@@ -13,5 +13,5 @@ pub use draft::{Draft, Origin, Purpose, ServiceRequest};
 pub use envelope::{DeadLetter, Envelope, Item, Letter, Notice, Signal, Tally};
 pub use links::Links;
 pub use mailbox::{Claim, Mailbox, Next, NextAgent, Owner, Parked};
-pub use question::{Answer, AnswerKind, Answers, Question};
+pub use question::{Answer, AnswerKind, Answers, OpenQuestion};
 pub use timers::{Timer, Timers};

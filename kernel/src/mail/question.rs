@@ -35,17 +35,17 @@ pub struct AnswerKind {
     pub reply: &'static MailKind,
     /// From `Answer` or `Answers` into the asker's mail.
     pub answer: &'static MailKind,
-    pub close: fn(Question) -> Payload,
+    pub close: fn(OpenQuestion) -> Payload,
 }
 
-pub struct Question {
+pub struct OpenQuestion {
     pub ticket: Ticket,
     pub awaited: VecDeque<AgentId>,
     pub replies: Vec<(AgentId, Payload)>,
     pub failed: Vec<(AgentId, AskError)>,
 }
 
-impl Question {
+impl OpenQuestion {
     pub fn new(ticket: Ticket, asked: &[AgentId]) -> Self {
         Self {
             ticket,
@@ -71,7 +71,7 @@ impl Question {
 
 impl<R: Send + 'static> Answers<R> {
     #[doc(hidden)]
-    pub fn new(open_question: Question) -> Self {
+    pub fn new(open_question: OpenQuestion) -> Self {
         let (mut replies, mut missing) = (Vec::new(), open_question.failed);
         for (from, reply) in open_question.replies {
             let [wanted, got] = [std::any::type_name::<R>(), reply.type_name()];
@@ -98,7 +98,7 @@ impl<R: Send + 'static> Answers<R> {
 
 impl<R: Send + 'static> Answer<R> {
     #[doc(hidden)]
-    pub fn new(open_question: Question) -> Self {
+    pub fn new(open_question: OpenQuestion) -> Self {
         let Answers { ticket, mut replies, mut missing } = Answers::new(open_question);
         let reply = replies.pop().map(|(_, reply)| reply);
         Self { ticket, reply: reply.ok_or_else(|| missing.swap_remove(0).1) }

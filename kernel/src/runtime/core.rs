@@ -3,11 +3,14 @@
 use super::{
     hook::Hooks,
     node::Node,
+    request::Returns,
     types::{DataType, Types},
     waiter::Waiters,
 };
 use crate::{
-    AgentId, DeadLetter, Envelope, Event, Kernel, LifeError, Rng, RoleId, Time, Topic, Undelivered,
+    AgentId, DeadLetter, Envelope, Event, Exit, Kernel, LifeError, Rng, RoleId, Time, Topic,
+    Undelivered,
+    error::shield,
     id::Issuer,
     mail::{Item, Mailbox, NextAgent},
     organisation::{Change, Directory},
@@ -31,6 +34,8 @@ use tokio::{runtime::Handle, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 const DEAD_LETTERS_KEPT: usize = 1000;
+const MAX_DEAD_BODY: usize = 16 << 10;
+const EXITS_KEPT: usize = 10_000;
 
 type Convert = fn(Payload) -> Payload;
 
@@ -77,6 +82,9 @@ pub struct Core {
     /// A role's message type, for players whose own mail type is another.
     pub role_mail: DashMap<(RoleId, TypeId), TypeId, FxBuildHasher>,
     pub dead_letters: Mutex<VecDeque<DeadLetter>>,
+    pub returns: Returns,
+    /// Of the latest free agents, for watches that come late.
+    exits: Mutex<VecDeque<(AgentId, Exit)>>,
 }
 
 impl Drop for Core {
@@ -109,6 +117,8 @@ impl Core {
             role_mail: DashMap::default(),
             converters: DashMap::default(),
             dead_letters: Mutex::default(),
+            returns: Returns::default(),
+            exits: Mutex::default(),
         }
     }
 
@@ -180,11 +190,25 @@ impl Core {
         kernel.announce(Topic::Mail, || {
             (time, Event::Mail { envelope, content, dead: Some(reason), plays })
         });
+        let body = shield(|| Ok(kernel.to_data(content))).ok().flatten().map(|it| it.1);
+        let body = body.filter(|it| serde_json::to_writer(&mut [0; MAX_DEAD_BODY][..], it).is_ok());
         let mut kept = self.dead_letters.lock();
         if kept.len() == DEAD_LETTERS_KEPT {
             kept.pop_front();
         }
-        kept.push_back(DeadLetter { envelope: *envelope, reason: reason.clone(), time });
+        kept.push_back(DeadLetter { envelope: *envelope, reason: reason.clone(), time, body });
+    }
+
+    pub fn note_exit(&self, agent: AgentId, exit: &Exit) {
+        let mut kept = self.exits.lock();
+        if kept.len() == EXITS_KEPT {
+            kept.pop_front();
+        }
+        kept.push_back((agent, exit.clone()));
+    }
+
+    pub fn exit_of(&self, agent: AgentId) -> Option<Exit> {
+        self.exits.lock().iter().rfind(|it| it.0 == agent).map(|it| it.1.clone())
     }
 
     /// Remembers how a role's mail turns into that of the agent which joins it.

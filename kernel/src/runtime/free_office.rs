@@ -149,6 +149,7 @@ impl Kernel {
         links.roles.drain(..).for_each(|role| self.vacate(agent, role));
         // Hooks hear of the end before a watch can find the agent gone.
         if let Some(exit) = exit {
+            self.core.note_exit(agent, exit);
             self.announce(Topic::LifeCycle, || (self.now(), Event::Ended { agent, exit }));
         }
         self.core.mailboxes.remove(&agent);

@@ -4,6 +4,7 @@ use super::{core::Core, office::Office, task::AsyncIdentity};
 use crate::{
     AgentId, AnyRole, DeadLetter, IntoTime, MailId, RoleError, Rules, Tally, Time,
     id::Issuer,
+    mail::Origin,
     organisation::{Ledger, Order},
     role::GroupId,
 };
@@ -21,7 +22,8 @@ pub struct Kernel {
     #[doc(hidden)]
     pub core: Arc<Core>,
     pub(crate) identity: Option<Arc<AsyncIdentity>>,
-    pub(crate) conversation: Option<MailId>,
+    /// For whom it acts and on which occasion, if it has no identity and that is not just the host.
+    pub(crate) origin: Option<Origin>,
     #[doc(hidden)]
     pub mailbox: usize,
     pub(crate) grace: Duration,
@@ -29,10 +31,10 @@ pub struct Kernel {
     pub service: bool,
 }
 
-/// A clone acts for the host, whoever the original acts for.
+/// Only an agent's context follows that agent from message to message, so a clone has no identity.
 impl Clone for Kernel {
     fn clone(&self) -> Self {
-        Self { core: self.core.clone(), identity: None, conversation: None, ..*self }
+        Self { core: self.core.clone(), identity: None, ..*self }
     }
 }
 
@@ -64,14 +66,7 @@ impl Kernel {
 
     pub(crate) fn of(core: Core) -> Self {
         let (core, grace) = (Arc::new(core), Duration::from_secs(5));
-        Self {
-            core,
-            identity: None,
-            conversation: None,
-            mailbox: Self::MAILBOX,
-            grace,
-            service: false,
-        }
+        Self { core, identity: None, origin: None, mailbox: Self::MAILBOX, grace, service: false }
     }
 
     /// A handle that launches agents with room for this many messages, instead of 65,536.
@@ -94,21 +89,27 @@ impl Kernel {
 
     #[doc(hidden)]
     pub fn for_agents(&self) -> Self {
-        Self { service: false, ..self.clone() }
+        Self { service: false, origin: None, ..self.clone() }
     }
 
     /// A handle for the host whose mail begins one new conversation, and the identity of that, by which
-    /// a trace can pick it out. The handle's clones are plain ones.
+    /// a trace can pick it out.
     pub fn new_conversation(&self) -> (Self, MailId) {
         let conversation = self.office(|office| office.stamp());
         self.core.counters.returned.fetch_add(1, Relaxed);
         (self.in_conversation(conversation), conversation)
     }
 
-    /// A handle for the host whose mail goes on with a conversation. Its clones are plain ones.
+    /// A handle whose mail goes on with a conversation.
     #[must_use]
     pub fn in_conversation(&self, conversation: MailId) -> Self {
-        Self { conversation: Some(conversation), ..self.clone() }
+        self.acting_as(Origin { cause: Some((conversation, conversation)), ..self.origin() })
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn acting_as(&self, origin: Origin) -> Self {
+        Self { origin: Some(origin), ..self.clone() }
     }
 
     /// The seconds since the kernel began, which is the clock of free agents.

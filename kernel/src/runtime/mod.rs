@@ -6,6 +6,7 @@ pub mod hook;
 mod kernel;
 mod node;
 pub mod office;
+mod request;
 mod roles;
 mod send;
 mod task;
@@ -17,6 +18,7 @@ pub mod wire;
 
 pub use kernel::Kernel;
 pub use node::{Border, Crossing, Departure, MAX_NODES};
+pub use request::{Question, Unanswered};
 pub use send::SendError;
 pub use task::TaskContext;
 pub use watch::RoleWatch;

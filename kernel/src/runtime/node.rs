@@ -46,6 +46,11 @@ impl Node {
         (node != self.number).then_some(node)
     }
 
+    /// The identity of its scheduler's first agent. Half of each index's uses are left at least.
+    pub fn first_held(&self) -> AgentId {
+        AgentId::from_parts(u32::from(self.number) << 16 | (self.salt % (1 << 15)) as u32, 0)
+    }
+
     #[inline]
     pub fn serial(&self, count: u64) -> u64 {
         u64::from(self.number) << SERIAL_BITS | ((self.salt + count) % (1 << SERIAL_BITS))

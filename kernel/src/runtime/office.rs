@@ -5,8 +5,8 @@ use crate::{
     Time, Topic, Undelivered,
     id::Waiting,
     mail::{
-        AnswerKind, Draft, Item, Letter, Links, Origin, Purpose, Question, ServiceRequest, Signal,
-        Timer, Timers,
+        AnswerKind, Draft, Item, Letter, Links, OpenQuestion, Origin, Purpose, ServiceRequest,
+        Signal, Timer, Timers,
     },
     organisation::Route,
     payload::{MailKind, Payload},
@@ -89,7 +89,7 @@ pub trait Office {
             }
             Purpose::Ask(ask) => {
                 let (ticket, timeout, finish) = *ask;
-                let open_question = Question::new(ticket, &route.receivers);
+                let open_question = OpenQuestion::new(ticket, &route.receivers);
                 self.links(origin.by).questions.insert(ticket, (open_question, finish));
                 let at = self.now() + timeout;
                 self.timers().set(at, Timer { ticket, origin, mail: None });
@@ -129,11 +129,16 @@ pub trait Office {
                     payload.as_any(),
                     &why,
                 );
-                envelope
-                    .question
-                    .map(|ticket| Signal::Unanswered(envelope.to, why.into()).to(ticket))
+                envelope.question.map(|ticket| {
+                    self.kernel().core.returns.put(ticket, payload);
+                    Signal::Unanswered(envelope.to, why.into()).to(ticket)
+                })
             }
-            Item::Signal(to, signal) => signal.bounce(to.agent, &why, exit),
+            Item::Signal(to, signal) => {
+                let is_late_watch = matches!((&*signal, exit), (Signal::Watch(_), Exit::Unknown));
+                let earlier = is_late_watch.then(|| self.kernel().core.exit_of(to.agent)).flatten();
+                signal.bounce(to.agent, &why, earlier.as_ref().unwrap_or(exit))
+            }
             Item::Order(_) => None,
         };
         word.into_iter().for_each(|item| self.post(item));
@@ -231,7 +236,7 @@ pub trait Office {
     }
 
     /// Ends a timer or a question.
-    fn close(&mut self, ticket: Ticket) -> Option<(Question, AnswerKind)> {
+    fn close(&mut self, ticket: Ticket) -> Option<(OpenQuestion, AnswerKind)> {
         self.timers().cancel(ticket);
         let closed = self.links(ticket.agent).questions.remove(&ticket)?;
         closed
@@ -296,7 +301,15 @@ pub trait Office {
             }
             ServiceRequest::Cancel(ticket) if ticket.agent == origin.by => drop(self.close(ticket)),
             ServiceRequest::Cancel(_) => {}
-            ServiceRequest::Spawn(work) => self.kernel().run_for(origin, work),
+            ServiceRequest::Spawn(work) => {
+                let closing = self.kernel().core.closing.clone();
+                let guard = self
+                    .links(origin.by)
+                    .spawned
+                    .get_or_insert_with(|| closing.child_token().drop_guard());
+                let ended = guard.token().clone();
+                self.kernel().run_for(origin, work, ended)
+            }
             ServiceRequest::Refuse(refusal) => return Err(*refusal),
             ServiceRequest::Unread(unread) => {
                 let (envelope, payload, why) = *unread;

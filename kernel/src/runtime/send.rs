@@ -5,7 +5,7 @@ use crate::{
     AgentId, Answer, Answers, AskError, Envelope, Exit, Kernel, Recipient, Role, Ticket,
     Undelivered,
     error::panicked,
-    mail::{Draft, Item, Letter, Origin, Question, Signal},
+    mail::{Draft, Item, Letter, OpenQuestion, Origin, Signal},
     organisation::Route,
     payload::{MailKind, Payload},
     role::Target,
@@ -15,6 +15,7 @@ use std::{
     fmt, future::poll_fn, panic::AssertUnwindSafe, sync::atomic::Ordering::Relaxed, task::Poll,
     time::Duration,
 };
+use tokio_util::sync::CancellationToken;
 
 /// A message that was not sent, and why.
 #[non_exhaustive]
@@ -141,8 +142,8 @@ impl Kernel {
 
     /// Answers a message. It fails if the asker no longer waits, which is seldom a reason to end.
     ///
-    /// The host answers a question in the name of the agent that was asked, so an agent can pass an
-    /// envelope and a clone of its handle to a task.
+    /// Any handle but an agent's own answers in the name of the agent that was asked, so an agent can pass
+    /// an envelope to a task.
     pub async fn reply_to<T: Send + 'static>(
         &self,
         to: &Envelope,
@@ -171,7 +172,8 @@ impl Kernel {
     ) -> Result<R, AskError> {
         let mut question = Some(question);
         let once = move || Payload::new(question.take().expect("there is one receiver"));
-        Answer::new(self.inquire::<R>(to.into().target, once, timeout).await).reply
+        Answer::new(self.inquire::<R>(Waiter::new(self), to.into().target, once, timeout).await)
+            .reply
     }
 
     /// Asks every other player of a role, and waits until all have replied or ended, or the time is up.
@@ -183,6 +185,7 @@ impl Kernel {
     ) -> Answers<R> {
         Answers::new(
             self.inquire::<R>(
+                Waiter::new(self),
                 Target::All(role.any),
                 move || Payload::new(question.clone()),
                 timeout,
@@ -191,21 +194,21 @@ impl Kernel {
         )
     }
 
-    async fn inquire<R: Send + 'static>(
+    pub(super) async fn inquire<R: Send + 'static>(
         &self,
+        mut waiter: Waiter,
         target: Target,
         mut question: impl FnMut() -> Payload,
         timeout: Duration,
-    ) -> Question {
-        let mut waiter = Waiter::new(self);
+    ) -> OpenQuestion {
         let sending =
             Sending { question: Some(waiter.ticket), ..self.sending(self.origin(), target) };
-        let mut open_question = Question::new(waiter.ticket, &sending.route.receivers);
+        let mut open_question = OpenQuestion::new(waiter.ticket, &sending.route.receivers);
         let exchange = async {
             for &to in &sending.route.receivers {
                 if sending.route.refusal.is_none()
                     && let Err(cycle) =
-                        self.core.waiters.start_waiting(self.id(), waiter.ticket, to)
+                        self.core.waiters.start_waiting(waiter.owner, waiter.ticket, to)
                 {
                     open_question.hear(to, Err(AskError::Cycle(cycle)));
                 } else {
@@ -230,7 +233,7 @@ impl Kernel {
     fn hear(
         &self,
         waiter: &mut Waiter,
-        open_question: &mut Question,
+        open_question: &mut OpenQuestion,
         item: Item,
         reply: &MailKind,
     ) {
@@ -252,7 +255,12 @@ impl Kernel {
     }
 
     /// Runs a steppable agent's future, and mails it the result.
-    pub(crate) fn run_for(&self, origin: Origin, work: BoxFuture<'static, Payload>) {
+    pub(crate) fn run_for(
+        &self,
+        origin: Origin,
+        work: BoxFuture<'static, Payload>,
+        ended: CancellationToken,
+    ) {
         let kernel = self.clone();
         let under_way = self.core.spawned.token();
         let request = async move {
@@ -273,9 +281,6 @@ impl Kernel {
                 }
             }
         };
-        self.core.tasks.spawn_on(
-            self.core.closing.clone().run_until_cancelled_owned(request),
-            &self.core.runtime,
-        );
+        self.core.tasks.spawn_on(ended.run_until_cancelled_owned(request), &self.core.runtime);
     }
 }

@@ -209,10 +209,10 @@ impl Kernel {
         self.origin().by
     }
 
-    pub(super) fn origin(&self) -> Origin {
-        let cause = self.conversation.map(|it| (it, it));
-        let host = Origin { cause, ..Origin::new(AgentId::HOST, None) };
-        self.identity.as_ref().map_or(host, |identity| *identity.origin.lock())
+    #[doc(hidden)]
+    pub fn origin(&self) -> Origin {
+        let fixed = self.origin.unwrap_or(Origin::new(AgentId::HOST, None));
+        self.identity.as_ref().map_or(fixed, |identity| *identity.origin.lock())
     }
 
     /// Changes the organisation, through the governing stage if there is one.

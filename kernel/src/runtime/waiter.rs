@@ -87,13 +87,15 @@ pub struct Waiter {
     pub ticket: Ticket,
     /// Agents that should be told if the wait is given up.
     pub awaited: FxHashSet<AgentId>,
-    owner: AgentId,
+    /// The async agent that it holds up, or else the host.
+    pub owner: AgentId,
     items: mpsc::UnboundedReceiver<Item>,
 }
 
 impl Waiter {
     pub fn new(kernel: &Kernel) -> Self {
-        let (waiters, owner) = (&kernel.core.waiters, kernel.id());
+        let owner = if kernel.identity.is_some() { kernel.id() } else { AgentId::HOST };
+        let waiters = &kernel.core.waiters;
         let serial = waiters.serial.fetch_add(1, Relaxed) + 1;
         let (sender, items) = mpsc::unbounded_channel();
         waiters.open.insert(serial, (owner, sender));

@@ -229,9 +229,11 @@ impl Executor for Threads {
                 }
             };
             let thread = || std::thread::Builder::new().stack_size(8 << 20);
-            Ok(std::thread::scope(|it| {
-                (0..threads).try_for_each(|_| thread().spawn_scoped(it, work).map(drop))
-            })?)
+            std::thread::scope(|it| {
+                let started =
+                    (0..threads).try_for_each(|_| thread().spawn_scoped(it, work).map(drop));
+                started.inspect_err(|_| *tasks.lock() = None).map_err(rolecall_kernel::no_thread)
+            })
         })?;
         results.into_inner().1
     }

@@ -19,7 +19,7 @@ use anyhow::{Context, anyhow};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use rolecall_input::Given;
-use rolecall_kernel::{Address, Kernel, Result, Role};
+use rolecall_kernel::{Address, Kernel, Result, Role, no_thread};
 use rolecall_scheduler::Goal;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::{Value, json};
@@ -84,7 +84,7 @@ impl Live {
     pub(crate) fn start(run: Run) -> Result<Self> {
         let ((ready, address), thread) = (mpsc::channel(), std::thread::Builder::new());
         let thread = thread.name("live run".into()).stack_size(8 << 20);
-        let thread = thread.spawn(move || Session::serve(run, ready))?;
+        let thread = thread.spawn(move || Session::serve(run, ready)).map_err(no_thread)?;
         match address.recv() {
             Ok(it) => Ok(Self {
                 scheduler: Arc::new(it),

@@ -4,7 +4,7 @@ use crate::{Loader, Saver};
 use anyhow::Context;
 use rolecall_kernel::{
     Kernel, Result,
-    custody::{AnswerKind, Links, MailKind, Question, Timer, Timers},
+    custody::{AnswerKind, Links, MailKind, OpenQuestion, Timer, Timers},
 };
 
 /// What a checkpoint calls a type of mail, and the type that it is turned into.
@@ -19,7 +19,7 @@ fn answer_names(kernel: &Kernel, kind: &AnswerKind) -> [&'static str; 3] {
 
 pub fn save_links(links: &Links, to: &mut Saver) -> Result {
     to.put(&(&links.watched_roles, &links.watchers, &links.owed, links.questions.len()))?;
-    for (Question { ticket, awaited, replies, failed }, kind) in links.questions.values() {
+    for (OpenQuestion { ticket, awaited, replies, failed }, kind) in links.questions.values() {
         to.put(&(answer_names(&to.kernel, kind), ticket, awaited, failed, replies.len()))?;
         for (from, reply) in replies {
             to.put(from).and_then(|()| to.any(reply.as_any(), reply.type_name()))?;
@@ -40,7 +40,7 @@ pub fn load_links(from: &mut Loader, known: &[AnswerKind]) -> Result<Links> {
         })?;
         let replies =
             (0..replies).map(|_| Ok((from.get()?, from.any()?))).collect::<Result<_>>()?;
-        links.questions.insert(ticket, (Question { ticket, awaited, replies, failed }, *kind));
+        links.questions.insert(ticket, (OpenQuestion { ticket, awaited, replies, failed }, *kind));
     }
     Ok(links)
 }
