@@ -35,7 +35,7 @@ impl Arguments {
         let scenario = activators
             .iter()
             .fold(axes.scenario(catalogue)?, |it, names| it.vary("activator", names));
-        let scratch = output.out.is_none().then(tempfile::tempdir).transpose()?;
+        let scratch = output.out.is_none().then(rolecall_lab::Scratch::new).transpose()?;
         let folder =
             output.out.as_deref().or(scratch.as_ref().map(|it| it.path())).expect("one is there");
         let study =

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::xxh3_64;
 
 const VERSION: u16 = 1;
-const PREAMBLE: usize = 12;
+pub(crate) const PREAMBLE: usize = 12;
 
 pub(crate) fn seal(head: &impl Serialize, body: &[u8]) -> Vec<u8> {
     let mut frame = Vec::with_capacity(body.len() + 80);

@@ -1,6 +1,6 @@
 //! Groups that span kernels.
 
-mod agent;
+pub(crate) mod agent;
 mod peer;
 
 use crate::{Server, server::random};

@@ -6,6 +6,8 @@ mod lock_step;
 mod queue;
 mod server;
 
+#[cfg(fuzzing)]
+pub use gateway::agent::offline::hear_frames;
 pub use gateway::{Gateway, Traffic};
 pub use lock_step::lock_step;
 pub use queue::{Workers, work};

@@ -127,7 +127,7 @@ impl<'a> Loader<'a> {
         let custom = self.customs.iter().find(|custom| custom.id == id);
         let value = match custom {
             Some(custom) => (custom.load)(self),
-            None => (data.decode)(&mut self.bytes),
+            None => (data.decode)(&mut self.bytes, rolecall_kernel::EMPTY_ITEMS),
         };
         let value = value.with_context(|| format!("a `{}` cannot be read", data.name))?;
         ensure!(

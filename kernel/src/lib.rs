@@ -33,7 +33,7 @@ mod runtime;
 mod time;
 
 pub use agent_map::AgentMap;
-pub use codec::{decode, encode};
+pub use codec::{EMPTY_ITEMS, decode, encode};
 pub use error::{
     AskError, Error, Exit, Failure, LifeError, Refusal, Result, RoleError, Undelivered, no_thread,
     shield,

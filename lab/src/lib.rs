@@ -47,6 +47,8 @@ pub use run::{
     restart::Restart,
 };
 pub use statistics::Estimate;
+#[doc(hidden)]
+pub use store::temporary::Scratch;
 pub use store::{
     change::{Change, Changed, Cohort},
     designs::{Candidate, Designs, Standing},

@@ -12,6 +12,7 @@ mod parquet;
 pub(crate) mod recipe;
 mod samples;
 mod table;
+pub(crate) mod temporary;
 pub(crate) mod threshold;
 mod unfinished;
 
@@ -32,21 +33,6 @@ use std::{
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
-
-/// How the name of a file begins while it is being written.
-const DRAFT: &str = ".rolecall-draft-";
-
-/// A draft is locked before it gets any content, so one with content and no lock is that of a killed command.
-fn remove_abandoned_drafts(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(DRAFT)
-            && entry.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
-            && File::open(entry.path()).is_ok_and(|it| it.try_lock().is_ok())
-        {
-            _ = fs::remove_file(entry.path());
-        }
-    }
-}
 
 fn refusal(path: &Path, why: impl Display) -> InputError {
     InputError::new(format!("{} {why}", path.display()))
@@ -76,7 +62,7 @@ pub(crate) fn reserve(paths: &[PathBuf], force: bool) -> Result<(), InputError> 
     for folder in BTreeSet::from_iter(files.filter_map(|path| path.parent())) {
         let folder = if folder == "" { Path::new(".") } else { folder };
         make_folder(folder)?;
-        remove_abandoned_drafts(folder);
+        temporary::remove_abandoned_drafts(folder);
         tempfile::tempfile_in(folder)
             .map(drop)
             .or_else(|error| refuse(folder, &format!("cannot be written to: {}", error.kind())))?;
@@ -123,10 +109,7 @@ pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 fn fill_whole(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let write = || {
         ensure!(path.is_file() || !path.exists(), "it is not a plain file");
-        let create = |path: &Path| File::create_new(path);
-        let mut draft =
-            tempfile::Builder::new().prefix(DRAFT).make_in(path.with_file_name("."), create)?;
-        _ = draft.as_file().try_lock();
+        let mut draft = temporary::draft(path)?;
         fill(draft.as_file_mut())?;
         draft.as_file().sync_all()?;
         anyhow::Ok(draft.persist(path).map_err(|refused| refused.error)?)

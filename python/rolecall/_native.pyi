@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -80,6 +81,10 @@ class Live:
     def checkpoint(self, path: str | PathLike[str], force: bool) -> None: ...
     def serve(self, address: str) -> str: ...
     def stop(self) -> dict[str, Any]: ...
+
+class Scratch:
+    path: Path
+    def remove(self) -> None: ...
 
 def call(
     finder: object, workers: object, words: list[str], tick: Callable[[float], object]

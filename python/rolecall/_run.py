@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any, Self, TypeVar, Unpack
 
@@ -18,7 +17,7 @@ from ._data import Frame, as_flag
 from ._errors import InputError, RunError, exception_for
 from ._finder import Finder, Target
 from ._model import ModelFunction, Time
-from ._study import Folder, Settings, figures, flags
+from ._study import Folder, Scratch, Settings, figures, flags
 from ._view import View
 
 T = TypeVar("T")
@@ -32,8 +31,8 @@ class RunSettings(Settings, total=False):
     trace: Folder | None
 
 
-def _close(live: _native.Live, scratch: TemporaryDirectory[str]) -> None:
-    with scratch, suppress(Exception):
+def _close(live: _native.Live, _until_then: Scratch) -> None:
+    with suppress(Exception):
         live.stop()
 
 
@@ -48,9 +47,9 @@ class Run:
     """
 
     def __init__(self, finder: Finder, checkpoint: Folder | None, settings: RunSettings) -> None:
-        self._finder, self._scratch = finder, TemporaryDirectory(prefix="rolecall-")
+        self._finder, self._scratch = finder, Scratch()
         self._classes: list[type[Agent]] = []
-        self.folder = Path(settings.get("out") or Path(self._scratch.name) / "run")
+        self.folder = Path(settings.get("out") or self._scratch.path / "run")
         """Where its files are. Without `out=`, they go with this object."""
         self.report: dict[str, Any] | None = None
         """Once it is finished, what `rolecall run --json` prints."""
@@ -163,7 +162,7 @@ class Run:
 
     def fork(self, **settings: Unpack[RunSettings]) -> "Run":
         """A second run that goes on from here, perhaps with another `seed`, `activator` or live `params`."""
-        self.save(path := Path(self._scratch.name) / "fork", force=True)
+        self.save(path := self._scratch.path / "fork", force=True)
         fork = Run(self._finder, path, settings)
         fork._classes = self._classes.copy()
         return fork

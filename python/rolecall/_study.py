@@ -4,11 +4,11 @@ import base64
 import csv
 import html
 import warnings
+import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypedDict, Unpack
 
 from . import _native
@@ -75,13 +75,22 @@ def figures(folder: Path) -> str:
     return "".join(f'<img width="480" src="data:image/svg+xml;base64,{it}">' for it in images)
 
 
+class Scratch:
+    """A temporary folder that goes with this object."""
+
+    def __init__(self) -> None:
+        folder = _native.Scratch()
+        self.path = folder.path
+        weakref.finalize(self, folder.remove)
+
+
 class Result(dict[str, Any]):
     """What a command prints with `--json`. Each key is an attribute too, and `text` is what it prints without."""
 
     text: str
     folder: Path | None = None
     """Where its files are. Without `out=`, they go with this object."""
-    _scratch: TemporaryDirectory[str] | None = None
+    _scratch: Scratch | None = None
     _sentences: str | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -139,10 +148,10 @@ def _call(finder: Finder, words: list[str], settings: Mapping[str, Any] = {}) ->
 def _study(
     verb: str, target: Target, own: list[tuple[str, Any]], settings: StudySettings, design: Any = None
 ) -> Result:
-    finder, scratch = Finder(target), TemporaryDirectory(prefix="rolecall-")
-    folder = Path(settings.get("out") or Path(scratch.name) / "result")
+    finder, scratch = Finder(target), Scratch()
+    folder = Path(settings.get("out") or scratch.path / "result")
     if design is not None and not isinstance(design, str | PathLike):
-        columns, design = columns_of(design), Path(scratch.name) / "design.csv"
+        columns, design = columns_of(design), scratch.path / "design.csv"
         with design.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(
                 [columns, *zip(*([as_flag(it) for it in column] for column in columns.values()), strict=True)]
@@ -166,7 +175,7 @@ def _study(
     result = _call(finder, [*verb.split(), *words, "--", finder.name], settings)
     result.folder, result._scratch = folder, scratch
     if not settings.get("out"):
-        result.text = "".join(line for line in result.text.splitlines(True) if scratch.name not in line)
+        result.text = "".join(line for line in result.text.splitlines(True) if str(scratch.path) not in line)
     return result
 
 

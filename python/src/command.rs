@@ -53,3 +53,24 @@ pub fn main(py: Python, finder: Py<PyAny>, workers: Py<PyAny>, words: Vec<OsStri
 pub fn set_program_file(path: PathBuf) {
     _ = rolecall_lab::PROGRAM_FILE.set(path);
 }
+
+/// A temporary folder. If the process is killed, a later one removes it.
+#[pyclass(module = "rolecall._native")]
+pub struct Scratch {
+    #[pyo3(get)]
+    path: PathBuf,
+    folder: Option<rolecall_lab::Scratch>,
+}
+
+#[pymethods]
+impl Scratch {
+    #[new]
+    fn new() -> PyResult<Self> {
+        let folder = rolecall_lab::Scratch::new().map_err(raised)?;
+        Ok(Self { path: folder.path().into(), folder: Some(folder) })
+    }
+
+    fn remove(&mut self) {
+        self.folder = None;
+    }
+}

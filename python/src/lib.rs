@@ -19,7 +19,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use super::{
-        command::{call, main, set_program_file},
+        command::{Scratch, call, main, set_program_file},
         context::{Context, Neighbour},
         live::Live,
         rng::Rng,

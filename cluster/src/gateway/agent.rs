@@ -1,5 +1,7 @@
 //! The gateway's agent. It relays the kernel's departures, and keeps other nodes' players seated.
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod offline;
 #[cfg(test)]
 mod tests;
 

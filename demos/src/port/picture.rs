@@ -35,7 +35,7 @@ const HULL: Kind = ("ship", [64, 78, 98]);
 const BOX: Kind = ("containers", [196, 130, 84]);
 const BUSY: Kind = ("busy crane", [240, 180, 20]);
 const IDLE: Kind = ("idle crane", [205, 205, 196]);
-const COUPLING: Kind = ("platoon", [28, 37, 48]);
+const COUPLING: Kind = ("platoon", [176, 186, 200]);
 
 fn corner(quay: usize) -> [f32; 2] {
     [(quay % QUAYS_IN_ROW) as f32 * SIZE[0], (quay / QUAYS_IN_ROW) as f32 * SIZE[1]]
@@ -122,7 +122,7 @@ pub fn draw(view: &View<World>, picture: &mut Picture, quays: usize, cranes: usi
     let (postings, mut taken, mut leaders) = (
         Vec::from_iter(Posting::all(view)),
         vec![Taken::default(); quays],
-        HashMap::<_, [f32; 2]>::new(),
+        HashMap::<_, ([f32; 2], &str)>::new(),
     );
     for agent in view.players(VEHICLE) {
         let Some(vehicle) = view.agent::<Vehicle>(agent) else { continue };
@@ -138,8 +138,9 @@ pub fn draw(view: &View<World>, picture: &mut Picture, quays: usize, cranes: usi
             _ => "empty",
         };
         let together = platoon.map(|it| (it, trip.map(f64::to_bits), vehicle.is_queued()));
-        if let Some([x, y]) = together.and_then(|it| leaders.remove(&it)) {
-            picture.block(COUPLING, [x, y - 0.2, 1.1, 0.4]);
+        if let Some(([x, y], leaders)) = together.and_then(|it| leaders.remove(&it)) {
+            picture.block(COUPLING, [x - 0.55, y - 0.7, 2.2, 1.4]);
+            let word = if [word, leaders] == ["empty", "loaded"] { leaders } else { word };
             picture.figure(agent, [x + 1.1, y], Look::word(word));
             continue;
         }
@@ -159,7 +160,7 @@ pub fn draw(view: &View<World>, picture: &mut Picture, quays: usize, cranes: usi
             None => next(&mut taken.parking, PARKING),
         };
         let at = [corner(quay)[0] + x, corner(quay)[1] + y];
-        leaders.extend(together.map(|it| (it, at)));
+        leaders.extend(together.map(|it| (it, (at, word))));
         picture.figure(agent, at, Look::word(word));
     }
 }

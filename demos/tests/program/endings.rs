@@ -41,7 +41,10 @@ fn on_a_full_disk_each_command_names_the_file_and_leaves_no_draft() {
     ]) {
         let folder = tempfile::tempdir().unwrap();
         assert_ends(&with_room(&folder, 0, words), 1, "cannot write out/");
-        assert_eq!(text(&shell(&folder, "find . -name '.tmp*'").output().unwrap().stdout), "");
+        assert_eq!(
+            text(&shell(&folder, "find . -name '.rolecall-draft*'").output().unwrap().stdout),
+            ""
+        );
     }
     assert_ends(
         &shell(".", "rolecall models > /dev/full").output().unwrap(),
@@ -205,6 +208,29 @@ fn a_killed_commands_draft_is_removed_and_a_running_ones_is_not() {
     running.lock().unwrap();
     json_in(&folder, "run life --until 1 --save saved");
     assert_eq!(names.map(|it| folder.path().join(it).exists()), [false, true]);
+}
+
+#[test]
+fn a_killed_commands_temporary_folder_is_removed_by_the_next_one() {
+    let temporary = tempfile::tempdir().unwrap();
+    let study = |samples: u32| {
+        let words =
+            format!("sensitivity schelling --vary wants=1..7 --until 1 --samples {samples}");
+        let mut command = command(".", &words);
+        command.env("TMPDIR", temporary.path());
+        command
+    };
+    let folders = || std::fs::read_dir(&temporary).unwrap().map(|it| it.unwrap().path());
+    let mut long = study(65_536).stderr(std::process::Stdio::null()).spawn().unwrap();
+    while !folders().any(|it| it.join("sweep.json").exists()) {
+        assert!(long.try_wait().unwrap().is_none());
+        std::thread::yield_now();
+    }
+    assert!(study(16).output().unwrap().status.success());
+    assert_eq!(folders().count(), 1);
+    long.kill().and_then(|()| long.wait()).unwrap();
+    assert!(study(16).output().unwrap().status.success());
+    assert_eq!(folders().count(), 0);
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Stage {
             (self.indexes, self.state.vacant) = (before.indexes, before.vacant);
             let data = self.kernel().data_type(self.world().type_id());
             if let Some((data, bytes)) = data.zip(before.world) {
-                _ = (data.decode)(&mut &bytes[..])
+                _ = (data.decode)(&mut &bytes[..], rolecall_kernel::EMPTY_ITEMS)
                     .and_then(|world| self.world.get().replace(world));
             }
         }

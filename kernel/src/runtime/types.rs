@@ -10,7 +10,8 @@ use std::any::{Any, TypeId};
 pub struct DataType {
     pub name: &'static str,
     pub encode: fn(&dyn Any, &mut Vec<u8>) -> Result,
-    pub decode: fn(&mut &[u8]) -> Result<Payload>,
+    /// It allows so many items of no size.
+    pub decode: fn(&mut &[u8], usize) -> Result<Payload>,
     /// The binary form has no names, so this tells whether a value was read into the same fields.
     pub fingerprint: fn(&dyn Any) -> u64,
     pub to_value: fn(&dyn Any) -> serde_json::Result<Value>,
@@ -22,7 +23,9 @@ impl DataType {
         let data = Self {
             name,
             encode: |value, into| codec::encode(typed::<T>(value), into),
-            decode: |bytes| codec::decode::<T>(bytes).map(Payload::new),
+            decode: |bytes, empty_items| {
+                codec::decode_with::<T>(bytes, empty_items).map(Payload::new)
+            },
             fingerprint: |value| fingerprint(typed::<T>(value)),
             to_value: |value| serde_json::to_value(typed::<T>(value)),
             from_value: |value| T::deserialize(value).map(Payload::new),

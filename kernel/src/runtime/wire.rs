@@ -92,6 +92,8 @@ fn write_any(kernel: &Kernel, item: &Item, into: &mut Vec<u8>) -> Result<(), Und
     encode(&Header::Signal(to, word), into).map_err(wire)
 }
 
+const MAX_EMPTY_ITEMS: usize = 1 << 16;
+
 /// Takes an item off the front of `bytes`. A letter whose content cannot be read comes empty, with why.
 pub fn read(kernel: &Kernel, bytes: &mut &[u8]) -> Result<(Item, Option<Undelivered>)> {
     let (to, word) = match decode(bytes)? {
@@ -102,7 +104,7 @@ pub fn read(kernel: &Kernel, bytes: &mut &[u8]) -> Result<(Item, Option<Undelive
                 || wire(format!("the type `{name:.80}` is not registered on the receiver's node"));
             let payload = kernel.data_type_named(name).ok_or_else(unknown).and_then(|(_, data)| {
                 let read = shield(|| {
-                    let payload = (data.decode)(&mut content)?;
+                    let payload = (data.decode)(&mut content, MAX_EMPTY_ITEMS)?;
                     ensure!(content.is_empty(), "it has more fields");
                     Ok(payload)
                 });

@@ -2,32 +2,33 @@
 //!
 //! A run turns a panic into an error, so this is a program of its own, which counts them.
 
-#[path = "../../tests/support/random.rs"]
+#[path = "../../../tests/support/random.rs"]
 mod random;
+mod readers;
 
 use random::{damage, garble, rounds};
+use readers::check;
 use rolecall::{
     Result, Rng,
     guest::Program,
-    lab::{Replay, Run, Scenario, write_report},
+    lab::{Replay, Scenario, write_report},
     live::{Change, Cohort},
-    space::Topology,
 };
 use rolecall_demos::catalogue;
 use std::{
     fs,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
-    sync::{Mutex, Once},
+    sync::{Mutex, MutexGuard, Once},
 };
 
 static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// Gives `read` damaged copies of each file in turn, in a folder with the others.
-fn fuzz(folder: &str, files: &[&str], tries: u64, read: impl Fn(&Path) -> Result) {
+/// Forgets earlier panics. No other test runs while the guard lives.
+fn count_panics() -> MutexGuard<'static, ()> {
     static HOOK: Once = Once::new();
     static ALONE: Mutex<()> = Mutex::new(());
-    let _alone = ALONE.lock();
+    let alone = ALONE.lock().unwrap_or_else(|it| it.into_inner());
     PANICS.lock().unwrap().clear();
     HOOK.call_once(|| {
         let print = std::panic::take_hook();
@@ -36,6 +37,29 @@ fn fuzz(folder: &str, files: &[&str], tries: u64, read: impl Fn(&Path) -> Result
             print(panic);
         }));
     });
+    alone
+}
+
+#[test]
+fn what_the_fuzzer_starts_from_is_read_and_what_it_has_found_is_harmless() {
+    let (_alone, folder) = (count_panics(), tempfile::tempdir().unwrap());
+    let inputs = fs::read_dir("tests/fuzz/inputs").unwrap().map(|it| it.unwrap().path());
+    for input in inputs {
+        let name = input.file_name().unwrap().to_str().unwrap();
+        let is_its = |it: &(&str, _, _)| name.starts_with(it.0);
+        let (_, extension, read) = readers::READERS.into_iter().find(is_its).unwrap();
+        let copy = folder.path().join("input").with_extension(extension);
+        fs::copy(&input, &copy).unwrap();
+        let result = read(&copy);
+        assert!(result.is_ok() || !name.contains("-good"), "{name}: {result:?}");
+        let panics = PANICS.lock().unwrap().clone();
+        assert!(panics.is_empty(), "{name}: {panics:?}");
+    }
+}
+
+/// Gives `read` damaged copies of each file in turn, in a folder with the others.
+fn fuzz(folder: &str, files: &[&str], tries: u64, read: impl Fn(&Path) -> Result) {
+    let _alone = count_panics();
     let (copy, mut counts) = (tempfile::tempdir().unwrap(), [0; 2]);
     for path in fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_file())
     {
@@ -60,17 +84,11 @@ fn fuzz(folder: &str, files: &[&str], tries: u64, read: impl Fn(&Path) -> Result
     assert!(counts.iter().all(|count| *count > 0), "refused and taken: {counts:?}");
 }
 
-fn check(scenario: &Scenario) -> Result<Run> {
-    Ok(Run::new(&catalogue(), scenario)?)
-}
-
 #[test]
 fn scenarios_and_scripted_models() {
     let files = ["nested.toml", "fused.toml", "three-policies.toml", "port-day.toml"];
-    fuzz("scenarios", &files, 300, |path| check(&Scenario::open(path)?).map(drop));
-    fuzz("scenarios/scripted", &["sugar.toml"], 1000, |path| {
-        check(&Scenario::open(path)?).map(drop)
-    });
+    fuzz("scenarios", &files, 300, readers::scenario);
+    fuzz("scenarios/scripted", &["sugar.toml"], 1000, readers::scenario);
     fuzz("tests/samples/1", &["experiment.toml"], 300, |path| {
         Ok(rolecall::lab::Sweep::new(&catalogue(), &Scenario::open(path)?, "unused").map(drop)?)
     });
@@ -78,29 +96,19 @@ fn scenarios_and_scripted_models() {
 
 #[test]
 fn system_files() {
-    fuzz("systems", &["drone-search.toml", "microgrid.toml", "port-fleet.toml"], 60, |path| {
-        check(&Scenario::open(path)?.until(300))?.execute().map(drop)
-    });
+    fuzz(
+        "systems",
+        &["drone-search.toml", "microgrid.toml", "port-fleet.toml"],
+        60,
+        readers::system,
+    );
 }
 
 #[test]
 fn patterns_ships_and_edge_lists() {
-    fuzz("scenarios/patterns", &["diehard.rle", "r-pentomino.rle"], 500, |path| {
-        let life = Scenario::new("life").set("width", 12).set("height", 12).until(1);
-        check(&life.set("pattern", path.display()))?.execute().map(drop)
-    });
-    fuzz("scenarios", &["ships.csv"], 1000, |path| {
-        check(
-            &Scenario::new("port")
-                .set("quays", 3)
-                .set("platoons_per_quay", 1)
-                .set("ships", path.display()),
-        )
-        .map(drop)
-    });
-    fuzz("tests/samples/1", &["edges.csv"], 1000, |path| {
-        Ok(Topology::parse(path, &fs::read_to_string(path)?).map(drop)?)
-    });
+    fuzz("scenarios/patterns", &["diehard.rle", "r-pentomino.rle"], 500, readers::pattern);
+    fuzz("scenarios", &["ships.csv"], 1000, readers::ships);
+    fuzz("tests/samples/1", &["edges.csv"], 1000, readers::edges);
 }
 
 #[test]
@@ -124,21 +132,7 @@ fn checkpoints_whose_checksum_was_made_to_fit() {
         "system.checkpoint",
         "waiting.checkpoint",
     ];
-    fuzz("tests/samples/1", &files, 200, |path| {
-        let mut bytes = fs::read(path)?;
-        if let Some(header) = bytes.get(24..32).filter(|_| bytes.len() >= 56) {
-            let state =
-                (bytes.len() as u64 - 56).wrapping_sub(u64::from_le_bytes(header.try_into()?));
-            bytes[32..40].copy_from_slice(&state.to_le_bytes());
-            bytes[40..56].fill(0);
-            let checksum = xxhash_rust::xxh3::xxh3_128(&bytes);
-            bytes[40..56].copy_from_slice(&checksum.to_le_bytes());
-            fs::write(path, bytes)?;
-        }
-        let live = check(&Scenario::resume(path)?)?.start()?;
-        _ = live.step(2);
-        live.stop().map(drop)
-    });
+    fuzz("tests/samples/1", &files, 200, readers::checkpoint);
 }
 
 /// A guest may be refused or removed, and the run must go on.
