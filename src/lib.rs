@@ -222,7 +222,9 @@ pub mod error {
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/tutorial.md")]
+#[doc = include_str!("../docs/first-rust-model.md")]
+#[doc = include_str!("../docs/first-service.md")]
+#[doc = include_str!("../docs/spaces.md")]
 #[doc = include_str!("../docs/schedules.md")]
 #[doc = include_str!("../docs/roads.md")]
 #[doc = include_str!("../docs/tables.md")]

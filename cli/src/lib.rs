@@ -171,6 +171,7 @@ pub fn main_with(catalogue: Catalogue, words: Vec<std::ffi::OsString>) -> u8 {
     _ = tracing_subscriber::fmt()
         .with_writer(std::io::stderr.with_filter(|it| !it.target().starts_with("async_nats")))
         .log_internal_errors(false)
+        .with_ansi(false)
         .without_time()
         .with_target(false)
         .try_init();

@@ -39,6 +39,14 @@ assert sum(rewards.values()) > 0
     assert "Passed Parallel API test" in printed("\n".join(blocks("docs/python.md")) + check)
 
 
+def test_the_first_models_rumour_depends_on_the_schedule():
+    assert "heard depends on the schedule" in printed("\n".join(blocks("docs/first-model.md")))
+
+
+def test_each_example_of_a_space_does_what_it_asserts():
+    assert printed("\n".join(blocks("docs/spaces.md")) ) == ""
+
+
 def test_the_couriers_travel():
     assert 1500 < float(printed(*blocks("docs/roads.md"))) < 3500
 

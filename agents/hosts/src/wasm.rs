@@ -1,4 +1,4 @@
-//! WebAssembly guests. `docs/guests.md` describes the boundary.
+//! WebAssembly guests. `docs/formats.md` describes the boundary.
 //!
 //! A type has one instance, and the host keeps the bytes of each agent's state. So a trap, which may leave
 //! the instance's memory in any condition, costs the other agents nothing: they get a fresh instance.

@@ -213,6 +213,9 @@ impl Agent<World> for Vehicle {
 
     /// However it ends, its container is set down and the fleet has lost it.
     fn end(&mut self, cx: &mut Cx) -> Result {
+        if cx.is_run_over() {
+            return Ok(());
+        }
         self.park(cx);
         System::lose(cx, self.number as u32);
         let orders = cx.role::<Order>(&role_name(self.number))?;

@@ -13,7 +13,7 @@ fn pages() -> Vec<(std::path::PathBuf, String)> {
 #[ignore = "it needs Python, and takes a minute"]
 fn each_command_works_and_prints_what_is_shown() {
     for (path, page) in pages().iter().filter(|(path, _)| !path.ends_with("cluster.md")) {
-        let program = if path.ends_with("tutorial.md") { "epidemic " } else { "rolecall " };
+        let program = if path.ends_with("first-rust-model.md") { "epidemic " } else { "rolecall " };
         manual::follow(&page.replace("cargo run --release -- ", program));
     }
 }
@@ -22,7 +22,7 @@ fn each_command_works_and_prints_what_is_shown() {
 fn the_tutorial_shows_what_new_writes() {
     let folder = tempfile::tempdir().unwrap();
     json_in(&folder, "new .");
-    assert!(read("../docs", "tutorial.md").contains(&read(&folder, "src/main.rs")));
+    assert!(read("../docs", "first-rust-model.md").contains(&read(&folder, "src/main.rs")));
 }
 
 #[test]

@@ -180,7 +180,7 @@ fn a_runs_report_has_units_and_marks_and_the_ports_rate_is_the_present_one() {
     let folder = &tempfile::tempdir().unwrap();
     json_in(
         folder,
-        "run port --set lose=20 --set quays=1 --set vehicles_per_quay=20 --until 150m --out .",
+        "run port --set lose=8 --set quays=1 --set vehicles_per_quay=8 --until 150m --out .",
     );
     json_in(folder, "report .");
     assert!(read(folder, "report.html").contains("After 9000 s with seed 0, <code>shortfall</code> is 60 containers/h, <code>rate</code> is 0 containers/h and"));
@@ -191,4 +191,11 @@ fn a_runs_report_has_units_and_marks_and_the_ports_rate_is_the_present_one() {
             .all(|it| figure.contains(it))
     );
     assert_eq!(metric("run port --until 1h", "rate"), 120.0);
+}
+
+#[test]
+fn the_ports_last_sample_accounts_for_every_container() {
+    let [arrived, waiting, carried, delivered] =
+        ["arrived", "waiting", "carried", "delivered"].map(|it| metric("run port --until 1h", it));
+    assert!(carried > 0.0 && arrived - waiting - carried - delivered <= 4.0, "one for each crane");
 }
