@@ -189,7 +189,7 @@ pub enum Exit {
     Failed(String),
     /// It was an async agent that ignored a stop for the whole grace period.
     Aborted,
-    /// It had ended before the watch began, and was held, or is not among the last 10,000 free agents that ended.
+    /// It had ended before the watch began, and was held, or is not among the last 4,096 free agents that ended.
     Unknown,
     /// Its node has fallen silent, or has left. It may come back with that node.
     Lost,

@@ -72,7 +72,7 @@ class Built:
         tables = {it.role for it in cohorts if it.is_table}
         for name, keys in self._m._metrics.items():
             role = keys.get("count") or keys.get("role")
-            reads_state = keys.keys() - {"count", "help"} and not any(
+            reads_state = keys.keys() - {"count", "help", "unit", "main"} and not any(
                 str(it) in self._m._fields for it in keys.values()
             )
             if reads_state and (role in tables or (tables and role is None)):

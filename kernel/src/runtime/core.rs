@@ -35,7 +35,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 const DEAD_LETTERS_KEPT: usize = 1000;
 const MAX_DEAD_BODY: usize = 16 << 10;
-const EXITS_KEPT: usize = 10_000;
+const EXITS_KEPT: usize = 4096;
 
 type Convert = fn(Payload) -> Payload;
 
