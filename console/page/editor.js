@@ -16,6 +16,16 @@ export function selectLine(number) {
   view.focus();
 }
 
+/**
+ * In a shadow root, Firefox types in front of a selection that begins with a coloured word.
+ * @param {InputEvent} event @param {EditorView} editor
+ */
+function typeOverSelection({ inputType, data }, editor) {
+  const replaces = inputType === "insertText" && !editor.state.selection.main.empty;
+  if (replaces) editor.dispatch(editor.state.replaceSelection(data ?? ""), { userEvent: "input.type" });
+  return replaces;
+}
+
 /** @param {{text: string, onEdit: (text: string) => void, onSubmit: () => void}} properties */
 export function Editor(properties) {
   const [holder, latest] = [useRef(/** @type {HTMLElement | null} */ (null)), useRef(properties)];
@@ -27,6 +37,7 @@ export function Editor(properties) {
         lineNumbers(), history(), indentOnInput(), bracketMatching(), highlightActiveLine(), StreamLanguage.define(lua), syntaxHighlighting(defaultHighlightStyle),
         keymap.of([{ key: "Mod-Enter", run: () => (latest.current.onSubmit(), true) }, indentWithTab, ...defaultKeymap, ...historyKeymap]),
         EditorView.contentAttributes.of({ "aria-label": "Luau code. Escape and then Tab leaves it." }),
+        EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
         EditorView.theme({ "&": { height: "min(22em, 50vh)", fontSize: "13px" } }),
         EditorView.updateListener.of((update) => update.docChanged && latest.current.onEdit(update.state.doc.toString())),
       ],
