@@ -78,6 +78,16 @@ pub fn interruptible() -> Progress {
 
 /// Does long work that is [`interruptible`], with a bar if standard error is a terminal.
 pub fn attend<T>(work: impl FnOnce(Progress) -> T) -> T {
+    let work = |progress: Progress| {
+        let result = work(progress.clone());
+        if let Some(letter) = progress.dead_letter() {
+            say(
+                "warning",
+                &format!("runs had dead letters, which may decide this answer; one {letter}"),
+            );
+        }
+        result
+    };
     if let Some(progress) = EMBEDDING.with_borrow(|it| it.progress.clone()) {
         return work(progress);
     }

@@ -135,8 +135,8 @@ pub enum Undelivered {
     /// It is data that does not fit the receiver's type, for this reason.
     #[error("malformed mail: it is no `{0}`: {1}")]
     Malformed(Box<str>, Box<str>),
-    /// It answers a question that is no longer open.
-    #[error("nobody waits for this answer")]
+    /// It answers a question that is no longer open, or that was put to another agent.
+    #[error("nobody waits for this answer from this agent")]
     Late,
     /// The receiver's node is silent, or has left.
     #[error("node {0} cannot be reached")]
@@ -145,7 +145,7 @@ pub enum Undelivered {
     #[error("between nodes: {0}")]
     Wire(Box<str>),
     /// The receiver has no handler for it.
-    #[error("the receiver has no handler for it, such as `receive`")]
+    #[error("the receiver has no handler for it: `receive` for mail, or `answer` for a reply")]
     NoHandler,
     /// It was part of an endless exchange, whose guests were removed.
     #[error("it was part of an endless exchange")]

@@ -93,6 +93,11 @@ class Cohort:
             if at is None and (not world._is_given or world.shared):
                 return None
             nodes = np.arange(earlier, earlier + self.count) if at is None else world._nodes_of(at)
+            if at is None and nodes[-1] >= (size := world._size(earlier + self.count)):
+                raise InputError(
+                    f"the network's {size} nodes are too few for {self.cls.__name__}; "
+                    "add with `place=False` any agent that needs no node"
+                )
             at = np.column_stack([nodes, np.zeros(len(nodes))])
         elif at is None and not columns:
             return None

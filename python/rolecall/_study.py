@@ -300,8 +300,9 @@ def design(
     survive: int | None = None,
     availability: float | None = None,
     seeds: int | None = None,
+    kinds: str | Sequence[str] | None = None,
     **settings: Unpack[StudySettings],
 ) -> Result:
     """Finds the cheapest design of a system that survives any so many losses, or is shown to reach an availability."""
     own = [*_axes(vary, False), ("survive", survive), ("availability", availability), ("seeds", seeds)]
-    return _study("sos design", target, own, settings)
+    return _study("sos design", target, [*own, ("kinds", _names(kinds))], settings)

@@ -186,7 +186,14 @@ impl Engine for Class {
                         agent.call_method1(name, (&self.cx,))?
                     }
                     (_, Some(name)) => {
-                        agent.call_method1(name, (to_python(py, with)?, &self.cx))?
+                        let returned = agent.call_method1(name, (to_python(py, with)?, &self.cx))?;
+                        if handler == Handler::Receive
+                            && !returned.is_none()
+                            && perform(Verb::Envelope, &[])?["is_question"] == true
+                        {
+                            return Err(refused("what `receive` returns is no reply; call `cx.reply` with it, and return nothing"));
+                        }
+                        returned
                     }
                 };
                 seat.wear(py, mark.filter(|_| handler != Handler::Finish))

@@ -150,3 +150,36 @@ def test_the_cheapest_design_of_a_system_is_found():
     designs = rc.design("port", {"vehicles_per_quay": range(7, 12)}, survive=1, until="10m")
     fleet = designs["best"]["values"]["vehicles_per_quay"]
     assert [rc.resilience("port", 1, {"vehicles_per_quay": it})["smallest"] == [] for it in (fleet - 1, fleet)] == [False, True]
+
+
+class Asker(rc.Agent):
+    def step(self, cx):
+        cx.ask(cx.params.to, 1, timeout=1)
+
+    def answer(self, answer, cx):
+        pass
+
+
+class Returner(rc.Agent):
+    def receive(self, mail, cx):
+        return True
+
+
+@rc.model
+def office(m, askers=2, to="office/returner", nodes=9):
+    m.world = rc.Network([(0, 1)], nodes=nodes)
+    m.add(Asker, askers)
+    m.add(Returner)
+    m.metric("askers", count="office/asker")
+
+
+def test_slips_with_mail_and_places_are_named_by_runs_and_studies():
+    misspelt = {"params": {"to": "office/retuner"}, "until": 2, "seeds": 4}
+    with pytest.warns(RuntimeWarning, match="dead letters.*retuner"):
+        rc.compare(office, ["shuffled", "buffered"], **misspelt)
+    with pytest.warns(RuntimeWarning, match="dead letters.*retuner"):
+        rc.threshold(office, {"askers": [1, 2]}, "askers >= 1", **misspelt)
+    with pytest.raises(Exception, match="call `cx.reply`"):
+        rc.run(office)
+    with pytest.raises(rc.InputError, match="place=False"):
+        rc.run(office, params={"nodes": 2})

@@ -136,3 +136,28 @@ async fn a_group_is_restarted_together_after_pauses_that_double() -> Result {
     assert!(kernel.players(CLERK).is_err());
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_waits_for_a_request_that_an_agent_has_put_aside() -> Result {
+    let kernel = Kernel::new();
+    let desk = async |cx: AsyncContext<Double>| {
+        while let Some((question, envelope)) = cx.recv().await {
+            let agent = cx.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(PATIENCE / 2).await;
+                agent.answer(&envelope, &question, 2 * question.0).await
+            });
+        }
+        Ok(())
+    };
+    kernel.launch_async(DESK, desk).await?;
+    let closing = async {
+        tokio::task::yield_now().await;
+        let is_drained = kernel.drain(PATIENCE).await;
+        kernel.shutdown().await;
+        is_drained
+    };
+    let (reply, is_drained) = tokio::join!(kernel.request(DESK, Double(4), PATIENCE), closing);
+    assert_eq!((reply?, is_drained), (8, true));
+    Ok(())
+}

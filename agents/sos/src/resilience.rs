@@ -150,13 +150,18 @@ impl System {
         Ok(Resilience { smallest, cases, tolerances, kinds, sites })
     }
 
-    /// A smallest set of up to `k` failures that it is not shown to survive, if there is one.
-    pub fn weakness(&self, k: usize) -> Result<Option<Case>> {
+    /// A smallest set of up to `k` failures that it is not shown to survive, if there is one. Only
+    /// components of the named `kinds` fail, or with none all.
+    pub fn weakness(&self, k: usize, kinds: &[String]) -> Result<Option<Case>> {
+        let known = Vec::from_iter(self.0.kinds.iter().map(|it| &*it.name));
+        if let Some(kind) = kinds.iter().find(|it| !known.contains(&it.as_str())) {
+            return Err(InputError::new(rolecall_input::unknown("kind", kind, &known)).into());
+        }
         let bench = match Bench::new(self)? {
             Ok(bench) => bench,
             Err(miss) => return Ok(Some(Case::unformed(miss))),
         };
-        let places = Places::of(&self.0, &bench.formed);
+        let places = Places::of(&self.0, &bench.formed).of_kinds(kinds);
         let mut cases =
             try_all(&places, k, |components| bench.fate(components), |it| !it.is_defeat())?;
         let defeat = cases.pop_if(|it| it.is_defeat());

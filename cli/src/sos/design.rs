@@ -24,6 +24,9 @@ pub struct Arguments {
     /// The goal must be met again after any K components fail at once
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     survive: Option<String>,
+    /// Only components of these kinds count among the K [default: all]
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',', requires = "survive")]
+    kinds: Vec<String>,
     /// The availability must be shown to reach this, such as 0.999 or 99.9%
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
     availability: Option<String>,
@@ -38,10 +41,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn answer(self, catalogue: &Catalogue) -> Result<Answer> {
-        let Self { axes, survive, availability, seeds, output, nats } = self;
+        let Self { axes, survive, kinds, availability, seeds, output, nats } = self;
         let scenario = seeds.iter().fold(axes.scenario(catalogue)?, Scenario::seeds);
         let mut search = Sizing::new(catalogue, &scenario)?.threads(output.threads()?);
-        search = survive.iter().try_fold(search, Sizing::survive)?;
+        search = survive.iter().try_fold(search, Sizing::survive)?.kinds(kinds);
         search = availability.iter().try_fold(search, Sizing::availability)?;
         search = output.out.iter().fold(search, |it, folder| it.out(folder, output.force));
         search = nats.executor()?.into_iter().fold(search, Sizing::executor);
@@ -58,6 +61,12 @@ impl Arguments {
             .chain(more)
             .chain(found.tried[hidden..].iter().map(Candidate::row));
         let mut text = format!("{}\n{}\n", table(rows), found.verdict);
+        if !found.at_range_end.is_empty() {
+            let names = found.at_range_end.join(", ");
+            text += &format!(
+                "That is at an end of the range of {names}, so a wider range may hold a cheaper design.\n"
+            );
+        }
         if let Some(folder) = &output.out {
             text += &format!("Wrote {}\n", write_report(folder, true)?[0].display());
         }

@@ -266,10 +266,10 @@ impl Agent {
         }
         if let lost @ 1.. = head.letters.saturating_sub(peer.next.confirmed) {
             tracing::warn!("{lost} letters from node {node} were lost");
-            self.traffic.lost += lost;
+            self.traffic.lost = self.traffic.lost.saturating_add(lost);
         }
         (peer.frames_heard, peer.next.confirmed, peer.confirmed) =
-            (head.frames + 1, head.letters, head.confirmed);
+            (head.frames.saturating_add(1), head.letters, head.confirmed);
         self.read_entries(node, body)
     }
 
@@ -278,7 +278,7 @@ impl Agent {
             match decode(&mut body)? {
                 Entry::Mail => {
                     let letters = u64::from(self.border.read(node, &mut body)?);
-                    peer.next.confirmed += letters;
+                    peer.next.confirmed = peer.next.confirmed.saturating_add(letters);
                     self.traffic.received += letters;
                 }
                 Entry::Role(name) => drop(self.border.kernel().role::<()>(&name)?),

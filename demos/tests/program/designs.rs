@@ -102,3 +102,18 @@ fn an_optimum_for_an_availability_is_claimed_only_where_it_is_shown() {
         "no system of systems",
     );
 }
+
+#[test]
+fn losses_can_be_confined_to_kinds_and_an_answer_at_the_end_of_a_range_is_marked() {
+    let design = |words: &str| format!("sos design systems/data-centre.toml --survive 1 {words}");
+    assert_eq!(rolecall(".", &design("--vary racks=3..5")).status.code(), Some(1));
+    for (range, ends) in [("3..5", 0), ("4..5", 1)] {
+        let found = json_in(".", &design(&format!("--kinds rack,cooler --vary racks={range}")));
+        assert_eq!(found["best"]["values"]["racks"], 4);
+        assert_eq!(found["at_range_end"].as_array().unwrap().len(), ends);
+    }
+    let refused = rolecall(".", &design("--kinds racks --vary racks=3..5"));
+    assert!(
+        refused.status.code() == Some(2) && text(&refused.stderr).contains("did you mean `rack`")
+    );
+}

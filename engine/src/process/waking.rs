@@ -48,8 +48,8 @@ pub(super) fn is_own(waker: &Waker) -> bool {
 #[cold]
 fn outside() -> Error {
     anyhow!(
-        "it awaits something outside the run, such as I/O, a channel or a timer of tokio's; a held \
-         async agent can await only its context and resources"
+        "it awaits something outside the run, such as I/O, a channel, a timer of tokio's or the kernel's \
+         `supervise` and `drain`; a held async agent can await only its context and resources"
     )
 }
 

@@ -202,7 +202,8 @@ impl Kernel {
         self.core.dead_letters.lock().iter().cloned().collect()
     }
 
-    /// Waits until no mail is under way, and no agent is at work on any. False if the time ran out.
+    /// Waits until no mail is under way, no agent is at work on any, and nobody awaits the reply to a
+    /// `request` or an `ask`. False if the time ran out.
     ///
     /// An async agent is at work from one `recv` to its next, and so is a future given to
     /// a handler's `spawn`. Timers are not awaited.

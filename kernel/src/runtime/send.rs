@@ -201,6 +201,7 @@ impl Kernel {
         mut question: impl FnMut() -> Payload,
         timeout: Duration,
     ) -> OpenQuestion {
+        let _under_way = self.core.spawned.token();
         let sending =
             Sending { question: Some(waiter.ticket), ..self.sending(self.origin(), target) };
         let mut open_question = OpenQuestion::new(waiter.ticket, &sending.route.receivers);

@@ -168,6 +168,7 @@ impl Compare {
                 let name = &self.runs[outcome.run % policies].0;
                 bail!("under `{name}` with seed {}: {error}", seed(outcome.run));
             }
+            self.progress.note_dead_letter(outcome.first_dead_letter.as_ref());
             trials.push(outcome);
             self.progress.set_share(trials.len() as f64 / total as f64);
             Ok(())

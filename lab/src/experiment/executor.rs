@@ -54,6 +54,8 @@ pub struct Outcome {
     pub(crate) fingerprint: Option<String>,
     pub(crate) digest: Option<String>,
     pub(crate) dead_letters: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) first_dead_letter: Option<String>,
     pub(crate) metrics: Vec<(String, Option<f64>)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) times: Vec<Time>,
@@ -176,6 +178,7 @@ impl Task {
             it.hold_until(run.until, run.every);
         }
         let dead_letters = Some(report.mail.dead);
+        it.first_dead_letter = report.first_dead_letter;
         Some(Outcome { digest: report.digest, metrics: report.metrics, dead_letters, ..it })
     }
 }

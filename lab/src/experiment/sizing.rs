@@ -29,6 +29,7 @@ const DEARER: usize = 6;
 pub struct Sizing<'a> {
     design: Design<'a>,
     survive: Option<usize>,
+    kinds: Vec<String>,
     availability: Option<f64>,
     flags: Vec<String>,
     executor: Box<dyn Executor>,
@@ -58,10 +59,11 @@ impl<'a> Sizing<'a> {
                 format!("{} designs are more than the limit of {MAX_DESIGNS}", design.settings);
             return Err(InputError::new(why));
         }
-        let (survive, availability, flags, out, force, progress) = Default::default();
+        let (survive, kinds, availability, flags, out, force, progress) = Default::default();
         Ok(Self {
             design,
             survive,
+            kinds,
             availability,
             flags,
             executor: Box::new(Threads(0)),
@@ -77,6 +79,12 @@ impl<'a> Sizing<'a> {
         self.survive = Some(given.number(0..=1000)?);
         self.flags.extend(["--survive".into(), given.text]);
         Ok(self)
+    }
+
+    /// Confines those losses to some kinds of component.
+    pub fn kinds(mut self, kinds: Vec<String>) -> Self {
+        self.flags.extend(kinds.iter().flat_map(|kind| ["--kinds".into(), kind.clone()]));
+        Self { kinds, ..self }
     }
 
     /// Asks for an availability, like `0.999` or `99.9%`.
@@ -140,7 +148,7 @@ impl<'a> Sizing<'a> {
     fn judge(&self, setting: usize, looks: &[usize]) -> Result<Candidate> {
         let (mut it, run) = self.candidate(setting)?;
         if let Some(case) = system(&run)?
-            .weakness(self.survive.unwrap_or(0))
+            .weakness(self.survive.unwrap_or(0), &self.kinds)
             .with_context(|| format!("with {}", it.setting()))?
         {
             let losses = Vec::from_iter(case.losses.iter().map(ToString::to_string)).join(" + ");
@@ -203,6 +211,18 @@ impl<'a> Sizing<'a> {
         Ok(())
     }
 
+    /// More of one thing can only make a design cheaper if there is another to save on.
+    fn at_range_end(&self, best: &Candidate) -> Vec<String> {
+        let axes = &self.design.axes;
+        let ends = axes.iter().filter(|axis| {
+            let Some(value) = best.values[&axis.key].as_f64() else { return false };
+            let others = || axis.values.iter().filter_map(|it| it.as_f64());
+            (value > 0.0 && others().all(|it| it >= value))
+                || (axes.len() > 1 && others().all(|it| it <= value))
+        });
+        ends.map(|axis| axis.key.clone()).collect()
+    }
+
     fn search(&self) -> Result<Designs> {
         let (count, looks) = (self.design.settings, self.looks());
         let costs = (0..count).map(|setting| Ok((self.candidate(setting)?.0.cost, setting)));
@@ -245,8 +265,10 @@ impl<'a> Sizing<'a> {
         let (survive, availability, verdict) = (self.survive, self.availability, String::new());
         let found = Designs {
             survive,
+            kinds: self.kinds.clone(),
             availability,
             designs: count,
+            at_range_end: best.as_ref().map(|it| self.at_range_end(it)).unwrap_or_default(),
             best,
             is_optimum,
             tried,

@@ -135,6 +135,7 @@ impl<'a> Threshold<'a> {
             if let Some(error) = &outcome.error {
                 bail!("with {key}={value} and seed {}: {error}", design.seed(outcome.run));
             }
+            self.progress.note_dead_letter(outcome.first_dead_letter.as_ref());
             met += usize::from(self.goal.is_met(&outcome));
             done += 1;
             self.progress.set_share((earlier * seeds + done) as f64 / expected as f64);

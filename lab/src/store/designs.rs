@@ -42,6 +42,9 @@ pub struct Candidate {
 pub struct Designs {
     /// How many losses a design is to survive.
     pub survive: Option<usize>,
+    /// The kinds that those are confined to, if any.
+    #[serde(default)]
+    pub kinds: Vec<String>,
     /// The availability that it is to reach.
     pub availability: Option<f64>,
     /// The number of designs that the axes span.
@@ -50,6 +53,9 @@ pub struct Designs {
     pub best: Option<Candidate>,
     /// Whether all cheaper ones are shown to fall short.
     pub is_optimum: bool,
+    /// The parameters whose best value is at an end of their range, past which a design may be cheaper.
+    #[serde(default)]
+    pub at_range_end: Vec<String>,
     /// Those that were tried, from the cheapest.
     pub tried: Vec<Candidate>,
     /// The answer, fit to quote.

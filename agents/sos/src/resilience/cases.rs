@@ -77,6 +77,13 @@ impl<'a> Places<'a> {
         Self { spec, places: places.collect(), composites }
     }
 
+    /// With no kinds, all stay.
+    pub fn of_kinds(mut self, kinds: &[String]) -> Self {
+        let all = &self.spec.kinds;
+        self.places.retain(|it| kinds.is_empty() || kinds.contains(&all[it.units[0].kind].name));
+        self
+    }
+
     pub fn components(&self) -> usize {
         self.places.iter().map(|it| it.units.len()).sum()
     }

@@ -20,7 +20,8 @@ fn a_robust_organisation_survives_as_many_losses_as_brute_force_finds() {
                     is_best && (safe_losses == most || design.has_sequence()),
                     "{seed}: {safe_losses} for {most} in {file}"
                 );
-                let defeat = system.weakness(parts.len()).unwrap().map(|it| it.components.len());
+                let defeat =
+                    system.weakness(parts.len(), &[]).unwrap().map(|it| it.components.len());
                 assert_eq!(defeat.unwrap_or(parts.len() + 1), safe_losses + 1, "{seed}: {file}");
                 found.insert(most);
             }

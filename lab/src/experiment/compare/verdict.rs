@@ -21,7 +21,11 @@ impl Comparison {
     pub fn verdict(&self, findings: &[Finding]) -> String {
         let [base, others @ ..] = findings else { return String::new() };
         let parts = [self.at_the_end(base, others), self.on_the_way(base, others)];
-        let found = Vec::from_iter(parts.into_iter().flatten()).join("; and ");
+        let is_course_alone = parts[0].is_none() && self.missing(findings).is_none();
+        let mut found = Vec::from_iter(parts.into_iter().flatten()).join("; and ");
+        if is_course_alone && !found.is_empty() {
+            found += &format!(". No difference was found at the end, at time {}", self.time);
+        }
         let lead = match findings.iter().any(Finding::differs) {
             _ if let Some(text) = self.unless_it_differs(findings) => text,
             true if found.is_empty() => format!("{} depends on the schedule.", base.metric),

@@ -4,10 +4,15 @@ use crate::{Designs, Standing};
 use rolecall_input::short;
 
 pub(super) fn verdict(found: &Designs) -> String {
+    let of = if found.kinds.is_empty() {
+        String::new()
+    } else {
+        format!(" of {}", found.kinds.join(" or "))
+    };
     let survive = found.survive.map(|count| match count {
         0 => "meet the goal".into(),
-        1 => "survive any one loss".into(),
-        _ => format!("survive any {count} losses"),
+        1 => format!("survive any one loss{of}"),
+        _ => format!("survive any {count} losses{of}"),
     });
     let reach =
         found.availability.map(|share| format!("reach an availability of {}", short(share)));
