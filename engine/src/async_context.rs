@@ -3,21 +3,23 @@
 mod futures;
 mod life;
 mod mail;
+mod process;
 
 pub use self::futures::{Interrupt, Sleep};
 pub use mail::{Outlet, Reply};
+pub use process::Process;
 
 use crate::{
     World,
     context::no_params,
     observations::{Kind, Name, Observation},
     outbox::Request,
-    process::{
-        current,
-        waits::{Awaited, Pending},
-    },
 };
 use parking_lot::Mutex;
+use process::{
+    current,
+    waits::{Awaited, Pending},
+};
 use rolecall_kernel::{
     Address, AgentId, Kernel, Rng, TaskContext, Time,
     custody::{Payload, RngState, Streams},

@@ -12,7 +12,7 @@ mod threshold;
 
 use crate::{
     Curves, Description,
-    store::{self, Lock, format, glossary::Glossary, read_record},
+    store::{self, Lock, format, read_record},
     values::plain,
 };
 use anyhow::Result;
@@ -39,7 +39,7 @@ pub fn chart_of_runs(
     metric: &str,
     runs: &[(String, Curves)],
 ) -> Result<String> {
-    let glossary = Glossary::new(&[], &model.metrics);
+    let glossary = crate::model::description::glossary(&[], &model.metrics);
     let curve = |(name, run): &(String, Curves)| {
         Some(Curve::of(name, &run.metrics.iter().find(|it| it.0 == metric)?.1))
     };

@@ -269,7 +269,7 @@ impl Run {
     }
 
     pub(crate) fn glossary(&self) -> Glossary {
-        Glossary::new(&self.model.setting.params, &self.course.metrics)
+        crate::model::description::glossary(&self.model.setting.params, &self.course.metrics)
     }
 
     pub(crate) fn metric_names(&self) -> impl Iterator<Item = &str> {

@@ -1,13 +1,11 @@
 //! Waiting for time, and races.
 
 use super::AsyncContext;
-use crate::{
-    World,
-    process::{
-        current,
-        waits::{Awaited, Pending},
-    },
+use super::process::{
+    current,
+    waits::{Awaited, Pending},
 };
+use crate::World;
 use futures::future::{Either, select};
 use rolecall_kernel::{Envelope, IntoTime, Time};
 use std::{

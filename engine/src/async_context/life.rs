@@ -1,16 +1,16 @@
 //! An async agent's roles, and the agents that it launches, ends and watches.
 
 use super::AsyncContext;
+use super::process::{
+    current::{self, Current},
+    waits::{Awaited, Pending},
+};
 use crate::{
     Agent, Process, World,
     any_world::Home,
     errand::Errand,
     free::launch,
     outbox::{Request, Unborn},
-    process::{
-        current::{self, Current},
-        waits::{Awaited, Pending},
-    },
 };
 use futures::{FutureExt, future::Either};
 use rolecall_kernel::{

@@ -1,14 +1,14 @@
 //! An async agent's mail.
 
 use super::AsyncContext;
+use super::process::{
+    current::{self, Current},
+    waits::{self, Awaited, Pending},
+};
 use crate::{
     World,
     errand::{Errand, Sent},
     outbox::Request,
-    process::{
-        current::{self, Current},
-        waits::{self, Awaited, Pending},
-    },
 };
 use futures::{FutureExt, future::BoxFuture};
 use rolecall_kernel::{

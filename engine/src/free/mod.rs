@@ -3,13 +3,10 @@
 mod launch;
 mod parked;
 mod runner;
-mod supervisor;
 
-pub use launch::Launch;
-pub(crate) use launch::{Launches, launch};
+pub(crate) use launch::{Launched, Launches, launch};
 pub(crate) use parked::{AgentRecord, Arrival, FreeAgent};
 use runner::Runner;
-pub use supervisor::{Members, Restarts};
 
 use crate::{
     any_world::{AnyWorld, Home, WorldState},

@@ -1,6 +1,9 @@
 //! What a model declares, as data.
 
-use crate::Param;
+use crate::{
+    Param,
+    store::glossary::{Glossary, Term, Terms},
+};
 use serde::Serialize;
 
 /// A number that a model reports.
@@ -46,4 +49,16 @@ pub struct Description {
     pub metrics: Vec<Metric>,
     /// Its schedule, an entry to a line.
     pub schedule: Vec<String>,
+}
+
+pub(crate) fn glossary(params: &[Param], metrics: &[Metric]) -> Glossary {
+    let term = |name: &String, help: &String, unit: &String, is_main| {
+        (name.clone(), Term { meaning: help.clone(), unit: unit.clone(), is_main })
+    };
+    Glossary {
+        params: Terms(params.iter().map(|it| term(&it.name, &it.help, &it.unit, false)).collect()),
+        metrics: Terms(
+            metrics.iter().map(|it| term(&it.name, &it.help, &it.unit, it.is_main)).collect(),
+        ),
+    }
 }

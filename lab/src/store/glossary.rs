@@ -1,6 +1,5 @@
 //! What a result's parameters and metrics mean. A record has that, so that its report needs no model.
 
-use crate::{Metric, Param};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -15,7 +14,7 @@ pub(crate) struct Term {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Terms(BTreeMap<String, Term>);
+pub(crate) struct Terms(pub BTreeMap<String, Term>);
 
 impl Terms {
     pub fn get(&self, name: &str) -> Term {
@@ -60,20 +59,6 @@ pub(crate) struct Glossary {
 }
 
 impl Glossary {
-    pub fn new(params: &[Param], metrics: &[Metric]) -> Self {
-        let term = |name: &String, help: &String, unit: &String, is_main| {
-            (name.clone(), Term { meaning: help.clone(), unit: unit.clone(), is_main })
-        };
-        Self {
-            params: Terms(
-                params.iter().map(|it| term(&it.name, &it.help, &it.unit, false)).collect(),
-            ),
-            metrics: Terms(
-                metrics.iter().map(|it| term(&it.name, &it.help, &it.unit, it.is_main)).collect(),
-            ),
-        }
-    }
-
     /// The lines under a figure of a metric against some parameters.
     pub fn key<'a>(&self, metric: &str, params: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         let params = params.into_iter().filter_map(|it| self.params.explained(it));

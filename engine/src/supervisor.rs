@@ -88,7 +88,7 @@ impl Supervised {
     }
 }
 
-pub(super) async fn supervise<F: Future<Output = Result<(), LifeError>> + Send + 'static>(
+pub(crate) async fn supervise<F: Future<Output = Result<(), LifeError>> + Send + 'static>(
     host: &Kernel,
     restarts: Restarts,
     mut launch: impl FnMut(Kernel, Members) -> F + Send + 'static,
