@@ -13,6 +13,7 @@ mod plain;
 mod queues;
 mod read;
 mod roads;
+mod space;
 mod terrain;
 mod values;
 mod world;
@@ -31,9 +32,10 @@ use rolecall_kernel::{Data, Result, Rng};
 use rolecall_resources::Resource;
 use rolecall_scheduler::Scheduler;
 use serde_json::Value;
+use space::AnySpace;
 use terrain::{DeclaredField, Initial};
 use values::Values;
-use world::{AnySpace, DynamicWorld, Layer};
+use world::{DynamicWorld, Layer};
 
 /// The file as it was read. Numbers in it may be the names of parameters.
 #[derive(Debug)]

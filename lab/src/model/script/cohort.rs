@@ -1,6 +1,6 @@
 //! The agents of one type under `[agents]`: how many there are, with what state, and where they begin.
 
-use super::{data::Rows, place::Place, values::Values, world::Shape};
+use super::{data::Rows, place::Place, space::Shape, values::Values};
 use rolecall_hosts::Program;
 use rolecall_input::{Fields, Node, Result, Unit};
 use rolecall_kernel::{Data, Role};

@@ -5,7 +5,8 @@ pub use super::{
     action::{Action, Location},
     mark::Mark,
     place::Place,
-    world::{DynamicWorld, Edge},
+    space::Edge,
+    world::DynamicWorld,
 };
 pub use crate::model::plan::Scope;
 
@@ -13,8 +14,8 @@ use super::{
     Script,
     read::Declared,
     roads::Streets,
+    space::{AnySpace, Edges, NO_SPACE, Shape},
     values::Values,
-    world::{AnySpace, Edges, NO_SPACE, Shape},
 };
 use crate::{Model, Params, Plan, store::recipe::SourceFile};
 use anyhow::{bail, ensure};

@@ -4,8 +4,8 @@ use super::{
     cohort::Cohort,
     data::{Rows, hash},
     place::Place,
+    space::{Edge, Edges, Graph},
     values::Values,
-    world::{Edge, Edges, Graph},
 };
 use crate::model::params::Input;
 use rolecall_input::{Fields, Given, InputError, Result, canonical, find, quote};

@@ -7,9 +7,9 @@ use super::{
     metric::{FOLDS, Measure, Of},
     network,
     roads::Streets,
+    space::{Graph, Shape},
     terrain::{self, DeclaredField},
     values::Values,
-    world::{Graph, Shape},
 };
 use crate::{model::condition::Condition, store::recipe::SourceFile};
 use rolecall_activators::Policy;

@@ -1,10 +1,6 @@
 //! What `[world]` and `[fields]` say of a grid or a plane.
 
-use super::{
-    data::hash,
-    values::Values,
-    world::{Rates, Shape},
-};
+use super::{data::hash, space::Shape, values::Values, world::Rates};
 use rolecall_input::{Given, Matrix, Node, Result};
 use rolecall_space::{DVec2, Lattice};
 use std::sync::Arc;
